@@ -1,0 +1,1 @@
+"""Checks for any PyMC model: prior-data conflict, posterior prediction and calibration."""

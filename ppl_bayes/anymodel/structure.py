@@ -1,0 +1,96 @@
+"""Sort a model's free variables by the part that they play in a check of its prior."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pymc as pm
+from pytensor.graph.traversal import ancestors
+from pytensor.scalar import Mul
+from pytensor.tensor.math import Dot
+from pytensor.tensor.random.basic import NormalRV
+
+from ppl_bayes.anymodel import graphs
+from ppl_bayes.anymodel.graphs import Tensor
+
+
+@dataclass(frozen=True)
+class Roles:
+    """A model's free variables, in its own order.
+
+    Attributes
+    ----------
+    checked
+        Those with a prior of their own, on which the data depend.
+    latent
+        Group effects and imputed covariates. Their law is learnt, so they are integrated out.
+    idle
+        Those on which the data do not depend, other than imputed responses.
+    """
+
+    checked: list[Tensor]
+    latent: list[Tensor]
+    idle: list[Tensor]
+
+
+def find_roles(model: pm.Model) -> Roles:
+    """Decide which variables have a prior of their own."""
+    upstream = set(ancestors(model.observed_RVs))
+    used = [rv for rv in model.free_RVs if rv in upstream]
+    direct = _reached(model, [x for rv in model.observed_RVs for x in rv.owner.inputs])
+    # A parent that the likelihood also uses, as sigma in a normal-gamma prior, only sets the
+    # units of its child's prior. One that the data reach only through the child is learnt from it.
+    centred = {rv for rv in used if _reached(model, rv.owner.inputs) - direct}
+    imputed = {rv for rv in model.free_RVs if is_imputed(rv)}
+    latent = centred | _non_centred(model) | imputed
+    return Roles(
+        checked=[rv for rv in used if rv not in latent],
+        latent=[rv for rv in used if rv in latent],
+        idle=[rv for rv in model.free_RVs if rv not in upstream and rv not in imputed],
+    )
+
+
+def is_imputed(rv: Tensor) -> bool:
+    """Say whether PyMC made this variable to stand for missing data."""
+    return bool(rv.name.endswith("_unobserved"))
+
+
+def _reached(model: pm.Model, outputs: Sequence[Tensor], stop: Collection[Tensor] = ()) -> set[Tensor]:
+    """Give the free variables that the outputs use with no other random variable in between."""
+    return set(ancestors(outputs, blockers=[*model.basic_RVs, *stop])) & set(model.free_RVs)
+
+
+def _non_centred(model: pm.Model) -> set[Tensor]:
+    """Find each ``z`` of a ``scale * z`` in which the scale is free and has no other use."""
+    standard = {rv for rv in model.free_RVs if _is_standardised(rv)}
+    likelihood = [x for rv in model.observed_RVs for x in rv.owner.inputs]
+    products = [x for x in ancestors(model.observed_RVs) if _is_product(x)]
+    scaled = [x for x in products if _reached(model, [x]) & standard]
+    elsewhere = _reached(model, likelihood, stop=scaled)
+    found = set()
+    for product in scaled:
+        for factor in product.owner.inputs:
+            effects = _reached(model, [factor]) & standard
+            for scale in product.owner.inputs:
+                parents = _reached(model, [scale])
+                if effects and parents - elsewhere - standard:
+                    # A factor for each observation is a covariate's effect, and not a scale.
+                    width, *sizes = graphs.evaluate([x.size for x in (scale, *effects)])
+                    found |= {z for z, n in zip(effects, sizes, strict=True) if n >= width} - parents
+    return found
+
+
+def _is_product(x: Tensor) -> bool:
+    op = x.owner.op if x.owner else None
+    return isinstance(getattr(op, "scalar_op", getattr(op, "core_op", op)), Mul | Dot)
+
+
+def _is_standardised(rv: Tensor) -> bool:
+    """Say whether a variable is an array of standard normal, t or zero-sum normal values."""
+    op = rv.owner.op
+    if rv.ndim == 0 or 1 == np.prod([n or 2 for n in rv.type.shape]):
+        return False
+    if isinstance(op, NormalRV) or getattr(op, "name", None) == "t":
+        location, scale = graphs.evaluate(op.dist_params(rv.owner)[-2:])
+        return bool((location == 0).all() and (scale == 1).all())
+    return type(op).__name__ == "ZeroSumNormalRV"
