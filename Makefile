@@ -1,0 +1,43 @@
+# Each target builds the environment that it needs, in .venv.
+RECENT := import sys; sys.exit(sys.version_info < (3, 12))
+PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3,$(shell $(p) -c '$(RECENT)' 2>/dev/null && echo $(p))))
+BIN := .venv/bin
+
+.PHONY: demo test lab bench notebooks constraints clean
+
+demo: .venv/base  ## The whole workflow on Michelson's measurements; writes to output/
+	$(BIN)/python models/speed_of_light.py output
+
+test: .venv/dev  ## Lint, types and tests
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports
+	$(BIN)/mypy
+	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
+
+lab: .venv/lab  ## Open the notebooks
+	$(BIN)/jupyter lab notebooks
+
+bench: .venv/dev  ## Each task beside its peer, then every verb for every family
+	$(BIN)/python benchmarks/against_peers.py
+	$(BIN)/python benchmarks/every_verb.py
+
+notebooks: .venv/dev  ## Run the notebooks again, and save their outputs
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute --inplace notebooks/*.ipynb
+
+constraints: $(BIN)/uv  ## Pin the newest versions that fit together
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
+		--upgrade --no-header --no-annotate --quiet --output-file constraints.txt
+
+clean:
+	rm -rf .venv output
+
+$(BIN)/uv:
+	@test -n "$(PYTHON)" || { echo "Python 3.12 or later is needed: make PYTHON=/path/to/python"; exit 1; }
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
+
+.venv/base .venv/dev .venv/lab: .venv/%: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+		--editable ".$(if $(filter-out base,$*),[$*])"
+	touch $@
