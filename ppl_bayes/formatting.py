@@ -1,0 +1,57 @@
+"""Numbers as text, with as many digits as their uncertainty calls for."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+
+def number(value: Any, spread: float = 0.0, digits: int = 3) -> str:
+    """Write a value with ``digits`` figures, or more where it takes more to resolve ``spread``.
+
+    >>> number(1234.5, spread=0.2), number(6e-8), number(0.38)
+    ('1234.5', '6e-08', '0.38')
+    """
+    if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
+        return str(value)
+    value = float(value)
+    if value == 0 or not math.isfinite(value):
+        return f"{value + 0.0:g}"
+    power = math.floor(math.log10(abs(value)))
+    if 0 < spread < math.inf:
+        digits = min(16, max(digits, power - math.floor(math.log10(spread)) + 2))
+    if -5 < power < max(digits, 7):
+        text = f"{value:.{max(0, digits - 1 - power)}f}"
+        return text.rstrip("0").rstrip(".") if "." in text else text
+    return f"{value:.{digits}g}"
+
+
+def measured(value: Any, mcse: float, spread: float = 0.0) -> str:
+    """Write a value with its Monte Carlo error, if it has one."""
+    text = number(value, spread)
+    return f"{text} (± {number(mcse, digits=2)} Monte Carlo error)" if mcse > 0 else text
+
+
+def chance(p: float, mcse: float = 0.0) -> str:
+    """Write a probability so that one near 1 does not print as 1."""
+    return measured(p, mcse, 10 * (1 - p) if 1e-12 < 1 - p < 0.01 else 0.0)
+
+
+def percent(p: float) -> str:
+    """Write a probability as a percentage."""
+    return f"{number(100 * p, 1000 * (1 - p) if 1 - p > 1e-12 else 0.0)}%"
+
+
+def span(lower: Any, upper: Any) -> str:
+    """Write an interval with enough digits to tell its ends apart."""
+    width = (upper - lower) / 4
+    return f"{number(lower, width)} to {number(upper, width)}"
+
+
+def brief(values: Any, digits: int = 6) -> str:
+    """Write a number or an array on one line, cutting a long one short."""
+    if np.ndim(values) == 0:
+        return number(values, digits=digits)
+    cut = len(values) > 6
+    items = [brief(v, digits) for v in ([*values[:3], values[-1]] if cut else values)]
+    return f"[{', '.join([*items[:3], '…', items[3]] if cut else items)}]"

@@ -1,0 +1,1 @@
+"""The boundary: users' containers and labels come off here, and bad values are refused."""

@@ -1,0 +1,170 @@
+"""Take xarray's and pandas' labels off a batch, align by them, and put them back."""
+
+import sys
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..numerics import Array, Shape
+from .containers import show
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+
+class Estimate(float):
+    """A simulated number: a float that carries its Monte Carlo standard error as ``.mcse``."""
+
+    mcse: float
+
+    def __new__(cls, value: float, mcse: float = 0.0) -> "Estimate":
+        """Attach the error to the value."""
+        self = super().__new__(cls, value)
+        self.mcse = float(mcse)
+        return self
+
+
+def mcse_of(value: Any) -> float:
+    """Give a number's Monte Carlo error, which is 0 unless it was simulated."""
+    return value.mcse if isinstance(value, Estimate) else 0.0
+
+
+def is_a(value: Any, module: str, name: str) -> bool:
+    """Test for another library's type without paying to import that library."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
+def labelled(value: Any) -> "xr.DataArray | None":
+    """Give a DataArray or a pandas Series as a DataArray, and anything else as None."""
+    if is_a(value, "pandas", "Series"):
+        import xarray as xr
+
+        return xr.DataArray(np.asarray(value), coords=[(value.index.name or "group", value.index)])
+    return value if is_a(value, "xarray", "DataArray") and value.ndim else None
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """The names of a batch's axes and members. ``positions`` numbers the members in order."""
+
+    positions: "xr.DataArray"
+
+    @classmethod
+    def like(cls, array: "xr.DataArray") -> "Labels":
+        """Take the labels of an array."""
+        import xarray as xr
+
+        numbers = np.arange(array.size).reshape(array.shape)
+        return cls(xr.DataArray(numbers, coords=array.coords, dims=array.dims))
+
+    @property
+    def shape(self) -> Shape:
+        """The batch's shape."""
+        return self.positions.shape
+
+    def wrap(self, values: Array, event: tuple[str, ...] = ()) -> "xr.DataArray":
+        """Label an array. Axes before the batch's are called ``point``; ``event`` come after."""
+        import xarray as xr
+
+        values = np.asarray(values)
+        split = values.ndim - len(event)
+        shape = np.broadcast_shapes(values.shape[:split], self.shape)
+        extra = len(shape) - len(self.shape)
+        points = ["point"] if extra == 1 else [f"point_{i}" for i in range(extra)]
+        return xr.DataArray(
+            np.broadcast_to(values, shape + values.shape[split:]),
+            coords=self.positions.coords,
+            dims=(*points, *self.positions.dims, *event),
+        )
+
+    def name(self, index: Shape) -> str:
+        """Name one member, as ``site='a'``."""
+        member = self.positions[index[-len(self.shape) :]]
+        return ", ".join(
+            f"{dim}={show(member[dim].values if dim in member.coords else i)}"
+            for dim, i in zip(self.positions.dims, index[-len(self.shape) :], strict=True)
+        )
+
+
+def match(arrays: "dict[str, xr.DataArray]") -> "list[xr.DataArray]":
+    """Put arrays that have the same labels in one order, which is that of the first to have them."""
+    seen: dict[Any, tuple[str, pd.Index]] = {}
+    for name, array in arrays.items():
+        for dim in set(array.dims) & set(array.indexes):
+            other, index = seen.setdefault(dim, (name, array.indexes[dim]))
+            if len(odd := index.symmetric_difference(array.indexes[dim], sort=False)):
+                raise ValueError(
+                    f"{name} and {other} must have the same labels along {dim!r}, but only one "
+                    f"of them has {show(odd[0])}. Select the same members from both."
+                )
+    return [
+        array.reindex(
+            {
+                d: i
+                for d, (_, i) in seen.items()
+                if d in array.indexes and not i.equals(array.indexes[d])
+            }
+        )
+        for array in arrays.values()
+    ]
+
+
+def align(arrays: "dict[str, xr.DataArray]", outer: bool = False) -> tuple[Labels, list[Array]]:
+    """Match arrays by label and broadcast them by name. The first keeps its order, axes last.
+
+    With ``outer``, labels need not be shared, and an absent member is nan.
+    """
+    import xarray as xr
+
+    ordered = list(arrays.values()) if outer else match(arrays)
+    matched = xr.broadcast(*xr.align(*ordered, join="outer" if outer else "exact"))
+    matched = tuple(array.transpose(..., *ordered[0].dims) for array in matched)
+    return Labels.like(matched[0]), [np.asarray(array) for array in matched]
+
+
+def join(
+    first: tuple[str, Shape, Labels | None], *others: tuple[str, Shape, Labels | None]
+) -> tuple[Shape, Labels | None, list[Array]]:
+    """Broadcast named batches: their joint shape and labels, and each one's member at each place.
+
+    A member is given by its flat position, and None stands for a batch that is in order already.
+    """
+    batches = (first, *others)
+    named = {name: labels.positions for name, _, labels in batches if labels}
+    if not named:
+        try:
+            shape = np.broadcast_shapes(*(shape for _, shape, _ in batches))
+        except ValueError:
+            listed = ", ".join(f"{name} has shape {shape}" for name, shape, _ in batches)
+            raise ValueError(
+                f"The shapes of a batch must broadcast, but {listed}. Give them one length, or "
+                "make them DataArrays with different dimensions to get every combination."
+            ) from None
+        return shape, None, [None] * len(batches)
+    for name, shape, labels in batches:
+        if shape and not labels:
+            raise ValueError(
+                f"{name} must be labelled, as {next(iter(named))} is, but it is a bare array of "
+                f"shape {shape}. Members are matched by name: pass a DataArray or a Series."
+            )
+    joint, positions = align(named)
+    found = dict(zip(named, positions, strict=True))
+    return joint.shape, joint, [found.get(name) for name, _, _ in batches]
+
+
+def dress(values: Array, labels: Labels | None) -> Any:
+    """Give one value as a Python value, and a batch as an array, labelled if it was."""
+    if labels:
+        return labels.wrap(values)
+    if isinstance(values, np.ndarray | np.generic) and values.ndim == 0:
+        return values.item()
+    return values
+
+
+def locate(index: Shape, labels: Labels | None) -> str:
+    """Say where in a batch something is, as the end of a clause."""
+    if labels:
+        return f" for {labels.name(index)}"
+    return f" at position {', '.join(map(str, index))}" if index else ""

@@ -1,0 +1,122 @@
+"""Adaptive quadrature of many positive functions at once, in logs.
+
+SciPy's rules miss a peak that is far narrower than its interval, and underflow far in a tail.
+Here each panel has nodes at its ends and is judged by its log values, so the panels beside a
+hidden peak dominate the total, and are split until it is resolved.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from . import Array
+from .warp import Warp
+
+type Integrand = Callable[[Array, Array], Array]
+"""Maps points, and the number of the integral that each belongs to, to the log integrand."""
+
+NODES = chebyshev.chebpts2(25)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
+_AREAS = chebyshev.chebval(1, chebyshev.chebint(np.eye(len(NODES)), lbnd=-1))
+WEIGHTS = _TO_SERIES @ _AREAS
+_QUARTERS = np.linspace(0, 1, 5)
+_TOLERANCE = 1e-11
+_MOST_PANELS = 1500  # of one integral; rounding noise in an integrand cannot be split away
+
+
+class Panels(NamedTuple):
+    """Pieces of integrands in u: ``exp(height)`` times a Chebyshev series on (left, right)."""
+
+    owner: Array
+    left: Array
+    right: Array
+    height: Array
+    series: Array
+
+    @property
+    def log_area(self) -> Array:
+        """The log integral over each panel."""
+        return self.height + np.log((self.right - self.left) / 2 * (self.series @ _AREAS))
+
+    @property
+    def roughness(self) -> Array:
+        """The error of each series, relative to its greatest value."""
+        return np.abs(self.series[:, -3:]).max(axis=1)
+
+    def where(self, index: Array) -> "Panels":
+        """Select some panels."""
+        return Panels(*(field[index] for field in self))
+
+
+class Integral(NamedTuple):
+    """Log integrals, with the panels and the two ends that make them up."""
+
+    log_value: Array
+    panels: Panels
+    log_ends: Array
+
+
+def integrate(f: Integrand, warp: Warp, knots: Array) -> Integral:
+    """Integrate ``exp(f)`` from the least to the greatest of each row of ``knots``.
+
+    A row that reaches an end of the support is continued there as a power law, since floating
+    point stops short of it. The integral is infinite where that law does not decay.
+    """
+
+    def warped(x: Array, owner: Array) -> Array:
+        return np.fmax(f(x, owner) + np.log(warp.slope(x)), -np.inf)
+
+    def evaluate(owner: Array, left: Array, right: Array) -> Panels:
+        u = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
+        logs = warped(warp.inverse(u), owner[:, None])
+        logs = np.where(logs == np.inf, -np.inf, logs)  # a node on a pole has no width
+        height = logs.max(axis=1, initial=-np.inf)
+        values = np.exp(logs - np.where(height > -np.inf, height, 0.0)[:, None])
+        return Panels(owner, left, right, height, values @ _TO_SERIES)
+
+    count = len(knots)
+    ends = np.array(warp.inside(1e-130))
+    u = np.sort(warp.forward(np.clip(knots, *ends)), axis=1)
+    owner, column = np.nonzero(np.diff(u, axis=1) > 0)
+    panels = evaluate(owner, u[owner, column], u[owner, column + 1])
+    stalled = np.zeros(len(owner), bool)
+    for _ in range(40):
+        log_total = _log_totals(panels, count)
+        total = log_total[panels.owner]
+        width = panels.right - panels.left
+        log_error = panels.height + np.log(width * panels.roughness)
+        split = log_error > total + np.log(np.maximum(_TOLERANCE, 1e-15 * np.abs(total)))
+        # Where rounding moves the nodes by a good share of a panel, splitting only adds noise.
+        x = warp.inverse(panels.left)
+        grain = np.maximum(np.abs(panels.left), np.abs(x) / warp.slope(x)) * 4e-15
+        split &= ~stalled & (
+            panels.roughness * width > grain * (panels.roughness < 1e-3) + grain / 100
+        )
+        split &= np.bincount(panels.owner, minlength=count)[panels.owner] < _MOST_PANELS
+        if not split.any():
+            break
+        parents = panels.where(split)
+        cuts = parents.left[:, None] + width[split, None] * _QUARTERS
+        parts = evaluate(parents.owner.repeat(4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
+        noisy = (parts.roughness < 1e-7) & (parts.roughness > parents.roughness.repeat(4) / 2)
+        stalled = np.concatenate([stalled[~split], noisy])
+        panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
+
+    x = np.concatenate([ends, warp.inverse(warp.forward(ends) + np.array([2, -2]))])
+    logs = warped(np.broadcast_to(x, (count, 4)), np.arange(count)[:, None])
+    decay = (logs[:, 2:] - logs[:, :2]) / np.abs(warp.forward(x[2:]) - warp.forward(ends))
+    reached = np.stack([knots.min(axis=1) <= ends[0], knots.max(axis=1) >= ends[1]], axis=1)
+    log_ends = np.where(decay > 1e-7, logs[:, :2] - np.log(decay), np.inf)
+    matters = reached & (logs[:, :2] > _log_totals(panels, count)[:, None] - 400)
+    log_ends = np.where(matters, log_ends, -np.inf)
+    log_value = np.logaddexp(_log_totals(panels, count), np.logaddexp(*log_ends.T))
+    return Integral(log_value, panels, log_ends)
+
+
+def _log_totals(panels: Panels, count: int) -> Array:
+    log_area = np.fmax(panels.log_area, -np.inf)
+    top = np.full(count, -1e308)
+    np.maximum.at(top, panels.owner, log_area)
+    return top + np.log(np.bincount(panels.owner, np.exp(log_area - top[panels.owner]), count))

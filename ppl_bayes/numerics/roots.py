@@ -1,0 +1,97 @@
+"""Roots, integer boundaries and turning points, for one problem or a batch."""
+
+import numpy as np
+
+from . import Array, Function
+
+
+def root(f: Function, low: Array, high: Array) -> Array:
+    """Find where ``f`` changes sign; without a change, give the end that is nearer to one.
+
+    ``f`` maps an array of the brackets' shape to the same shape.
+    """
+    from scipy import optimize
+
+    def tame(x: Array) -> Array:  # log densities reach 1e260, which defeats interpolation
+        return np.arcsinh(np.fmin(np.fmax(f(x), -1e300), 1e300))
+
+    at_low, at_high = tame(low), tame(high)
+    low, high, at_low, at_high = np.broadcast_arrays(low, high, at_low, at_high)
+    nearer = np.where(np.abs(at_low) <= np.abs(at_high), low, high)
+    crosses = np.sign(at_low) * np.sign(at_high) < 0
+    if not crosses.any():
+        return nearer[()]
+    if low.ndim == 0:  # brentq is 50 times quicker than find_root on one number
+        found = optimize.brentq(lambda x: tame(np.float64(x)), low, high, xtol=1e-15, maxiter=500)
+        return np.float64(found)
+
+    from scipy.optimize.elementwise import find_root
+
+    def unfinished(x: Array, index: Array) -> Array:
+        nearer.flat[index] = x
+        return tame(nearer).flat[index]
+
+    index = np.flatnonzero(crosses)
+    ends = (np.minimum(low, high).flat[index], np.maximum(low, high).flat[index])
+    nearer.flat[index] = find_root(unfinished, ends, args=(index,), tolerances={"xatol": 1e-15}).x
+    return nearer
+
+
+def last_true(holds: Function, low: Array, high: Array, ways: int = 0) -> Array:
+    """Find the last integer at which ``holds`` is true, as it is at low and not at high.
+
+    Each step cuts the range in several ``ways``; by default many, unless the batch is large.
+    """
+    ways = ways or (24 if np.size(low) <= 32 else 2)
+    shares = lead(np.arange(1, ways) / ways, np.ndim(low))
+    while True:
+        vast = high > 1e6 * (np.abs(low) + 1e6)  # cut the exponent first
+        trials = low + (high - low) * shares
+        if vast.any():
+            trials = np.where(vast, low + (high - low) ** shares, trials)
+        trials = np.floor(trials)
+        live = (trials > low) & (trials < high)
+        if not live.any():
+            return low
+        true = holds(np.where(live, trials, low))
+        high = np.where(live & ~true, trials, high).min(axis=0)
+        low = np.where(live & true & (trials < high), trials, low).max(axis=0)
+
+
+def summit(f: Function, left: Array, best: Array, right: Array, integer: bool = False) -> Array:
+    """Close in on the maximum of ``f`` between ``left`` and ``right``, starting from ``best``."""
+    step = (right - left) / 128
+    shares = np.linspace(0, 1, 5).reshape(-1, *[1] * np.ndim(best))
+    for _ in range(250 if integer else 11):
+        if integer and np.all(right - left <= np.maximum(2, 1e-15 * np.abs(best))):
+            return best
+        # Whole numbers are rounded away from the best, so that it never has a twin.
+        below, above = left + shares[:-1] * (best - left), best + shares[1:] * (right - best)
+        if integer:
+            below, above = np.floor(below), np.ceil(above)
+        points = np.concatenate([below, np.broadcast_to(best, below.shape[1:])[None], above])
+        heights = np.fmax(f(points), -np.inf)
+        best = np.where(heights.max(0) > heights[4], pick(points, heights.argmax(0)), best)
+        left = np.where(points < best, points, left).max(0)
+        right = np.where(points > best, points, right).min(0)
+    # Heights fix a smooth peak to only half the digits. One Newton step gives the rest.
+    a, b, c, d, e = f(best + step * (4 * shares - 2))
+    polished = best - step * (a - 8 * b + 8 * d - e) / (16 * (b + d) - a - e - 30 * c)
+    sound = (np.abs(polished - best) < step) & (f(polished) >= c - 1e-10 * (1 + np.abs(c)))
+    return np.where(sound & (not integer), polished, best)
+
+
+def pick(rows: Array, index: Array) -> Array:
+    """Give ``rows[index]`` along the first axis, separately for each member of the batch."""
+    return np.take_along_axis(rows, np.asarray(index)[None], axis=0)[0]
+
+
+def first_true(flags: Array) -> Array:
+    """List the rows at which ``flags`` is true, padded to one length with rows where it is not."""
+    return np.argsort(~flags, axis=0, kind="stable")[: flags.sum(axis=0).max(initial=0)]
+
+
+def lead(values: Array, ndim: int) -> Array:
+    """Keep the first axis first, and make room after it for a batch with ``ndim`` axes."""
+    values = np.asarray(values)
+    return values.reshape(len(values), *[1] * (ndim + 1 - values.ndim), *values.shape[1:])
