@@ -1,0 +1,1 @@
+"""A model with data. A fit hands its prior and posterior to the verbs."""

@@ -1,0 +1,220 @@
+"""Hold MCMC draws against the exact answer."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from ..distributions.draws import Draws
+from ..distributions.univariate import Univariate
+from ..formatting import number
+from ..inputs.labels import is_a
+from ..numerics import Array, quiet
+from ..results import Result
+from ..shown import Plotted, Rows
+from .fit import Fit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LEVELS = (0.05, 0.5, 0.95)
+_FALSE_ALARMS = 0.002
+"""Spent over all the rows. The promise is 1%, and the effective sample sizes are estimates."""
+_STUCK = 1.1  # R-hat
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Comparison(Result, Plotted):
+    """The exact and the sampled answers, side by side.
+
+    Attributes
+    ----------
+    table
+        ``exact``, ``mcmc``, ``mcse`` and their standardised difference ``z``, for each parameter's
+        mean, standard deviation and quantiles. ``z`` is nan where a tail is too heavy for one.
+    agrees
+        False if some ``z`` is too large for chance, or a chain is stuck. A right sampler is called
+        wrong at most 1% of the time.
+    """
+
+    table: "pd.DataFrame"
+    agrees: bool
+    threshold: float
+    stuck: tuple[Hashable, ...]
+    _laws: dict[Hashable, tuple[Univariate, Array]]
+
+    _header = ("parameter", "quantity", "exact", "MCMC", "MCSE", "z")
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give a copy of the table."""
+        return self.table.copy()
+
+    def _sentence(self) -> str:
+        worst = f"the largest difference is {self.table.z.abs().max():.1f} Monte Carlo errors, of {self.threshold:.1f} allowed"
+        if self.stuck:
+            return f"The draws DISAGREE with the exact fit: the chains for {', '.join(map(str, self.stuck))} are stuck or have not mixed"
+        return f"The draws {'agree' if self.agrees else 'DISAGREE'} with the exact fit: {worst}"
+
+    def _details(self) -> Rows:
+        return [
+            (
+                str(name),
+                quantity,
+                number(exact, 5 * mcse),
+                number(mcmc, 5 * mcse),
+                number(mcse, digits=2),
+                f"{z:+.1f}" if z == z else "",
+            )
+            for (name, quantity), exact, mcmc, mcse, z in self.table.itertuples()
+        ]
+
+    def _notes(self) -> list[str]:
+        return []
+
+
+@quiet
+def compare(fit: Fit, draws: Any) -> Comparison:
+    """Compare each parameter's mean, standard deviation and quantiles with their exact values.
+
+    ``draws`` is a sampled fit, or any DataTree whose posterior has one of the parameters or more.
+    """
+    import pandas as pd
+
+    from ..sampling.chains import r_hat
+
+    if not isinstance(fit, Fit) or not fit.method.startswith("exact") or fit.batch_shape:
+        raise TypeError(
+            f"fit must be the exact fit of one data set, but it is {_kind(fit)}. Pass model.fit(data) first, then the draws."
+        )
+    laws = {name: (fit._after.marginal(name), x) for name, x in _matched(fit, draws).items()}
+    rows = {
+        (name, quantity): row
+        for name, pair in laws.items()
+        for quantity, row in _rows(*pair).items()
+    }
+    table = pd.DataFrame(
+        list(rows.values()),
+        pd.MultiIndex.from_tuples(rows, names=["parameter", "quantity"]),
+        ["exact", "mcmc", "mcse"],
+    )
+    table["z"] = ((table.mcmc - table.exact) / table.mcse).mask(
+        (table.mcmc == table.exact) & table.mcse.notna(), 0.0
+    )
+    threshold = float(-special.ndtri(_FALSE_ALARMS / (2 * table.z.count())))
+    stuck = tuple(
+        name for name, (law, x) in laws.items()
+        if x.dtype != object and (r_hat(x.astype(float)) > _STUCK or (not law._parts()[0] and (np.ptp(x, axis=1) == 0).any()))
+    )  # fmt: skip
+    agrees = not stuck and not (table.z.abs() > threshold).any()
+    return Comparison(
+        table=table,
+        agrees=bool(agrees),
+        threshold=threshold,
+        stuck=stuck,
+        _laws=laws,
+        method="MCMC",
+        mcse=float(table.mcse.max()),
+    )
+
+
+def _kind(value: Any) -> str:
+    return value._title() if isinstance(value, Fit) else f"a {type(value).__name__}"
+
+
+def _matched(fit: Fit, draws: Any) -> dict[Hashable, Array]:
+    """Find the (chain, draw) values of each of the fit's parameters."""
+    from ..sampling.trees import scalar_draws, variable_name
+
+    if isinstance(draws, Fit) and not draws.method.startswith("exact"):
+        laws = {
+            name: draws._after.marginal(name) for name in draws.parameters if name in fit.parameters
+        }
+        named: dict[Hashable, Array] = {
+            name: np.atleast_2d(law.values) for name, law in laws.items() if isinstance(law, Draws)
+        }
+    elif is_a(draws, "xarray", "DataTree") and "posterior" in draws:
+        named = scalar_draws(draws["posterior"].to_dataset())
+    else:
+        raise TypeError(
+            f"draws must be a sampled fit or a DataTree with a posterior, but it is {_kind(draws)}. Pass fit.sample()."
+        )
+    found = {}
+    for name in fit.parameters:
+        spellings = (
+            name,
+            variable_name(name),
+            *(f"{vector}[{name}]" for vector in fit._after.vectors),
+        )
+        if (
+            x := next((named[s] for s in spellings if s in named and named[s].ndim == 2), None)
+        ) is None:
+            continue
+        atoms = fit._after.marginal(name)._parts()[0]
+        if x.dtype.kind == "f" and not np.isfinite(x).all():
+            raise ValueError(
+                f"draws must be finite, but those of {name} include {x[~np.isfinite(x)][0]}. Sample again."
+            )
+        labelled = atoms and not atoms._numeric and x.dtype.kind in "iuf"
+        found[name] = atoms._values[x.astype(int)] if atoms and labelled else x
+    if not found:
+        raise ValueError(
+            f"draws must hold one of the parameters {', '.join(map(str, fit.parameters))}, but it "
+            f"holds {', '.join(map(str, list(named)[:20])) or 'none'}. Rename its variables."
+        )
+    return found
+
+
+def _rows(law: Univariate, x: Array) -> dict[str, tuple[float, float, float]]:
+    """Give the exact value, the estimate and its error for each quantity.
+
+    Errors use the exact law's spread where it is the larger, since draws that miss a tail would
+    understate their own.
+    """
+    from ..sampling.chains import effective_size
+
+    def share_error(hits: Array, p: float) -> float:
+        size = effective_size(hits)
+        return float(np.sqrt(p * (1 - p) / size) + 1 / size)
+
+    atoms = law._parts()[0]
+    if atoms and not atoms._numeric:
+        pairs = zip(atoms.values, atoms.weights, strict=True)
+        return {
+            f"P({value})": (p, np.mean(x == value), share_error(x == value, p))
+            for value, p in pairs
+        }
+    x = x.astype(float)
+    mean, std = float(law._mean()), float(law._std())
+    squares = (x - mean) ** 2
+    fourth = law._expect(lambda v: ((v - mean) / std) ** 4) if 0 < std < np.inf else np.nan
+    errors = [np.nan, np.nan]
+    if np.isfinite(std):
+        errors[0] = max(std, x.std()) / np.sqrt(effective_size(x))
+    if np.isfinite(fourth):
+        error = max(std**2 * np.sqrt(max(fourth - 1, 0)), squares.std()) / np.sqrt(
+            effective_size(squares)
+        )
+        errors[1] = error / (2 * std) + errors[0] ** 2 / std
+    rows = {"mean": (mean, x.mean(), errors[0]), "std": (std, x.std(), errors[1])}
+    for level in _LEVELS:
+        exact, found = (
+            float(law._ppf(np.float64(level))),
+            float(np.quantile(x, level, method="inverted_cdf")),
+        )
+        p = (
+            float(law._tails(np.float64(exact))[0])
+            if found > exact
+            else 1 - float(law._closed(exact, np.inf))
+        )
+        below = x <= exact if found > exact else x < exact
+        error = share_error(below, p)
+        low, high = law._ppf(np.clip(level + np.array([-error, error]), 1e-9, 1 - 1e-9))
+        # Across a gap or a jump a quantile moves far for a little probability, which is what is judged.
+        rows[f"{level:.0%}"] = (
+            exact,
+            found,
+            max((high - low) / 2, abs(found - exact) / max(abs(below.mean() - p) / error, 1)),
+        )
+    return rows

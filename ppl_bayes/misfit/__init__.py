@@ -1,0 +1,1 @@
+"""Discrepancies for checking a model, with their laws given the sufficient statistic."""

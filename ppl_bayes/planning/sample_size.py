@@ -1,0 +1,66 @@
+"""The smallest study whose biases are, and stay, small enough."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..formatting import chance
+from ..numerics import Array
+from .bias import Bias, Question
+
+LARGEST = 10**12
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class SampleSize(Bias):
+    """The least ``n`` such that every size from n to 2n meets both bounds, with the biases at n."""
+
+    _bounds: tuple[float, float]
+
+    def _sentence(self) -> str:
+        return f"n = {self.n:,} is enough for {self._question}"
+
+    def _details(self) -> Any:
+        rows = zip(super()._details(), self._bounds, strict=True)
+        return [
+            (f"bias {name}", value, f"(bound {chance(bound)})") for (name, value), bound in rows
+        ]
+
+
+def sample_size(question: Question, against: float, in_favor: float) -> SampleSize:
+    """Search for the size. Biases of counts go up and down with n, so no bisection will do."""
+    model: Any = question.study.model
+    # How many sizes can be tried at once.
+    quick = question.exact and question.value is not None
+    width = (200_000 if model._is_vectorised(model._prior) else 64) if quick else 8
+    tried, failing = np.empty(0), np.empty(0)
+
+    def last_failure(sizes: Array) -> float:
+        nonlocal tried, failing
+        if (new := np.setdiff1d(sizes, tried)).size:
+            found = question.biases(new)
+            tried = np.append(tried, new)
+            failing = np.append(failing, new[~((found[0] <= against) & (found[1] <= in_favor))])
+        return float(failing[failing <= sizes[-1]].max(initial=0))
+
+    n = 1
+    while True:
+        # A failure at 2n rules out every size up to it, so look there first.
+        if last_failure(np.array([2.0 * n])) < 2 * n:
+            sizes = np.arange(n, n + min(n + 1, width // 2), dtype=float)
+            if len(sizes) <= n:
+                sizes = np.union1d(sizes, np.round(np.linspace(n, 2 * n, width // 2)))
+            coarse = sizes[:: 1 + len(sizes) // 64]
+            if last_failure(coarse) < n and last_failure(sizes) < n:
+                break
+        n = int(failing[failing <= 2 * n].max()) + 1
+        if n > LARGEST:
+            found = Bias.of(question, np.float64(LARGEST))
+            raise ValueError(
+                f"No sample size up to 1e12 reaches against={against:g} and in_favor={in_favor:g}: "
+                f"the biases there are {chance(found.against)} and {chance(found.in_favor)}. "
+                "Allow more bias, or a larger delta."
+            )
+    note = "" if len(sizes) > n else f"trying {len(sizes):,} of the sizes from n to 2n"
+    return SampleSize.of(question, np.float64(n), note, _bounds=(against, in_favor))  # type: ignore[no-any-return]

@@ -1,0 +1,1 @@
+"""The workflow's verbs. Each is written once, on distributions and the family protocol."""
