@@ -6,6 +6,13 @@ from typing import Any
 type Rows = list[tuple[str, ...]]
 
 
+def columns(header: tuple[str, ...], rows: Rows) -> list[str]:
+    """Write rows of cells as lines of text, with the columns lined up."""
+    rows = [header, *rows] if header and rows else rows
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
 class Shown:
     """Displays a title and rows of cells. All of it is escaped, since it holds users' labels."""
 
@@ -25,11 +32,7 @@ class Shown:
         return self._text()
 
     def _text(self) -> str:
-        rows = self._rows()
-        rows = [self._header, *rows] if self._header and rows else rows
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        table = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
-        return "\n  ".join([self._title(), *table, *self._notes()])
+        return "\n  ".join([self._title(), *columns(self._header, self._rows()), *self._notes()])
 
     def _repr_html_(self) -> str:
         def line(cells: tuple[str, ...], tag: str) -> str:

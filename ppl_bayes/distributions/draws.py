@@ -80,7 +80,7 @@ class Draws(Univariate):
             return Finite._merged(listed, logs), size, []
         distinct, counts = np.unique(self._sorted, return_counts=True)
         whole = bool(np.all(distinct == np.round(distinct)) and len(distinct) < 0.999 * size)
-        few = len(distinct) <= max(size / 200, 2)
+        few = len(distinct) <= max(size / (200 if whole else 10), 2)
         listed = np.isin(distinct, self.atoms) | few | (counts >= max(size / 100, 30)) & (not whole)
         if counts[~listed].sum() < 10:
             listed[:] = True

@@ -98,10 +98,19 @@ class Region(Result):
         if self._labels and is_a(x, "xarray", "DataArray"):
             x = x.reindex_like(self._labels.positions).broadcast_like(self._labels.positions).values
         if isinstance(self._points, tuple):
-            listed = np.isin(x, self._points) if np.ndim(x) else x in self._points
+            listed = (
+                np.isin(
+                    x,
+                    np.array(
+                        self._points, np.asarray(x).dtype if np.asarray(x).dtype == object else None
+                    ),
+                )
+                if np.ndim(x)
+                else x in self._points
+            )
         else:
             listed = np.vectorize(lambda value, own: value in own, otypes=[bool])(x, self._points)
-        if not isinstance(x, str):
+        if len(self._pieces) and not isinstance(x, str):
             x = np.asarray(x)
             for lower, upper in self._pieces:
                 listed = listed | (lower <= x) & (x <= upper) & ((x % 1 == 0) | (not self._integer))

@@ -105,7 +105,7 @@ class Smoothed(Univariate):
         width = np.where(beyond, warp.slope(x) * step * 15, np.interp(z, centres, widths))
         if self.whole:  # a value that was drawn often needs no smoothing
             own = np.searchsorted(self.values, x, "right") - np.searchsorted(self.values, x)
-            often = (own >= len(self.values) / 100) | (width < 1)
+            often = (own >= len(self.values) / 30) | (width < 3)
             return np.where(often, own, count), np.where(often, 1.0, width)
         return count, width
 

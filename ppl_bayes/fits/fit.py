@@ -250,6 +250,16 @@ class Fit(Plotted):
         """Describe the model, the prior and the data."""
         raise NotImplementedError
 
+    def _prior_to_show(self, psi: Any) -> Univariate | None:
+        """Give a prior for a plot, or None if it is not known."""
+        return self.prior(psi)._plain
+
+    def _prior_check_to_show(self, level: float) -> Checks:
+        return self.check_prior(level)
+
+    def _can_plot_predictive(self) -> bool:
+        return False
+
     def _remarks(self) -> list[str]:
         return []
 

@@ -186,6 +186,16 @@ class ModelFit(Fit):
 
         return to_datatree(self, groups, draws, seed)
 
+    def _can_plot_predictive(self) -> bool:
+        return not self.batch_shape and self._data.parts is not None and self.n > 0
+
+    @quiet
+    def plot_predictive(self, prob: float = 0.95, **options: Any) -> Any:
+        """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``."""
+        from ..display.laws import plot_predictive
+
+        return plot_predictive(self, prob, **options)
+
     def _ingredients(self) -> Rows:
         n = self._data.summary.n
         count = f"{n:,.0f}" if not self.batch_shape else brief(np.ravel(n), digits=16)

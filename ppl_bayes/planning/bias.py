@@ -60,6 +60,12 @@ class Question:
         """Whether no simulation is needed."""
         return bool(self.study.base) and hasattr(self.study.model, "_sampling")
 
+    @property
+    def quick(self) -> bool:
+        """Whether thousands of sizes can be tried at once."""
+        model = self.study.model
+        return self.exact and self.value is not None and model._is_vectorised(model._prior)
+
     def __str__(self) -> str:
         """Write the question."""
         name = self.study.psi.name

@@ -30,10 +30,10 @@ class SampleSize(Bias):
 
 def sample_size(question: Question, against: float, in_favor: float) -> SampleSize:
     """Search for the size. Biases of counts go up and down with n, so no bisection will do."""
-    model: Any = question.study.model
     # How many sizes can be tried at once.
-    quick = question.exact and question.value is not None
-    width = (200_000 if model._is_vectorised(model._prior) else 64) if quick else 8
+    width = (
+        200_000 if question.quick else 64 if question.exact and question.value is not None else 8
+    )
     tried, failing = np.empty(0), np.empty(0)
 
     def last_failure(sizes: Array) -> float:

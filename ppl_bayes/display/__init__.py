@@ -1,0 +1,1 @@
+"""Plots and the report. Matplotlib and ArviZ's plots load on first use."""

@@ -1,0 +1,309 @@
+"""Panels in ArviZ's PlotCollection, and the marks that every plot is made of."""
+
+from collections.abc import Iterable
+from textwrap import fill, shorten
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from arviz_plots import PlotCollection
+from matplotlib.ticker import MaxNLocator
+
+from ..distributions.draws import Draws
+from ..distributions.region import Region
+from ..distributions.univariate import Univariate
+from ..formatting import percent
+from ..numerics import Array
+from ..sampling.trees import variable_name
+
+MAIN, ALERT, MUTED = "C0", "C1", "0.45"
+MOST_PANELS = 12
+_MOST_BARS = 120
+
+
+def text(label: Any, width: int = 46) -> str:
+    """Keep a label as text: Matplotlib would read a pair of dollar signs as mathematics."""
+    return fill(
+        shorten(str(label), 3 * width, placeholder="…") or str(label)[:width], width
+    ).replace("$", r"\$")
+
+
+def panels(
+    names: Iterable[Any], height: float = 3.2, **options: Any
+) -> tuple[PlotCollection, list[Any]]:
+    """Make one panel for each name, which ``get_target(name, {})`` finds again."""
+    names = [variable_name(name) for name in names]
+    columns = min(len(names), 2 if len(names) == 4 else 3)
+    size = (6.4 if columns == 1 else 4.3 * columns, height * -(-len(names) // columns) + 0.4)
+    options["figure_kwargs"] = {"figsize": size, "layout": "constrained"} | options.get(
+        "figure_kwargs", {}
+    )
+    data = xr.Dataset({name: (("chain", "draw"), np.zeros((1, 1))) for name in names})
+    collection = PlotCollection.wrap(
+        data, **{"cols": ["__variable__"], "col_wrap": columns, "backend": "matplotlib"} | options
+    )
+    axes = [collection.get_target(name, {}) for name in names]
+    for ax in axes:
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.ticklabel_format(axis="x", scilimits=(-4, 7), useOffset=False)
+        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    if engine := axes[0].figure.get_layout_engine():
+        engine.set(wspace=0.06)
+    for ax in set(axes[0].figure.axes) - set(axes):
+        ax.set_visible(False)
+    return collection, axes
+
+
+def finish(ax: Any, xlabel: Any, title: str = "", density: bool = True) -> None:
+    """Label a panel. A density's axis is left off, as ArviZ leaves it."""
+    ax.set_xlabel(text(xlabel))
+    ax.set_title(text(title), fontsize="medium")
+    if density and not ax.get_ylabel():
+        ax.set_ylim(bottom=0)
+        ax.set_yticks([])
+        ax.spines["left"].set_visible(False)
+    low, high = ax.get_xlim()
+    if high - low < 1e-5 * abs(high):  # the ticks would otherwise all read the same
+        ax.ticklabel_format(axis="x", useOffset=True)
+
+
+def legend(axes: list[Any]) -> None:
+    """Put one legend under all the panels, where it hides nothing."""
+    entries = {
+        label: handle
+        for ax in axes
+        for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
+    }
+    fits = sum(len(label) + 10 for label in entries) < 14 * axes[0].figure.get_figwidth()
+    columns = len(entries) if fits else 2
+    if not entries:
+        return
+    axes[0].figure.legend(
+        entries.values(),
+        entries,
+        loc="outside lower center",
+        ncols=columns,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def window(law: Univariate, *marks: float) -> tuple[float, float]:
+    """Give the range worth drawing: the bulk, short of any heavy tail, and some marked points."""
+    first, low, near, far, high, last = law._ppf(np.array([5e-4, 0.02, 0.1, 0.9, 0.98, 1 - 5e-4]))
+    lower, upper = law._support
+    ends = [max(first, min(low, near - (far - near))), min(last, max(high, far + (far - near)))]
+    ends = (
+        [max(ends[0], near - 3 * (far - near)), min(ends[1], far + 3 * (far - near))]
+        if far > near
+        else [first, last]
+    )
+    ends += [mark for mark in marks if np.isfinite(mark)]
+    margin = (max(ends) - min(ends)) / 12 or max(abs(ends[0]) / 10, 0.5)
+    return max(min(ends) - margin, lower), min(max(ends) + margin, upper)
+
+
+def points_in(law: Univariate, span: tuple[float, float], extra: Any = ()) -> Array:
+    """Give points that resolve a law's density within a range."""
+    body = np.ravel(law._body())
+    x = np.concatenate(
+        [
+            np.linspace(*span, 240),
+            np.linspace(*window(law), 160),
+            body[:: 1 + len(body) // 300],
+            np.ravel(extra),
+        ]
+    )
+    x = np.unique(np.round(x) if law._integer else x)
+    return x[(x >= span[0]) & (x <= span[1])]
+
+
+def draw_law(
+    ax: Any,
+    law: Univariate,
+    span: Any,
+    label: str | None,
+    region: Any = None,
+    color: str = MAIN,
+    shade: str = MAIN,
+    back: bool = False,
+    kind: str | None = None,
+    marks: Any = (),
+) -> float:
+    """Draw a density or masses, shading a Region, or wherever a function of x is true.
+
+    ``back`` draws it lightly, as a prior is drawn. Gives the height that the panel needs for it.
+    """
+    atoms, log_odds, line = law._parts()
+    inside = region
+    if isinstance(region, Region):
+        inside, marks = region.contains, region._pieces
+        kind = kind or f"{percent(region.prob)} {region.kind}"
+    if atoms and not line:
+        x, heights = atoms._values, np.exp(atoms._log_masses)
+        held = np.asarray(inside(x)) if inside else None
+        if not atoms._numeric:
+            ax.set_xticks(range(len(x)), [text(value, 14) for value in x])
+            x = np.arange(len(x))
+        else:
+            shown = (x >= span[0]) & (x <= span[1])
+            x, heights, held = x[shown], heights[shown], held if held is None else held[shown]
+        return _bars(ax, x, heights, held, label, kind, color, shade, back)
+    assert line
+    x = points_in(line, span, marks)
+    heights = np.exp(line._logpdf(x)) / (1 + np.exp(log_odds))
+    held = np.asarray(inside(x)) if inside else None
+    if line._integer and span[1] - span[0] < _MOST_BARS:
+        return _bars(ax, x, heights, held, label, kind, color, shade, back)
+    # A pole would flatten everything else, so the height is set away from the ends.
+    inner = (
+        np.minimum(x - line._support[0], line._support[1] - x) > 0.005 * np.ptp(window(line))
+    ) & np.isfinite(heights)
+    top = min(float(heights[inner].max(initial=0)) * 1.3, float(heights.max(initial=0)))
+    heights = np.minimum(heights, 10 * top) if top else heights
+    ax.plot(x, heights, color=color, ls="--" if back else "-", lw=1.3 if back else 1.8, label=label)
+    if held is not None and held.any():
+        ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
+    for value, mass in (
+        zip(atoms._values, np.exp(atoms._log_masses) / (1 + np.exp(-log_odds)), strict=True)
+        if atoms
+        else ()
+    ):
+        # A point mass has no density, so its height is its share of the panel.
+        ax.plot(
+            [value] * 2,
+            [0, 0.9 * mass],
+            color=color,
+            marker="o",
+            markevery=[1],
+            mfc="white" if back else color,
+            ls="--" if back else "-",
+            transform=ax.get_xaxis_transform(),
+        )
+        ax.annotate(
+            f"P = {mass:.2g}",
+            (value, 0.9 * mass),
+            (-8 if back else 8, 0),
+            xycoords=ax.get_xaxis_transform(),
+            textcoords="offset points",
+            ha="right" if back else "left",
+            va="center",
+            color=color,
+            fontsize="small",
+        )
+    return top
+
+
+def _bars(
+    ax: Any,
+    x: Array,
+    heights: Array,
+    held: Array,
+    label: Any,
+    kind: Any,
+    color: str,
+    shade: str,
+    back: bool,
+) -> float:
+    ax.set_ylabel("probability")
+    if back:
+        ax.plot(
+            x,
+            heights,
+            "o" if len(x) <= _MOST_BARS else "--",
+            color=color,
+            mfc="white",
+            ms=5,
+            label=label,
+            zorder=3,
+        )
+        return float(heights.max(initial=0))
+    if np.all(x % 1 == 0) and len(x) > 1 and isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
+        ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    width = 0.8 * np.diff(x).min() if len(x) > 1 else 0.05 * max(np.abs(x).max(initial=0), 1e-3)
+    width = max(width, np.ptp(x) / 250) if len(x) else width
+    if len(x) > 4 * _MOST_BARS:
+        ax.plot(x, heights, color=color, lw=1, label=label)
+    else:
+        ax.bar(
+            x,
+            heights,
+            width,
+            facecolor="none",
+            edgecolor=color,
+            lw=1.2 if len(x) < 40 else 0.5,
+            label=label,
+        )
+    if held is not None and held.any():
+        if len(x) > 4 * _MOST_BARS:
+            ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
+        else:
+            ax.bar(x[held], heights[held], width, color=shade, alpha=0.45, lw=0, label=kind)
+    return float(heights.max(initial=0))
+
+
+def draw_values(ax: Any, values: Array, law: Univariate, span: Any, label: str) -> float:
+    """Draw data or draws behind a law, on the same scale."""
+    atoms, _, line = law._parts()
+    values, size = np.ravel(values), np.size(values)
+    if atoms and not line:
+        x = atoms._numbers if atoms._numeric else np.arange(len(atoms._values))
+        found = atoms._find(values.astype(atoms._values.dtype if not atoms._numeric else float))
+        shares = np.bincount(found[found >= 0], minlength=len(x)) / size
+        ax.bar(
+            x,
+            shares,
+            0.55 * np.diff(x).min(initial=np.ptp(x) or 1),
+            color="0.8",
+            label=label,
+            zorder=0,
+        )
+        return float(shares.max())
+    assert line
+    values = values[atoms._find(values) < 0] if atoms else values
+    edges = np.linspace(
+        *span,
+        int(
+            np.clip(
+                2
+                * size ** (1 / 3)
+                * np.ptp(span)
+                / (3 * np.ptp(np.quantile(values, [0.2, 0.8])) or np.ptp(span)),
+                10,
+                60,
+            )
+        )
+        + 1,
+    )
+    distinct = np.unique(values)
+    step = (
+        1.0
+        if line._integer
+        else np.median(np.diff(distinct))
+        if 2 < len(distinct) < size / 5
+        else 0.0
+    )
+    if step:  # rounded data get bins that fit their grid
+        step *= np.ceil((edges[1] - edges[0]) / step / 1.5)
+        start = distinct[0] - (0.5 if line._integer else step / 2)
+        edges = start + step * np.arange(
+            np.floor((span[0] - start) / step), np.ceil((span[1] - start) / step) + 1
+        )
+    heights = np.histogram(values, edges)[0] / (size * np.diff(edges))
+    ax.stairs(heights, edges, fill=True, color="0.82", label=label, zorder=0)
+    return float(heights.max())
+
+
+def set_view(ax: Any, law: Univariate, span: Any, height: float) -> None:
+    """Fit a panel to a range and a height."""
+    if law._parts()[2] and not (law._integer and span[1] - span[0] < _MOST_BARS):
+        ax.set_xlim(*span)
+    ax.set_ylim(0, 1.08 * height or 1)
+
+
+def is_labelled(law: Univariate) -> bool:
+    """Say whether a law's values are labels."""
+    atoms = law._parts()[0]
+    return bool(atoms and not atoms._numeric) or (
+        isinstance(law, Draws) and law.values.dtype == object
+    )

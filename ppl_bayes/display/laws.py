@@ -1,0 +1,254 @@
+"""Plots of priors, posteriors and predictives."""
+
+from math import prod
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from ..distributions.joint import Joint
+from ..distributions.normal_gamma import NormalGamma
+from ..distributions.transformed import Monotone
+from ..distributions.univariate import Univariate
+from ..fits.fit import Fit
+from ..formatting import percent
+from ..inputs.containers import as_array, as_column, as_numbers, is_missing
+from ..inputs.rules import PROBABILITY, single
+from . import canvas
+from .canvas import ALERT, MAIN, MUTED
+
+_MOST_ROWS = 60
+
+
+def _span(law: Univariate, *marks: float) -> Any:
+    return None if canvas.is_labelled(law) else canvas.window(law, *marks)
+
+
+def _ends(law: Univariate, region: Any) -> tuple[float, ...]:
+    """Give a region's ends, unless a heavy tail would push the bulk out of sight."""
+    if canvas.is_labelled(law):
+        return ()
+    low, high = canvas.window(law)
+    return tuple(np.clip([region.lower, region.upper], 3 * low - 2 * high, 3 * high - 2 * low))
+
+
+def _one_law(
+    ax: Any, law: Univariate, name: Any, prob: float, stated: Any = None, data: Any = None
+) -> None:
+    region = None if stated else law._hpd(prob)
+    marks = [*(stated[:2] if stated else _ends(law, region))]
+    if data is not None and not canvas.is_labelled(law):
+        marks += [data.min(), data.max()]
+    span = _span(law, *marks)
+    height = canvas.draw_law(ax, law, span, None if data is None else "predictive", region)
+    if data is not None:
+        height = max(height, canvas.draw_values(ax, data, law, span, "data"))
+    if stated:
+        ax.axvspan(
+            *stated[:2],
+            color=ALERT,
+            alpha=0.15,
+            lw=0,
+            label=f"stated with {percent(stated[2])} certainty",
+        )
+    canvas.set_view(ax, law, span, height)
+    canvas.finish(ax, name)
+
+
+def plot_law(law: Univariate, data: Any = None, prob: float = 0.95, **options: Any) -> Any:
+    """Draw a law with its HPD region, or the interval that it was elicited from; over any data."""
+    prob, plain = single("prob", prob, PROBABILITY), law._plain
+    if law.batch_shape:
+        return forest({"x": law}, prob, **options)
+    if data is not None:
+        data = as_column(
+            "data", (as_array if canvas.is_labelled(plain) else as_numbers)("data", data)
+        )
+        data = data[~is_missing(data)]
+    collection, axes = canvas.panels(["x"], **options)
+    _one_law(
+        axes[0],
+        plain,
+        "",
+        prob,
+        getattr(law, "stated", None),
+        data if data is None or data.size else None,
+    )
+    axes[0].set_title(canvas.text(repr(law), 64), fontsize="medium")
+    canvas.legend(axes)
+    return collection
+
+
+def plot_joint(law: Joint, prob: float = 0.95, **options: Any) -> Any:
+    """Draw each marginal law; for an elicited prior, what it implies beside what was stated."""
+    prob, plain = single("prob", prob, PROBABILITY), law._plain
+    names = [name for name in plain._names if name not in ("sigma2", "precision")][
+        : canvas.MOST_PANELS
+    ]
+    if law.batch_shape:
+        return forest({name: law.marginal(name) for name in names}, prob, **options)
+    shown: dict[Any, Any] = {name: (plain._marginal(name), None) for name in names}
+    if isinstance(law, NormalGamma) and law.stated:
+        mean, width, certainty = law.stated
+        z, sigma = special.ndtri((1 + certainty) / 2), shown["sigma"][0]
+        shown = {
+            "mu": (shown["mu"][0], (*mean, certainty)),
+            "half-width": (Monotone.on(lambda x: z * x, sigma).image(sigma), (*width, certainty)),  # type: ignore[union-attr]
+            "one measurement": (law._plain._t(law.mu0, np.hypot(1, law.tau0)), None),
+        }
+        prob = certainty
+    collection, axes = canvas.panels(shown, **options)
+    for ax, (name, (marginal, stated)) in zip(axes, shown.items(), strict=True):
+        _one_law(ax, marginal, name, prob, stated)
+    canvas.legend(axes)
+    return collection
+
+
+def plot_fit(fit: Fit, psi: Any = None, prob: float = 0.95, **options: Any) -> Any:
+    """Draw the prior and the posterior, with the HPD region shaded; a batch as a forest plot."""
+    prob = single("prob", prob, PROBABILITY)
+    wanted = (
+        fit._headline[: canvas.MOST_PANELS]
+        if psi is None
+        else psi
+        if isinstance(psi, list)
+        else [psi]
+    )
+    names = [fit._before.read(each).name for each in wanted]
+    if fit.batch_shape:
+        return forest(
+            {name: fit.posterior(each) for name, each in zip(names, wanted, strict=True)},
+            prob,
+            **options,
+        )
+    collection, axes = canvas.panels(names, **options)
+    for ax, name, each in zip(axes, names, wanted, strict=True):
+        posterior = fit.posterior(each)._plain
+        region = posterior._hpd(prob)
+        span, prior = _span(posterior, *_ends(posterior, region)), fit._prior_to_show(each)
+        if span and prior:  # show the prior's bulk too, as far as the posterior stays in sight
+            reach = 1.2 * (span[1] - span[0])
+            span = canvas.window(
+                posterior, *span, *np.clip(canvas.window(prior), span[0] - reach, span[1] + reach)
+            )
+            span = (
+                (span[0], span[1])
+                if prior._parts()[2]
+                else (min(span[0], prior._support[0]), max(span[1], prior._support[1]))
+            )
+        height = canvas.draw_law(
+            ax, posterior, span, "posterior", region, kind=f"{percent(prob)} HPD region"
+        )
+        if prior:
+            height = max(
+                height,
+                min(canvas.draw_law(ax, prior, span, "prior", color=MUTED, back=True), 2 * height),
+            )
+        canvas.set_view(ax, posterior, span, height)
+        canvas.finish(ax, name)
+    canvas.legend(axes)
+    return collection
+
+
+def plot_predictive(fit: Any, prob: float = 0.95, **options: Any) -> Any:
+    """Draw the data against the posterior predictive of one observation.
+
+    Where that law differs from row to row, each row is drawn against its own interval.
+    """
+    prob, columns = (
+        single("prob", prob, PROBABILITY),
+        None if fit.batch_shape else fit._data.columns(),
+    )
+    if columns is None or not len(columns["data"]):
+        raise ValueError(
+            "plot_predictive needs one data set's observations, but this fit has none, or is a batch. Fit the data, or select a member."
+        )
+    collection, (ax,) = canvas.panels(["y"], **options)
+    x = columns["data"]
+    if (
+        all(
+            np.array_equal(columns[name], column)
+            for name, column in fit.model._layout(len(x)).items()
+        )
+        and "design" not in columns
+    ):
+        _one_law(ax, fit.predictive()._plain, "one observation", prob, data=fit.model._as_given(x))
+    else:
+        rng = np.random.default_rng(0)
+        rows = np.sort(rng.permutation(len(x))[:1500])
+        points = fit._points(rng, 500)[0]
+        points = points.reshape(-1, 1, *points.shape[2:])[:2000]
+        some = {name: column[rows] for name, column in columns.items()}
+        draws = fit.model._replicate(points, some, (len(points), len(rows)), rng)
+        centre = draws.mean(axis=0)
+        low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+        ax.vlines(centre, low, high, color=MAIN, alpha=0.3 if len(rows) < 200 else 0.03, lw=3)
+        ax.plot(
+            [],
+            [],
+            color=MAIN,
+            alpha=0.3,
+            lw=3,
+            label=f"{percent(prob)} equal-tailed predictive interval",
+        )
+        ax.plot(
+            centre,
+            x[rows],
+            ".",
+            color="0.2",
+            label="data" if len(rows) == len(x) else f"{len(rows):,} of the data",
+        )
+        ax.set_ylabel("observation")
+        canvas.finish(ax, "predictive mean", density=False)
+    canvas.legend([ax])
+    return collection
+
+
+def forest(laws: dict[Any, Any], prob: float, **options: Any) -> Any:
+    """Draw each member's median and HPD region on a row. A long batch is sorted, and unnamed."""
+    first = next(iter(laws.values()))
+    shape, labels = first.batch_shape, first._labels
+    count = prod(shape)
+    collection, axes = canvas.panels(
+        laws, height=1.2 + 0.22 * min(count, _MOST_ROWS) if count <= _MOST_ROWS else 5, **options
+    )
+    for ax, (name, law) in zip(axes, laws.items(), strict=True):
+        medians, region = np.ravel(law.median()), law.hpd(prob)
+        few = count <= _MOST_ROWS
+        order = np.arange(count) if few else np.argsort(medians)[:: 1 + count // 2000]
+        rows = np.arange(len(order)) if few else np.linspace(0, count - 1, len(order))
+        pieces = region.intervals or [(region.lower, region.upper)]
+        for i, (lower, upper) in enumerate(pieces):
+            ax.hlines(
+                rows,
+                np.ravel(lower)[order],
+                np.ravel(upper)[order],
+                color=MAIN,
+                lw=2 if few else 0.6,
+                alpha=1 if few else 0.6,
+                label=None if i else f"{percent(prob)} HPD region",
+            )
+        ax.plot(
+            medians[order],
+            rows,
+            "o" if few else "-",
+            color=MAIN if few else "0.1",
+            mfc="white",
+            ms=5,
+            label="median",
+        )
+        if few:
+            index = labels.positions.to_series().index if labels else list(np.ndindex(shape))
+            ax.set_yticks(
+                rows,
+                [
+                    canvas.text(", ".join(map(str, key)) if isinstance(key, tuple) else key, 30)
+                    for key in index
+                ],
+            )
+            ax.set_ylim(count - 0.4, -0.6)
+        named = ", ".join(map(str, labels.positions.dims)) if labels else "member"
+        ax.set_ylabel(canvas.text(named if few else f"{named}, in order of the median"))
+        canvas.finish(ax, "" if name == "x" else name, density=False)
+    canvas.legend(axes)
+    return collection
