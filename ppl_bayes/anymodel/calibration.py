@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import nutpie
 import pymc as pm
-import pytensor
 from numpy.typing import ArrayLike, NDArray
 
 from ppl_bayes.anymodel import graphs
@@ -89,7 +88,7 @@ def pymc_ranks(
         for name, values in posterior.items():
             found = rank_among(truth[name], values, rng).ravel()
             for label, rank in zip(_labels(model, name, values.shape[1:]), found, strict=True):
-                ranks.setdefault(label, []).append(rank)
+                ranks.setdefault(label, []).append(int(rank))
     if not ranks:
         raise ValueError(
             f"model must fit some simulated data, but all {simulations} simulations failed. "
@@ -131,7 +130,7 @@ class Refitter:
         copy = private_copy(model)
         for rv in copy.observed_RVs:
             data = self._data[rv.name].astype(rv.dtype)
-            copy.rvs_to_values[rv] = pytensor.shared(data, _slot(rv.name), shape=data.shape)
+            copy.rvs_to_values[rv] = graphs.as_shared(data, _slot(rv.name), shape=data.shape)
         self._compiled = nutpie.compile_pymc_model(copy, var_names=self._names)
 
     def __call__(

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pymc as pm
+from pytensor.gradient import NullTypeGradError
 
 from ppl_bayes.anymodel import graphs
 from ppl_bayes.anymodel.estimation import Data, Estimator
@@ -82,8 +83,8 @@ def prior_conflict(
     elif roles.checked:
         try:
             check = PriorCheck(model, rng)
-        except NotImplementedError as error:
-            reason = f"The check needs the likelihood's gradient, which PyMC lacks here: {error}"
+        except (NotImplementedError, NullTypeGradError) as error:
+            reason = f"The check needs the likelihood and its gradient, but PyMC says: {error}"
             results |= {rv.name: not_checked(reason) for rv in roles.checked}
         else:
             results |= check.rank([x[None] for x in data], draws, progress)[0]
@@ -163,7 +164,7 @@ class PriorCheck:
         method = f"The {statistic}, ranked among {kept} prior predictive replicates"
         method += f", with {latent} integrated out." if latent else "."
         for value, display in zip(ranked, shown[:, 0], strict=True):
-            if not np.isfinite(value):
+            if np.isnan(value):
                 yield not_checked(_IMPOSSIBLE, failed)
                 continue
             share, error = ranking.tail(value)
@@ -216,6 +217,7 @@ class PriorCheck:
                 yield data
 
 
+@np.errstate(all="ignore")
 def _is_affine(pair: Floats) -> bool:
     """Say whether two rows vary, and lie on one line up to rounding."""
     a, b = pair[:, np.isfinite(pair).all(axis=0)]

@@ -71,7 +71,7 @@ def _curvature(
 ) -> Floats:
     """Measure the size of the Hessian's diagonal, with one difference of gradients a block."""
     steps = signs(x.shape[1]) * np.maximum(1e-4 * np.sqrt(np.minimum(inverse, 1e4)), 1e-9 * abs(x))
-    curvature = np.empty_like(x)
+    curvature = np.zeros_like(x)
     for block in blocks:
         probe = x.copy()
         probe[:, block] += steps[:, block]
@@ -83,7 +83,7 @@ def _curvature(
 
 def signs(size: int) -> Floats:
     """Give a fixed pattern of +1 and -1 that no model's structure is likely to share."""
-    return np.random.default_rng(0).choice([-1.0, 1.0], size)
+    return np.where(np.random.default_rng(0).random(size) < 0.5, -1.0, 1.0)
 
 
 def _descend(

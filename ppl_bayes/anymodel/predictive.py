@@ -13,8 +13,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from ppl_bayes.anymodel import graphs
+from ppl_bayes.anymodel.backend import NUMPY_MODE, numpy_only
 from ppl_bayes.anymodel.result import Conflict, Floats, not_checked, share_error, simulated_p_value
-from ppl_bayes.anymodel.simulation import observed_data, private_copy, require_drawable, require_simulable
+from ppl_bayes.anymodel.simulation import (
+    observed_data,
+    private_copy,
+    require_drawable,
+    require_simulable,
+)
 from ppl_bayes.anymodel.structure import is_imputed
 from ppl_bayes.progress import progress_bar
 
@@ -100,31 +106,41 @@ def _posterior(model: pm.Model, idata: xr.DataTree) -> xr.Dataset:
     """Give the posterior draws, having made sure that PyMC will not use prior draws instead."""
     if not isinstance(model, pm.Model) or not model.observed_RVs:
         require_simulable(model)
+    for rv in model.observed_RVs:
+        require_drawable(rv, given=model.free_RVs)
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise TypeError(
             f"idata must be a DataTree with a posterior group, but this {type(idata).__name__} "
             "has none. Pass the result of pm.sample."
         )
     posterior = idata["posterior"].to_dataset()
-    if missing := [rv.name for rv in model.free_RVs if rv.name not in posterior and not is_imputed(rv)]:
+    if posterior.attrs.get("modeling_interface") == "bambi":
+        raise ValueError(
+            "idata must be drawn from the PyMC model itself, but Bambi made it. Bambi shifts the "
+            "intercept and drops the offsets, so its draws are of other parameters. "
+            "Leave idata out, or use pm.sample(model=model)."
+        )
+    if missing := [
+        rv.name for rv in model.free_RVs if rv.name not in posterior and not is_imputed(rv)
+    ]:
         raise ValueError(
             f"idata must hold draws of every free variable, but it lacks {missing}. Sample this "
-            "model without var_names; in Bambi, use omit_offsets=False and center_predictors=False."
+            "model again, without var_names."
         )
     return posterior
 
 
 def _predict(model: pm.Model, posterior: xr.Dataset, rng: np.random.Generator) -> xr.DataTree:
-    for rv in model.observed_RVs:
-        require_drawable(rv, given=model.free_RVs)
-    with _quiet():
+    given = [rv.name for rv in model.free_RVs if rv.name in posterior]
+    with _quiet(), numpy_only():
         tree: xr.DataTree = pm.sample_posterior_predictive(
-            posterior[[rv.name for rv in model.free_RVs if rv.name in posterior]],
+            posterior[given],
             model=private_copy(model),
             var_names=[rv.name for rv in model.observed_RVs],
+            freeze_vars=given,
             random_seed=graphs.draw_seed(rng),
             progressbar=False,
-            compile_kwargs={"mode": graphs.NUMPY_MODE},
+            compile_kwargs={"mode": NUMPY_MODE},
         )
     return tree
 
@@ -150,7 +166,7 @@ def _named(discrepancy: Discrepancies) -> dict[str, Discrepancy]:
     if isinstance(discrepancy, Mapping):
         named = dict(discrepancy)
     else:
-        functions = list(discrepancy) if isinstance(discrepancy, list | tuple) else [discrepancy]
+        functions: Any = discrepancy if isinstance(discrepancy, list | tuple) else [discrepancy]
         names = [getattr(f, "__name__", "<") for f in functions]
         names = ["discrepancy" if name.startswith("<") else name for name in names]
         named = {
@@ -178,7 +194,12 @@ def _defaults(observed: NDArray[Any], replicates: NDArray[Any]) -> dict[str, Dis
     discrete = replicates.dtype.kind != "f"
     if discrete and replicates.min() >= 0 and replicates.max() <= 1:
         return {"spread": of_residuals(np.std), "mean": np.mean}
-    statistics = {"spread": np.std, "skewness": _skewness, "minimum": np.min, "maximum": np.max}
+    statistics: dict[str, Discrepancy] = {
+        "spread": np.std,
+        "skewness": _skewness,
+        "minimum": np.min,
+        "maximum": np.max,
+    }
     chosen = {name: of_residuals(statistic) for name, statistic in statistics.items()}
     if discrete:
         chosen["zeros"] = lambda values, /: np.mean(values == 0)
@@ -259,4 +280,6 @@ def _compare(ours: Floats, theirs: Floats, chains: int, varies: bool) -> Conflic
     )
     p_value = min(1.0, 2 * simulated_p_value(share, kept))
     reference, shown = (theirs - ours, 0.0) if varies else (theirs, float(ours[0]))
-    return Conflict(p_value, 2 * share_error(share, effective), method, failed, reference[valid], shown)
+    return Conflict(
+        p_value, 2 * share_error(share, effective), method, failed, reference[valid], shown
+    )

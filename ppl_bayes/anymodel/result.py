@@ -45,7 +45,7 @@ def not_checked(reason: str, failed: int = 0) -> Conflict:
 
 
 def simulated_p_value(share: float, replicates: int) -> float:
-    """Give ``(1 + count) / (1 + replicates)`` for the share of replicates as extreme as the data."""
+    """Give ``(1 + count) / (1 + replicates)`` from the share that is as extreme as the data."""
     return (1 + round(share * replicates)) / (1 + replicates)
 
 

@@ -18,7 +18,8 @@ from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
 from ppl_bayes.anymodel import graphs
-from ppl_bayes.anymodel.graphs import Compiled, Tensor
+from ppl_bayes.anymodel.backend import Tensor, numpy_only
+from ppl_bayes.anymodel.graphs import Compiled
 from ppl_bayes.anymodel.result import require_count
 
 _MOST_REJECTIONS = 2000  # for each draw kept; enough to order six exchangeable values
@@ -71,8 +72,10 @@ def _obstacle(op: Any) -> str | None:
             "has a flat prior, which is improper and has no draws. "
             "Give it a proper prior, such as a wide pm.Normal or pm.HalfNormal."
         )
+    if type(op).__module__.startswith("pytensor.xtensor"):
+        return "is written with pymc.dims, which is not supported. Use pymc's own distributions."
     random = getattr(op, "_random_fn", None)
-    if getattr(getattr(random, "func", random), "__name__", "") == "default_not_implemented":
+    if getattr(random, "__qualname__", "").startswith("default_not_implemented"):
         return "is a CustomDist with no random method. Pass it random= or dist=."
     if getattr(op, "name", None) == "icar":
         return "has an ICAR prior, which is improper and has no draws. Use pm.CAR."
@@ -112,7 +115,10 @@ class Simulator:
         ordered = [rv for rv in model.free_RVs if _is_ordered(model.rvs_to_transforms[rv])]
         self._ordered = [rv.name for rv in ordered]
         in_order = pt.all([pt.all(pt.diff(rv) > 0) for rv in ordered] or [True])
-        graph = rewrite_graph(graphs.detach([in_order, *outputs]), include=["ShapeOpt", "useless"])
+        with numpy_only():
+            graph: Tensor = rewrite_graph(
+                graphs.detach([in_order, *outputs]), include=["ShapeOpt", "useless"]
+            )
         self.batched = _can_batch(graph)
         compile_draws = _draw_at_once if self.batched else _draw_in_turn
         self._draw = compile_draws(graph, graphs.draw_seed(rng))
@@ -122,6 +128,7 @@ class Simulator:
         parts, left = [], draws
         for _ in range(_MOST_REJECTIONS):
             attempts = self._attempt(draws)
+            # A rejected draw is made again, but a failed one is not: the caller counts those.
             left -= round(left * (1 - sum(len(part[0]) for part in attempts) / draws))
             for in_order, *values in attempts:
                 keep = np.flatnonzero(in_order)[:left]

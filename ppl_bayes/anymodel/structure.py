@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 import pymc as pm
@@ -11,7 +12,7 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.random.basic import NormalRV
 
 from ppl_bayes.anymodel import graphs
-from ppl_bayes.anymodel.graphs import Tensor
+from ppl_bayes.anymodel.backend import Tensor
 
 
 @dataclass(frozen=True)
@@ -26,11 +27,17 @@ class Roles:
         Group effects and imputed covariates. Their law is learnt, so they are integrated out.
     idle
         Those on which the data do not depend, other than imputed responses.
+    non_centred
+        The standardised effects among the latent ones.
+    hyperparameters
+        The checked variables that set the law of a latent one, or scale it.
     """
 
     checked: list[Tensor]
     latent: list[Tensor]
     idle: list[Tensor]
+    non_centred: set[Tensor]
+    hyperparameters: set[Tensor]
 
 
 def find_roles(model: pm.Model) -> Roles:
@@ -42,11 +49,15 @@ def find_roles(model: pm.Model) -> Roles:
     # units of its child's prior. One that the data reach only through the child is learnt from it.
     centred = {rv for rv in used if _reached(model, rv.owner.inputs) - direct}
     imputed = {rv for rv in model.free_RVs if is_imputed(rv)}
-    latent = centred | _non_centred(model) | imputed
+    non_centred, scales = _non_centred(model)
+    latent = centred | non_centred | imputed
+    parents = _reached(model, [x for rv in latent & upstream for x in rv.owner.inputs])
     return Roles(
         checked=[rv for rv in used if rv not in latent],
         latent=[rv for rv in used if rv in latent],
         idle=[rv for rv in model.free_RVs if rv not in upstream and rv not in imputed],
+        non_centred=non_centred,
+        hyperparameters=(scales | parents) - latent,
     )
 
 
@@ -55,29 +66,35 @@ def is_imputed(rv: Tensor) -> bool:
     return bool(rv.name.endswith("_unobserved"))
 
 
-def _reached(model: pm.Model, outputs: Sequence[Tensor], stop: Collection[Tensor] = ()) -> set[Tensor]:
+def _reached(
+    model: pm.Model, outputs: Sequence[Tensor], stop: Collection[Tensor] = ()
+) -> set[Tensor]:
     """Give the free variables that the outputs use with no other random variable in between."""
     return set(ancestors(outputs, blockers=[*model.basic_RVs, *stop])) & set(model.free_RVs)
 
 
-def _non_centred(model: pm.Model) -> set[Tensor]:
-    """Find each ``z`` of a ``scale * z`` in which the scale is free and has no other use."""
+def _non_centred(model: pm.Model) -> tuple[set[Tensor], set[Tensor]]:
+    """Find the two sides of each ``scale * z`` in which the scale is free and has no other use."""
     standard = {rv for rv in model.free_RVs if _is_standardised(rv)}
     likelihood = [x for rv in model.observed_RVs for x in rv.owner.inputs]
     products = [x for x in ancestors(model.observed_RVs) if _is_product(x)]
     scaled = [x for x in products if _reached(model, [x]) & standard]
     elsewhere = _reached(model, likelihood, stop=scaled)
-    found = set()
+    effects, scales = set(), set()
     for product in scaled:
-        for factor in product.owner.inputs:
-            effects = _reached(model, [factor]) & standard
-            for scale in product.owner.inputs:
-                parents = _reached(model, [scale])
-                if effects and parents - elsewhere - standard:
-                    # A factor for each observation is a covariate's effect, and not a scale.
-                    width, *sizes = graphs.evaluate([x.size for x in (scale, *effects)])
-                    found |= {z for z, n in zip(effects, sizes, strict=True) if n >= width} - parents
-    return found
+        for factor, scale in permutations(product.owner.inputs, 2):
+            parents = _reached(model, [scale]) - elsewhere - standard
+            for z in _reached(model, [factor]) & standard if parents else ():
+                if _is_scale(scale, z):
+                    effects.add(z)
+                    scales |= parents
+    return effects, scales
+
+
+def _is_scale(factor: Tensor, z: Tensor) -> bool:
+    """Tell a scale from a covariate's effect, which has more distinct values than `z` has."""
+    values, effects = graphs.evaluate([factor, z])
+    return len(np.unique(values)) <= effects.size
 
 
 def _is_product(x: Tensor) -> bool:
@@ -88,7 +105,7 @@ def _is_product(x: Tensor) -> bool:
 def _is_standardised(rv: Tensor) -> bool:
     """Say whether a variable is an array of standard normal, t or zero-sum normal values."""
     op = rv.owner.op
-    if rv.ndim == 0 or 1 == np.prod([n or 2 for n in rv.type.shape]):
+    if all(length == 1 for length in rv.type.shape):
         return False
     if isinstance(op, NormalRV) or getattr(op, "name", None) == "t":
         location, scale = graphs.evaluate(op.dist_params(rv.owner)[-2:])

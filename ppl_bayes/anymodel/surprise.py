@@ -6,9 +6,13 @@ from scipy import special
 from ppl_bayes.anymodel.result import Floats, share_error
 
 _CELLS = 60
+_HUGE = 1e150  # its square is still finite
 _GRID = 2000  # quantiles that stand in for the replicates when they are counted
 _TIE = 2.5  # standard errors within which two densities cannot be told apart
-_PLATEAU = 1 / 3  # the share of tied replicates that marks a density as flat
+_PLATEAU = (
+    1 / 3,
+    0.2,
+)  # a density is flat if more than this share ties, and less than this is lower
 _ATOM = 0.01  # the least mass of a value whose ties matter
 _GAP = 7  # a point this many expected spacings from every replicate lies in a gap
 
@@ -21,23 +25,27 @@ class DensityRanking:
     """
 
     def __init__(self, replicates: Floats, rng: np.random.Generator):
-        ordered = np.sort(replicates)
+        self._centre = np.median(replicates.clip(-_HUGE, _HUGE))
+        ordered = np.sort(replicates).clip(-_HUGE, _HUGE) - self._centre
         # One value of a discrete statistic, summed in another order, differs in its last digits.
-        self._rounding = 1e-11 * np.median(np.abs(ordered))
+        self._rounding = 1e-11 * min(1e3, np.quantile(np.abs(ordered), 0.99))
         first = np.flatnonzero(np.append(True, np.diff(ordered) > self._slack(ordered[1:])))
         self._values, self._below = ordered[first], np.append(first, len(ordered))
+        self._tops = ordered[self._below[1:] - 1]
         self._total = len(ordered)
         if len(first) == 1:
             return
         self._knots, rough, counts = self._histogram()
         self._fit, self._root = _smooth(self._knots, rough, counts)
+        self._residual = rough - self._fit
         self._noise = self._root @ rng.standard_normal((len(rough), 200))
         quantiles = (np.arange(_GRID) + 0.5) / _GRID * self._total
         self._grid = self._weights(np.searchsorted(self._below, quantiles, side="right") - 1)
 
     def tail(self, observed: float) -> tuple[float, float]:
         """Give the share of replicates no denser than `observed`, and its standard error."""
-        distances = np.abs(self._values - observed)
+        observed = np.clip(observed, -_HUGE, _HUGE) - self._centre
+        distances = np.maximum(self._values - observed, observed - self._tops)
         nearest = int(distances.argmin())
         drawn = distances[nearest] <= self._slack(observed)
         if not drawn and not self._values[0] < observed < self._values[-1]:
@@ -52,11 +60,14 @@ class DensityRanking:
             excess += max(0, (here @ self._fit).item() - np.log(_GAP / distances[nearest]))
         share = float(np.mean(excess <= 0))
         wobble = np.mean(excess[:, None] + contrast @ self._noise <= 0, axis=0).std()
+        # Smoothing has a bias as well, of about the size of the change that it makes.
+        bias = np.mean(excess + contrast @ self._residual <= 0) - share
         tied = np.abs(excess) <= _TIE * np.linalg.norm(contrast @ self._root, axis=1)
+        is_flat = tied.mean() > _PLATEAU[0] and np.mean(~tied & (excess < 0)) < _PLATEAU[1]
         is_atom = drawn and np.diff(self._below)[nearest] > _ATOM * self._total
         # Elsewhere, ties have no mass, and counting the near ones would only cost power.
-        added = float(np.mean(tied & (excess > 0))) if is_atom or tied.mean() > _PLATEAU else 0
-        errors = [share_error(share, self._total), wobble, added / 2]
+        added = float(np.mean(tied & (excess > 0))) if is_atom or is_flat else 0
+        errors = [share_error(share, self._total), wobble, bias, added / 2]
         return share + added, float(np.linalg.norm(errors))
 
     def _slack(self, values: Floats | float) -> Floats:
@@ -103,6 +114,7 @@ class DistanceRanking:
 
     def __init__(self, replicates: Floats):
         total, width = replicates.shape
+        replicates = replicates.clip(-_HUGE, _HUGE)
         self._scores = np.linspace(-1, 1, 9) * special.ndtri(1 - max(0.01, 5 / total))
         self._quantiles = np.quantile(replicates, special.ndtr(self._scores), axis=0).T
         self._whiten = np.eye(width)
@@ -124,7 +136,7 @@ class DistanceRanking:
     def _normal_scores(self, vectors: Floats) -> Floats:
         scores = np.zeros_like(vectors)
         for column, quantiles in enumerate(self._quantiles):
-            x = vectors[:, column]
+            x = vectors[:, column].clip(-_HUGE, _HUGE)
             knots, index = np.unique(quantiles, return_inverse=True)
             levels = np.bincount(index, self._scores) / np.bincount(index)
             # Scores go on growing past the replicates, so one wild element among many shows.

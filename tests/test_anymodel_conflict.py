@@ -1,0 +1,246 @@
+"""The prior check of any PyMC model, against exact answers and planted faults."""
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytest
+from scipy import stats
+
+from ppl_bayes.anymodel.conflict import PriorCheck, prior_conflict
+from ppl_bayes.anymodel.surprise import DensityRanking, DistanceRanking
+
+EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
+ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
+
+
+def standard(n):
+    """Give a sample with mean 0 and standard deviation 1 exactly, and a normal shape."""
+    return stats.zscore(stats.norm.ppf((np.arange(n) + 0.5) / n), ddof=1)
+
+
+def check(model, draws=300):
+    return prior_conflict(model, draws, np.random.default_rng(0), progress=False)
+
+
+def blamed(results):
+    assert all(result.reason is None for result in results.values())
+    return {name for name, result in results.items() if result.p_value < 0.02}
+
+
+def exact_tail(law, value):
+    if hasattr(law, "pmf"):
+        mass = law.pmf(np.arange(law.isf(1e-10) + 1))
+        return mass[mass <= law.pmf(value) * (1 + 1e-9)].sum()
+    return np.mean(law.pdf(law.ppf((np.arange(4000) + 0.5) / 4000)) <= law.pdf(value))
+
+
+def assert_exact(model, data, laws):
+    """Hold each data set's p-values to the exact ones. `laws` maps a name to (law, statistics)."""
+    results = PriorCheck(model, np.random.default_rng(0)).rank([np.array(data)], 1000)
+    for name, (law, statistics) in laws.items():
+        for result, statistic in zip(results, statistics, strict=True):
+            exact = exact_tail(law, statistic)
+            allowed = 0.05 if exact < 0.2 else 3 * result[name].mcse
+            assert result[name].p_value == pytest.approx(exact, abs=allowed), (name, statistic)
+
+
+@pytest.mark.parametrize(("alpha", "beta"), [(2, 9), (3, 3), (1, 1)])
+def test_bernoulli_matches_the_exact_check(alpha, beta):
+    with pm.Model() as model:
+        pm.Bernoulli("y", pm.Beta("theta", alpha, beta), observed=np.zeros(20))
+    totals = np.arange(21)
+    data = (np.arange(20) < totals[:, None]).astype(int)
+    assert_exact(model, data, {"theta": (stats.betabinom(20, alpha, beta), totals)})
+
+
+def test_poisson_matches_the_exact_check():
+    with pm.Model() as model:
+        pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=np.zeros(10))
+    totals = np.array([0, 1, 3, 20, 35, 50, 70, 200])
+    data = [np.bincount(np.arange(total) % 10, minlength=10) for total in totals]
+    assert_exact(model, data, {"rate": (stats.nbinom(2, 1 / 11), totals)})
+
+
+@pytest.mark.parametrize("unit", [1e-6, 4.8e6])
+def test_exponential_matches_the_exact_check_in_any_units(unit):
+    with pm.Model() as model:
+        pm.Exponential("y", pm.Gamma("rate", 3, 2 * unit), observed=np.ones(10))
+    law = stats.betaprime(10, 3, scale=2 * unit)
+    totals = law.ppf([1e-6, 0.002, 0.02, 0.1, 0.6, 0.85, 0.95, 0.99])
+    assert_exact(model, np.outer(totals, np.full(10, 0.1)), {"rate": (law, totals)})
+
+
+def test_normal_mean_matches_the_exact_check_whatever_the_spread():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 1, 1), 2, observed=np.zeros(16))
+    means = np.array([1, 2, -0.6, 3.2, -2] * 2)
+    data = means[:, None] + np.repeat([2, 8], 5)[:, None] * standard(16)
+    assert_exact(model, data, {"mu": (stats.norm(1, np.sqrt(1.25)), means)})
+
+
+def test_normal_gamma_matches_the_exact_checks():
+    with pm.Model() as model:
+        tau = pm.Gamma("tau", 3, 2)
+        pm.Normal("y", pm.Normal("mu", 0, tau=tau), tau=tau, observed=np.zeros(15))
+    means, variances = np.array([0.5, 1.3, -2, 3, 9]), np.array([0.1, 0.16, 1, 2, 4])
+    data = means[:, None] + np.sqrt(variances)[:, None] * standard(15)
+    laws = {
+        "tau": (stats.f(14, 6, scale=2 / 3), variances),
+        "mu": (stats.t(6, 0, np.sqrt((1 + 1 / 15) * 2 / 3)), means),
+    }
+    assert_exact(model, data, laws)
+
+
+def test_data_far_beyond_both_priors_are_caught():
+    with pm.Model() as model:
+        y = 4.8e6 + 1e6 * standard(50)
+        pm.Normal("y", pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 10), observed=y)
+    results = check(model)
+    assert [result.p_value for result in results.values()] == [1 / 301] * 2
+    assert results["mu"].observed == pytest.approx(4.8e6, rel=0.01)
+    assert results["mu"].reference.shape == (300,)
+
+
+def test_student_t_names_the_prior_at_fault():
+    with pm.Model() as model:
+        mu, sigma = pm.Normal("mu", 0, 3), pm.LogNormal("sigma", 0, 0.4)
+        pm.StudentT("y", nu=4, mu=mu, sigma=sigma, observed=np.zeros(40))
+    data = np.array([standard(40), 50 + standard(40), 10 * standard(40), standard(40) / 100])
+    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
+    assert list(map(blamed, results)) == [set(), {"mu"}, {"sigma"}, {"sigma"}]
+
+
+@pytest.mark.parametrize("centred", [True, False])
+@pytest.mark.parametrize("scale", [5, 0.01])
+def test_eight_schools_checks_the_hyperparameters(centred, scale):
+    with pm.Model() as model:
+        mu, tau = pm.Normal("mu", 0, 5), pm.HalfNormal("tau", scale)
+        theta = pm.Normal("t", mu, tau, shape=8) if centred else mu + tau * pm.Normal("z", shape=8)
+        pm.Normal("y", theta, ERRORS, observed=EFFECTS)
+    data = np.array([EFFECTS, EFFECTS + 60, 5 * (EFFECTS - 8)])
+    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
+    assert list(results[0]) == ["mu", "tau"]
+    assert list(map(blamed, results)) == [set(), {"mu"}, {"tau"}]
+
+
+@pytest.mark.parametrize(("spread", "expected"), [(20, set()), (0.3, {"slope"})])
+def test_separation_conflicts_only_with_a_narrow_prior(spread, expected):
+    x = standard(30)
+    with pm.Model() as model:
+        logit = pm.Normal("intercept", 0, 2) + pm.Normal("slope", 0, spread) * x
+        pm.Bernoulli("y", logit_p=logit, observed=x > 0)
+    results = check(model)
+    assert blamed(results) == expected
+    assert results["slope"].failed == 0
+
+
+def test_false_alarms_stay_at_the_level():
+    x = np.random.default_rng(1).normal(size=(40, 2))
+    with pm.Model() as model:
+        logit = pm.Normal("intercept", 0, 1.5) + x @ pm.Normal("slopes", 0, 2.5, shape=2)
+        pm.Bernoulli("y", logit_p=logit, observed=np.zeros(40))
+    compiled = PriorCheck(model, np.random.default_rng(0))
+    results = compiled.rank(compiled.simulate(400), 2000)
+    for name in ("intercept", "slopes"):
+        assert 0.015 < np.mean([result[name].p_value < 0.05 for result in results]) < 0.085
+
+
+def test_data_beyond_a_bound_of_the_prior_are_blamed_on_it():
+    x = standard(40)
+    with pm.Model() as model:
+        mean = pm.Uniform("level", 0, 10) + pm.HalfNormal("slope") * x
+        pm.Normal("y", mean, pm.Uniform("sigma", 0, 2, initval=1), observed=x)
+    noise = np.random.default_rng(0).permutation(x)
+    data = np.array([5 + x + noise, 13 + x + noise, 5 - 2 * x + noise, 5 + x + 4 * noise])
+    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
+    assert list(map(blamed, results)) == [set(), {"level"}, {"slope"}, {"sigma"}]
+
+
+def test_labels_data_containers_simplexes_and_several_observed_variables():
+    with pm.Model(coords={"site": list("abc"), "row": range(30)}) as model:
+        site = pm.Data("site_of", np.arange(30) % 3, dims="row")
+        rate = pm.Gamma("rate", 3, 1, dims="site")
+        pm.Poisson("y", rate[site], observed=pm.Data("counts", np.full(30, 3)), dims="row")
+        pm.Multinomial("votes", 60, pm.Dirichlet("share", [10, 10, 10]), observed=[50, 5, 5])
+        pm.Normal("unused")
+    results = check(model)
+    assert "do not depend" in results.pop("unused").reason
+    assert blamed(results) == {"share"}
+
+
+@pytest.mark.filterwarnings("ignore::pymc.exceptions.ImputationWarning")
+def test_missing_responses_are_left_out():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), 1, observed=np.append(2 + standard(10), [np.nan] * 5))
+    (result,) = check(model, 1000).values()
+    assert result.p_value == pytest.approx(2 * stats.norm.sf(2 / np.sqrt(1.1)), abs=0.01)
+
+
+def test_correlated_observations_give_the_least_squares_estimate():
+    with pm.Model() as model:
+        chol = pm.HalfNormal("sigma", 2) * np.array([[1, 0], [0.8, 0.6]])
+        y = np.random.default_rng(0).normal(7, 1, size=(20, 2))
+        pm.MvNormal("y", pm.Normal("mu") * np.ones(2), chol=chol, observed=y)
+    results = check(model)
+    assert blamed(results) == {"mu"}
+    assert results["mu"].observed == pytest.approx(y.mean(), abs=0.01)
+
+
+def test_a_bambi_model_with_group_effects():
+    bambi = pytest.importorskip("bambi")
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"x": rng.normal(size=40), "g": np.arange(40) % 5})
+    frame["y"] = 3 * frame.x + rng.normal(size=5)[frame.g] + rng.normal(size=40)
+    priors = {"x": bambi.Prior("Normal", mu=-20, sigma=1)}
+    model = bambi.Model("y ~ x + (1|g)", frame, priors=priors)
+    model.build()
+    results = check(model.backend.model, 100)
+    assert set(results) == {"sigma", "Intercept", "x", "1|g_sigma"}
+    assert blamed(results) == {"x"}
+
+
+def test_failed_replicates_are_counted_and_a_vague_prior_does_not_conflict():
+    with pm.Model() as model:
+        tau = pm.Gamma("tau", 0.001, 0.001)
+        pm.Normal("y", pm.Normal("mu", 0, 1000), tau=tau, observed=5 + standard(200))
+    results = check(model)
+    assert blamed(results) == set()
+    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference)
+
+
+def test_a_bad_data_set_leaves_the_rest_of_its_batch_alone():
+    with pm.Model() as model:
+        pm.Gamma("y", pm.Normal("shape", 3, 0.7), pm.HalfNormal("rate", 2), observed=np.ones(20))
+    data = np.random.default_rng(0).gamma(3, size=(3, 20))
+    compiled = PriorCheck(model, np.random.default_rng(0))
+    together = compiled.rank([np.vstack([data, np.full(20, np.nan), 1e-200 * data[0] ** 30])], 20)
+    for y, result in zip(data, together, strict=False):
+        assert result["shape"].observed == pytest.approx(stats.gamma.fit(y, floc=0)[0], rel=0.02)
+    assert together[3]["shape"].reason
+
+
+def test_discrete_variables_and_impossible_data_give_their_reason():
+    with pm.Model() as discrete:
+        pm.Normal("y", pm.Poisson("k", 3), observed=[1.0, 2])
+    with pm.Model() as impossible:
+        pm.Binomial("y", 10, pm.Beta("theta", 2, 2), observed=np.full(2000, 12))
+    for model, words in [(discrete, "'k' is discrete"), (impossible, "likelihood of the data")]:
+        (result,) = check(model).values()
+        assert np.isnan(result.p_value)
+        assert words in result.reason
+
+
+def test_a_gap_between_modes_is_surprising():
+    rng = np.random.default_rng(0)
+    ranking = DensityRanking(rng.normal(rng.choice([-8, 8], 1000)), rng)
+    assert ranking.tail(0)[0] < 0.01
+    assert ranking.tail(8)[0] > 0.3
+
+
+def test_one_wild_element_among_many_is_surprising():
+    rng = np.random.default_rng(0)
+    ranking = DistanceRanking(rng.normal(size=(1000, 200)))
+    vectors = rng.normal(size=(2, 200))
+    vectors[1, 0] = 20
+    usual, wild = (ranking.tail(distance)[0] for distance in ranking.distance(vectors))
+    assert wild < 0.01 < usual
