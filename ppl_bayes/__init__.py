@@ -24,9 +24,11 @@ from .families.normal_mean import NormalMeanModel
 from .families.poisson import PoissonModel
 from .families.regression import RegressionModel
 from .families.table import TableModel
+from .fits.calibration import calibrate
 from .fits.compare import compare
 from .fits.contrast import contrast
 from .fits.fit import Fit
+from .fits.from_pymc import from_pymc
 from .model import Model
 
 __version__ = "0.1.0"
@@ -52,6 +54,8 @@ __all__ = [
     "Region",
     "RegressionModel",
     "TableModel",
+    "calibrate",
     "compare",
     "contrast",
+    "from_pymc",
 ]

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..distributions.joint import Joint
 from ..distributions.univariate import Univariate
+from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..fits.fit import Fit
 from ..numerics import quiet
@@ -22,6 +23,7 @@ _PLOTS: dict[type, Callable[..., Any]] = {
     Checks: results.plot_checks,
     Comparison: results.plot_comparison,
     RelativeBelief: results.plot_relative_belief,
+    Calibration: results.plot_calibration,
     Bias: results.plot_bias,
     Power: results.plot_power,
 }

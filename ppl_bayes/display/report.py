@@ -123,7 +123,7 @@ class Report:
             "passed": f"Nothing was found against the {of}, which does not prove it right.",
             "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
         }[status]
-        rule = f"A check fails when its p-value is below {number(checks.level / len(checks))}."
+        rule = f"A check fails when its p-value is below {number(next(iter(checks.values())).threshold)}."
         return Section(
             f"{of.capitalize()} check",
             [

@@ -6,12 +6,14 @@ import numpy as np
 
 from ..distributions.draws import Draws
 from ..distributions.joint import Joint
+from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..formatting import number, percent
 from ..inputs.rules import fixed
 from ..planning.bias import Bias
 from ..planning.power import Power
 from ..planning.sample_size import SampleSize
+from ..sampling.trees import variable_name
 from ..verbs.belief import Belief
 from ..verbs.checks import Check, Checks
 from ..verbs.evidence import RelativeBelief
@@ -224,3 +226,26 @@ def plot_power(found: Power, **options: Any) -> Any:
     ax.set_ylim(0, 1.02)
     canvas.legend([ax])
     return collection
+
+
+def plot_calibration(found: Calibration, **options: Any) -> Any:
+    """Draw ArviZ's rank plot: each parameter's distribution of ranks, less the uniform one."""
+    import arviz as az
+
+    rng = fixed()  # spreads each rank over its step, so that right ranks are exactly uniform
+    worst = sorted(found.ranks, key=found.p_values.__getitem__)[: canvas.MOST_PANELS]
+    shares = {
+        canvas.text(variable_name(name)): (ranks + rng.random(len(ranks)))[None] / (found.among + 1)
+        for name, ranks in found.ranks.items()
+        if name in worst
+    }
+    size = {
+        "figsize": (max(6.4, 4.3 * min(len(shares), 3)), 3.4 * -(-len(shares) // 3)),
+        "layout": "constrained",
+    }
+    options = {
+        "col_wrap": 3,
+        "figure_kwargs": size,
+        "visuals": {"xlabel": {"text": "rank, as a share"}, "p_value_text": False},
+    } | options
+    return az.plot_ecdf_pit(az.from_dict({"prior_sbc": shares}), **options)

@@ -275,8 +275,10 @@ class Draws(Univariate):
             listed = self._sorted[atoms._logpdf(self._sorted) > -np.inf] if atoms else np.empty(0)
             scores = np.concatenate([*heights, self._rank(listed)])
             level = np.quantile(scores, 1 - prob, method="lower")
-            held = [x[s >= level] for x, s in zip(hills, heights, strict=True)]
-            spans = np.array([x[[0, -1]] for x in held if len(x)]).reshape(-1, 2)
+            held = iter(np.concatenate(heights) >= level)
+            spans = np.concatenate(
+                [_runs(p.values, np.fromiter(held, bool, len(p.values))) for p in pieces]
+            )
             points = tuple(np.unique(listed[self._rank(listed) >= level]).tolist())
             region = Region.of(HPD, spans, points, np.mean(scores >= level), _integer=whole)
         # Choosing where the region lies adds an error that shrinks only as the cube root.
@@ -314,6 +316,12 @@ class SizeRanked(Draws):
 
     def _p_value(self, x: Array) -> Array:
         return simulated_p_value(self._rank(self.values), self._rank(x))
+
+
+def _runs(x: Array, held: Array) -> Array:
+    """Give the first and last of each run of held values."""
+    edges = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)
+    return x[edges - [0, 1]]
 
 
 def _apart(x: Array, edge: int = 30) -> list[Array]:

@@ -32,9 +32,9 @@ def to_datatree(fit: Any, groups: Collection[str] | None, draws: int, seed: Any)
                 f"The group {group!r} needs the observations, but this fit has only summaries. Fit the data, or leave it out."
             )
     count, n = fit._draw_count(draws), int(np.sum(fit._data.summary.n))
-    _require_room(count, prod(shape), "members", "Select some members, or take fewer draws.")
+    require_room(count, prod(shape), "members", "Select some members, or take fewer draws.")
     if set(wanted) & set(POINTWISE):
-        _require_room(
+        require_room(
             count, n, "observations", "Pass groups=['posterior', 'prior'], or take fewer draws."
         )
 
@@ -87,7 +87,8 @@ def to_datatree(fit: Any, groups: Collection[str] | None, draws: int, seed: Any)
     return xr.DataTree.from_dict({name: group for name, group in found.items() if name in wanted})
 
 
-def _require_room(count: int, width: int, of: str, remedy: str) -> None:
+def require_room(count: int, width: int, of: str, remedy: str) -> None:
+    """Refuse a group of draws that would not fit in memory."""
     if count * width > MOST_CELLS:
         raise ValueError(
             f"A group must hold at most {MOST_CELLS:,} numbers, but {count:,} draws of {width:,} {of} "

@@ -67,7 +67,7 @@ class Sampled(Parameters):
 
     def __init__(self, named: Mapping[Hashable, Array], like: Parameters | None = None) -> None:
         """``like`` is the prior, if it is known exactly: it gives the support and any point masses."""
-        self.named, self.like = dict(named), like
+        self.named, self.like = named, like
         self.names = tuple(name for name, draws in named.items() if draws.ndim == 2)
         self.vectors = tuple(str(name) for name, draws in named.items() if draws.ndim > 2)
         self._laws: dict[Hashable, Chains] = {}
@@ -78,9 +78,9 @@ class Sampled(Parameters):
             self._laws[name] = self.of(Psi(str(name), (name,)))
         return self._laws[name]
 
-    def draws(self, count: int, rng: np.random.Generator) -> tuple[dict[Hashable, Array], Shape]:
+    def draws(self, count: int, rng: np.random.Generator) -> tuple[Any, Shape]:
         """Give the draws that there are."""
-        return self.named, next(iter(self.named.values())).shape[:2]
+        return self.named, self.named[self.names[0]].shape[:2]
 
     def base(self, psi: Psi) -> None:
         """Give None: a function is applied to the draws, and needs no change of variables."""
@@ -89,12 +89,18 @@ class Sampled(Parameters):
         """Give the law of ``psi``."""
         if not psi.function and psi.arguments[0] in self._laws:
             return self._laws[psi.arguments[0]]
-        values, bounds, atoms = psi.at(*self.draws(count, rng)), (-np.inf, np.inf), ()
-        if self.like and not isinstance(prior := self.like.of(psi, 2_000), Draws):
-            listed = prior._parts()[0]
-            atoms = listed._values if listed else ()
-            bounds = prior._support if values.dtype != object else bounds
-        return Chains._from(values, bounds, atoms)
+        values = psi.at(*self.draws(count, rng))
+        return Chains._from(values, *self._limits(psi, values))
+
+    def _limits(self, psi: Psi, values: Array) -> tuple[Any, Any]:
+        """Give psi's support and its point masses, as far as they are known."""
+        if not self.like or isinstance(prior := self.like.of(psi, 2_000), Draws):
+            return (-np.inf, np.inf), ()
+        atoms = prior._parts()[0]
+        return (
+            -np.inf,
+            np.inf,
+        ) if values.dtype == object else prior._support, atoms._values if atoms else ()
 
 
 def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:

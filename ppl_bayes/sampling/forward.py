@@ -25,7 +25,7 @@ type Laws = Callable[[Variables], dict[str, Any]]
 
 
 @contextmanager
-def _silent() -> Iterator[None]:
+def silent() -> Iterator[None]:
     """Hold back PyMC's list of the variables that it samples."""
     logger = logging.getLogger("pymc.sampling.forward")
     was, logger.disabled = logger.disabled, True
@@ -52,7 +52,7 @@ def prior_predictive(
     ):
         if not size:
             continue
-        with pm.Model(), _silent():
+        with pm.Model(), silent():
             v = (
                 add_listed(model, part, (int(size),))
                 if isinstance(part, Finite)
@@ -78,7 +78,7 @@ def posterior_predictive(
     trace = az.from_dict(
         {"posterior": {name: draws[None, None] for name, draws in variables.items()}}
     )
-    with pm.Model(), _silent():
+    with pm.Model(), silent():
         v = {
             name: pm.Flat(name, shape=draws.shape)
             if draws.dtype.kind == "f"

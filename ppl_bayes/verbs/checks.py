@@ -30,6 +30,8 @@ class Check(Result, Plotted):
         Whether ``p_value`` is at least ``threshold``; None where it cannot be made.
     reason
         Why it cannot be made, or None.
+    failed
+        How many simulated replicates failed, and were left out.
     reference, observed
         The statistic's law and its value, for one data set.
     """
@@ -39,6 +41,7 @@ class Check(Result, Plotted):
     passed: Any
     threshold: float
     reason: Any = None
+    failed: int = 0
     statistic: str = ""
     reference: Any = None
     observed: Any = None
@@ -70,7 +73,8 @@ class Check(Result, Plotted):
             return f"{(p < self.threshold).sum():,} of {p.size:,} fail{unknown}"
         if self.passed is None:
             return f"not checked: {self.reason}"
-        return "passes" if self.passed else "FAILS"
+        failed = f"; {self.failed:,} replicates failed and were left out" * bool(self.failed)
+        return ("passes" if self.passed else "FAILS") + failed
 
     def _p_text(self) -> str:
         if self.batch_shape:
@@ -145,8 +149,8 @@ class Checks(Mapping[str, Check], Plotted):
     @property
     def passed(self) -> Any:
         """Whether all that could be made passed; None where none could."""
-        least = np.fmin.reduce([np.asarray(check.p_value) for check in self.values()])
-        return dress(Check.of("", least, self.level / len(self)).passed, self._labels)
+        least = np.fmin.reduce([np.asarray(c.p_value) - c.threshold for c in self.values()])
+        return dress(Check.of("", least, 0.0).passed, self._labels)
 
     @property
     def method(self) -> str:

@@ -1,0 +1,378 @@
+"""The usual verbs for any PyMC model."""
+
+import pickle
+import warnings
+from collections.abc import Collection, Hashable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+from ..anymodel.conflict import prior_conflict
+from ..anymodel.predictive import posterior_predictive, predictive_checks
+from ..anymodel.result import Conflict
+from ..anymodel.simulation import Simulator, observed_data, private_copy, require_simulable
+from ..distributions.draws import Draws
+from ..distributions.each import Each
+from ..inputs.rules import PROBABILITY, generator, one_of, single
+from ..numerics import Array, quiet
+from ..sampling.chains import Chains, diagnose
+from ..sampling.forward import silent
+from ..sampling.variables import Elements, ModelVariables
+from ..shown import Rows
+from ..verbs.checks import Check, Checks
+from .datatree import GROUPS, POINTWISE, require_room
+from .fit import Fit
+
+_PRIOR_DRAWS = 40_000
+_MOST_PRIOR_CELLS = 4 * 10**7
+_MOST_DIAGNOSED = 300
+
+
+class PyMCFit(Fit):
+    """A user's PyMC model with its data. It samples the posterior only when a verb needs it.
+
+    ``psi`` may name a free variable, a deterministic or an element such as ``"b[0]"``, or be a
+    function of variables.
+    """
+
+    model: pm.Model
+    _options: dict[str, Any]
+    _given: xr.DataTree | None
+    _seed: int
+
+    def __init__(self, model: Any, idata: Any, seed: Any, options: dict[str, Any]) -> None:
+        given, model = model, as_pymc(model)
+        if idata is not None:
+            if not (isinstance(idata, xr.DataTree) and "posterior" in idata):
+                raise TypeError(
+                    f"idata must be a DataTree with a posterior, but it is a {type(idata).__name__} without one. Pass what pm.sample gave, or nothing."
+                )
+            idata = _in_own_terms(given, idata.copy())
+        self.__dict__.update(
+            model=private_copy(model),
+            _given=idata,
+            _options=options,
+            _seed=int(generator(seed).integers(2**63)),
+        )
+
+    def _rng(self, purpose: int) -> np.random.Generator:
+        """Give each verb its own stream, so that it gives the same answer on every call."""
+        return np.random.default_rng([self._seed, purpose])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle through cloudpickle, as PyMC's models need."""
+        import cloudpickle
+
+        state = {name: self.__dict__[name] for name in ("model", "_options", "_seed")}
+        return _restored, (
+            cloudpickle.dumps(state | {"_given": self.__dict__.get("idata", self._given)}),
+        )
+
+    @cached_property
+    def idata(self) -> xr.DataTree:
+        """The posterior draws: the user's, or else PyMC's, sampled on first use."""
+        if self._given is not None:
+            return self._given
+        options = {
+            "chains": 4,
+            "progressbar": _is_large(self.model),
+            "compute_convergence_checks": False,
+        } | self._options
+        with silent():
+            return pm.sample(
+                model=private_copy(self.model),
+                random_seed=self._rng(0),
+                quiet=not options["progressbar"],
+                **options,
+            )
+
+    @cached_property
+    def problems(self) -> tuple[str, ...]:
+        """What the convergence diagnostics found; empty if nothing."""
+        posterior, stats = self.idata["posterior"], self.idata.get("sample_stats", {})
+        named = {}
+        for name in self._headline[:_MOST_DIAGNOSED]:
+            variable, index = self._elements.places[name]
+            if variable in posterior:
+                named[name] = (
+                    posterior[variable].transpose("chain", "draw", ...).values[:, :, *index]
+                )
+        return tuple(
+            diagnose(named, np.asarray(stats["diverging"]) if "diverging" in stats else np.zeros(0))
+        )
+
+    @cached_property
+    def _elements(self) -> Elements:
+        return Elements(self.model)
+
+    @cached_property
+    def _before(self) -> ModelVariables:  # type: ignore[override]
+        return ModelVariables(self._elements, self._prior_draws)
+
+    @cached_property
+    def _after(self) -> ModelVariables:  # type: ignore[override]
+        return ModelVariables(self._elements, self._posterior_draws)
+
+    def _prior_draws(self, name: str) -> dict[str, Array]:
+        """Draw the prior. A deterministic too large to hold for every draw is refused."""
+        require_simulable(self.model)
+        sizes = {v: int(np.prod(shape)) for v, shape in self._elements.shapes.items()}
+        free = sum(sizes[rv.name] for rv in self.model.free_RVs)
+        count = int(np.clip(_MOST_PRIOR_CELLS // (4 * free), 1_000, _PRIOR_DRAWS))
+        names = [v for v, size in sizes.items() if size <= max(free, 100)]
+        if name not in names:
+            require_room(
+                count,
+                sizes[name],
+                f"values of {name}",
+                "Pass psi a function of the free variables.",
+            )
+            names = [*names, name]
+        values = Simulator(self.model, [self.model[v] for v in names], self._rng(1))(count)
+        return {v: draws[None] for v, draws in zip(names, values, strict=True)}
+
+    def _posterior_draws(self, name: str) -> dict[str, Array]:
+        posterior, _ = self.idata["posterior"].to_dataset(), self.problems
+        if name not in posterior:
+            if absent := [rv.name for rv in self.model.free_RVs if rv.name not in posterior]:
+                raise ValueError(
+                    f"idata must hold the model's free variables, but it lacks {absent[0]!r}. Pass this model's draws, or none."
+                )
+            posterior = pm.compute_deterministics(
+                posterior, var_names=[name], model=self.model, progressbar=False
+            )
+        draws = posterior[name].transpose("chain", "draw", ...).values
+        if draws.shape[2:] != self._elements.shapes[name]:
+            raise ValueError(
+                f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, not {self._elements.shapes[name]}. Pass this model's draws, or none."
+            )
+        return {name: draws}
+
+    @property
+    def _headline(self) -> tuple[Hashable, ...]:
+        """The free variables' elements, with the single numbers first."""
+        free = {rv.name for rv in self.model.free_RVs}
+        places = {name: place for name, place in self._elements.places.items() if place[0] in free}
+        return tuple(sorted(places, key=lambda name: bool(places[name][1])))
+
+    @property
+    def _is_sampled(self) -> bool:
+        return self._given is not None or "idata" in self.__dict__
+
+    @property
+    def method(self) -> str:  # type: ignore[override]
+        """How the posterior is found."""
+        if not self._is_sampled:
+            return "MCMC by PyMC, not run yet"
+        sizes = self.idata["posterior"].sizes
+        return f"MCMC by PyMC, {sizes['chain']} × {sizes['draw']:,} draws"
+
+    @property
+    def mcse(self) -> dict[Hashable, float]:
+        """The Monte Carlo error of each free variable's posterior mean."""
+        return {name: self.posterior(name).mcse for name in self._headline}
+
+    def sample(
+        self, draws: int = 1000, chains: int = 4, seed: Any = None, **options: Any
+    ) -> "PyMCFit":
+        """Give the fit with new draws. ``options`` go to ``pm.sample``."""
+        fit = PyMCFit(self.model, None, seed, {"draws": draws, "chains": chains, **options})
+        _ = fit.problems
+        return fit
+
+    def check_prior(
+        self, level: float = 0.05, invariant: bool = False, draws: int = 1000
+    ) -> Checks:
+        """Give a p-value for each free variable that has a prior of its own, with no MCMC.
+
+        Each of ``draws`` prior predictive data sets is reduced to estimates of the parameters,
+        and the observed estimates are ranked among them by density.
+        """
+        level = single("level", level, PROBABILITY)
+        if invariant:
+            raise ValueError(
+                "invariant must be False for a PyMC model, but it is True. That correction needs a known sufficient statistic."
+            )
+        return _checks(
+            "prior",
+            prior_conflict(self.model, draws, self._rng(2)),
+            level,
+            "estimate, or distance for a vector",
+        )
+
+    def check_model(self, discrepancy: Any = None, level: float = 0.05) -> Checks:
+        """Give posterior predictive checks, whose p-values are conservative.
+
+        ``discrepancy`` is a function from the data to a number, or a mapping from name to one.
+        Its later arguments may name parameters.
+        """
+        if isinstance(discrepancy, float):  # the level comes first for every other fit
+            discrepancy, level = None, discrepancy
+        level = single("level", level, PROBABILITY)
+        _ = self.problems
+        return _checks(
+            "model",
+            predictive_checks(self.model, self.idata, discrepancy, self._rng(3)),
+            level,
+            "discrepancy",
+        )
+
+    @quiet
+    def predictive(self, name: str | None = None) -> Any:
+        """Give the posterior predictive law of each value of an observed variable, as a batch."""
+        observed = [rv.name for rv in self.model.observed_RVs]
+        name = observed[0] if name is None and len(observed) == 1 else name
+        one_of("name", name, observed)
+        draws = self.to_datatree(["posterior_predictive"])["posterior_predictive"][name].values
+        laws = [Chains._from(draws[:, :, *index]) for index in np.ndindex(draws.shape[2:])]
+        return Each._from(laws, draws.shape[2:])._dressed()
+
+    def to_datatree(self, groups: Collection[str] | None = None) -> xr.DataTree:
+        """Give ArviZ's DataTree, with all that its summaries, plots, LOO and sensitivity need."""
+        wanted = GROUPS if groups is None else [groups] if isinstance(groups, str) else list(groups)
+        for group in wanted:
+            one_of("groups", group, GROUPS)
+        if set(wanted) & set(POINTWISE):
+            sizes = self.idata["posterior"].sizes
+            require_room(
+                sizes["chain"] * sizes["draw"],
+                self._size,
+                "observations",
+                "Pass groups=['posterior', 'prior'].",
+            )
+        tree, model = self.idata.copy(), private_copy(self.model)
+        absent = set(wanted) - set(tree.children)
+        with silent():
+            if absent & {"prior", "prior_predictive"} and (groups is not None or self._simulable):
+                require_simulable(model)
+                names = (
+                    None
+                    if "prior_predictive" in wanted
+                    else [v.name for v in model.free_RVs + model.deterministics]
+                )
+                tree.update(
+                    pm.sample_prior_predictive(
+                        1000, model=model, var_names=names, random_seed=self._rng(4)
+                    )
+                )
+            if absent & {"posterior_predictive", "observed_data"} and model.observed_RVs:
+                tree.update(posterior_predictive(model, self.idata, self._rng(5)))
+            if "log_likelihood" in absent and model.observed_RVs:
+                pm.compute_log_likelihood(tree, model=model, progressbar=False)
+            if "log_prior" in absent:
+                pm.stats.compute_log_prior(tree, model=model, progressbar=False)
+        return xr.DataTree.from_dict(
+            {name: group.to_dataset() for name, group in tree.children.items() if name in wanted}
+        )
+
+    @cached_property
+    def _size(self) -> int:
+        return sum(values.size for values in observed_data(self.model))
+
+    @cached_property
+    def _obstacle(self) -> str | None:
+        try:
+            require_simulable(self.model)
+        except ValueError as error:
+            return str(error)
+        return None
+
+    @property
+    def _simulable(self) -> bool:
+        return self._obstacle is None
+
+    def _prior_to_show(self, psi: Any) -> Any:
+        return super()._prior_to_show(psi) if self._simulable else None
+
+    def _prior_check_to_show(self, level: float) -> Checks:
+        if self._obstacle is None:
+            return self.check_prior(level)
+        return Checks(
+            "prior",
+            [
+                Check.of("priors", np.float64(np.nan), level, reason=self._obstacle)._dressed(
+                    (), None
+                )
+            ],
+            level,
+        )
+
+    def _ingredients(self) -> Rows:
+        lines = [
+            " ".join(line.split()) for line in self.model.str_repr().splitlines() if " ~ " in line
+        ]
+        return [
+            *(("" if i else "model", line) for i, line in enumerate(lines[:20])),
+            ("data", f"{self._size:,} observations"),
+        ]
+
+    def _rows(self) -> Rows:
+        return super()._rows() if self._is_sampled else self._ingredients()
+
+
+def _is_large(model: pm.Model) -> bool:
+    """Say whether a model is large enough for its sampling to deserve a progress bar."""
+    return (
+        sum(values.size for values in observed_data(model)) > 2_000
+        or sum(map(np.prod, model.eval_rv_shapes().values())) > 200
+    )
+
+
+def _in_own_terms(model: Any, idata: xr.DataTree) -> xr.DataTree | None:
+    """Give draws as the PyMC model defines them, or None if Bambi's changes cannot be undone.
+
+    Bambi samples an intercept at the predictors' means, and then reports the one at 0.
+    """
+    if idata["posterior"].attrs.get("modeling_interface") != "bambi":
+        return idata
+    if isinstance(model, pm.Model):
+        warnings.warn(
+            "idata is not used: Bambi has shifted its intercept, so it no longer fits the PyMC "
+            "model, which will be sampled again. To reuse the draws, pass the Bambi model itself.",
+            stacklevel=4,
+        )
+        return None
+    idata = model._re_center_intercept(idata)
+    del idata["posterior"].attrs["modeling_interface"]
+    return idata
+
+
+def _restored(state: bytes) -> PyMCFit:
+    fit = object.__new__(PyMCFit)
+    fit.__dict__.update(pickle.loads(state))
+    return fit
+
+
+def as_pymc(model: Any) -> pm.Model:
+    """Take a PyMC model, or the one that a Bambi model has built."""
+    built = getattr(getattr(model, "backend", None), "model", model)
+    if not isinstance(built, pm.Model):
+        raise TypeError(
+            f"model must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, call model.build() first."
+        )
+    return built
+
+
+def _checks(of: str, found: dict[str, Conflict], level: float, statistic: str) -> Checks:
+    made = max(1, sum(each.reason is None for each in found.values()))
+    checks = [
+        Check.of(
+            name,
+            np.float64(each.p_value),
+            level / made,
+            reason=each.reason,
+            failed=each.failed,
+            mcse=float(np.nan_to_num(each.mcse)),
+            method="not made" if each.reason else each.method.rstrip("."),
+            statistic=statistic,
+            reference=None
+            if each.reason
+            else Draws._from(each.reference[np.isfinite(each.reference)])._dressed(),
+            observed=each.observed,
+        )._dressed((), None)
+        for name, each in found.items()
+    ]
+    return Checks(of, checks, level)
