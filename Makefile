@@ -23,7 +23,8 @@ bench: .venv/dev  ## Each task beside its peer, then every verb for every family
 	$(BIN)/python benchmarks/every_verb.py
 
 notebooks: .venv/dev  ## Run the notebooks again, and save their outputs
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" TQDM_DISABLE=1 $(BIN)/jupyter execute --inplace \
+		--NotebookClient.record_timing=False notebooks/*.ipynb
 
 constraints: $(BIN)/uv  ## Pin the newest versions that fit together
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.12 \
@@ -38,6 +39,6 @@ $(BIN)/uv:
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt uv
 
 .venv/base .venv/dev .venv/lab: .venv/%: pyproject.toml constraints.txt | $(BIN)/uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt \
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
 		--editable ".$(if $(filter-out base,$*),[$*])"
 	touch $@

@@ -312,7 +312,7 @@ class Family(Shown):
         return self._description
 
     def _title(self) -> str:
-        return f"{type(self).__name__}({self.prior!r})"
+        return f"{type(self).__name__}({self._prior!r})"
 
     def __repr__(self) -> str:
         """Give the call that makes this model."""

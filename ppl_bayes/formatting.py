@@ -22,8 +22,16 @@ def number(value: Any, spread: float = 0.0, digits: int = 3) -> str:
         digits = min(16, max(digits, power - math.floor(math.log10(spread)) + 2))
     if -5 < power < max(digits, 7):
         text = f"{value:.{max(0, digits - 1 - power)}f}"
-        return text.rstrip("0").rstrip(".") if "." in text else text
+        short = text.rstrip("0").rstrip(".") if "." in text else text
+        # A zero that was rounded to is a digit like any other.
+        return text if spread and abs(float(short) - value) > 1e-13 * abs(value) else short
     return f"{value:.{digits}g}"
+
+
+def typed(value: float) -> str:
+    """Write a number that the user gave: in full, unless it is a recurring decimal."""
+    full = number(value, digits=13)
+    return full if float(full) == value else number(value, spread=min(abs(value), 1) / 1e4)
 
 
 def measured(value: Any, mcse: float, spread: float = 0.0) -> str:
@@ -34,6 +42,8 @@ def measured(value: Any, mcse: float, spread: float = 0.0) -> str:
 
 def chance(p: float, mcse: float = 0.0) -> str:
     """Write a probability so that one near 1 does not print as 1."""
+    if mcse > 0.02:  # a third digit would be noise
+        return f"{p:.2f} (± {mcse:.2f} Monte Carlo error)"
     return measured(p, mcse, 10 * (1 - p) if 1e-12 < 1 - p < 0.01 else 0.0)
 
 

@@ -14,6 +14,7 @@ from ..fits.fit import Fit
 from ..formatting import percent
 from ..inputs.containers import as_array, as_column, as_numbers, is_missing
 from ..inputs.rules import PROBABILITY, single
+from ..verbs.quantity import without_restated
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
 
@@ -74,7 +75,7 @@ def plot_law(law: Univariate, data: Any = None, prob: float = 0.95, **options: A
         getattr(law, "stated", None),
         data if data is None or data.size else None,
     )
-    axes[0].set_title(canvas.text(repr(law), 64), fontsize="medium")
+    axes[0].set_title(canvas.text(law._title(), 64), fontsize="medium")
     canvas.legend(axes)
     return collection
 
@@ -82,9 +83,7 @@ def plot_law(law: Univariate, data: Any = None, prob: float = 0.95, **options: A
 def plot_joint(law: Joint, prob: float = 0.95, **options: Any) -> Any:
     """Draw each marginal law; for an elicited prior, what it implies beside what was stated."""
     prob, plain = single("prob", prob, PROBABILITY), law._plain
-    names = [name for name in plain._names if name not in ("sigma2", "precision")][
-        : canvas.MOST_PANELS
-    ]
+    names = without_restated(plain._names)[: canvas.MOST_PANELS]
     if law.batch_shape:
         return forest({name: law.marginal(name) for name in names}, prob, **options)
     shown: dict[Any, Any] = {name: (plain._marginal(name), None) for name in names}
@@ -180,7 +179,7 @@ def plot_predictive(fit: Any, prob: float = 0.95, **options: Any) -> Any:
         points = points.reshape(-1, 1, *points.shape[2:])[:2000]
         some = {name: column[rows] for name, column in columns.items()}
         draws = fit.model._replicate(points, some, (len(points), len(rows)), rng)
-        centre = draws.mean(axis=0)
+        centre = fit.model._observation(points, some)._mean().mean(axis=0) + np.zeros(len(rows))
         low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
         ax.vlines(centre, low, high, color=MAIN, alpha=0.3 if len(rows) < 200 else 0.03, lw=3)
         ax.plot(

@@ -17,6 +17,7 @@ from ..sampling.trees import variable_name
 from ..verbs.belief import Belief
 from ..verbs.checks import Check, Checks
 from ..verbs.evidence import RelativeBelief
+from ..verbs.quantity import without_restated
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
 
@@ -95,12 +96,8 @@ class _LowIsSurprising(Draws):
 
 def plot_comparison(comparison: Comparison, **options: Any) -> Any:
     """Draw each parameter's exact posterior over its draws."""
-    laws = dict(list(comparison._laws.items())[: canvas.MOST_PANELS])
-    laws = {
-        name: pair
-        for name, pair in laws.items()
-        if name not in ("sigma2", "precision") or "sigma" not in laws
-    }
+    names = without_restated(comparison._laws)[: canvas.MOST_PANELS]
+    laws = {name: comparison._laws[name] for name in names}
     collection, axes = canvas.panels(laws, **options)
     for ax, (name, (law, draws)) in zip(axes, laws.items(), strict=True):
         span = (
@@ -243,9 +240,17 @@ def plot_calibration(found: Calibration, **options: Any) -> Any:
         "figsize": (max(6.4, 4.3 * min(len(shares), 3)), 3.4 * -(-len(shares) // 3)),
         "layout": "constrained",
     }
-    options = {
-        "col_wrap": 3,
-        "figure_kwargs": size,
-        "visuals": {"xlabel": {"text": "rank, as a share"}, "p_value_text": False},
-    } | options
-    return az.plot_ecdf_pit(az.from_dict({"prior_sbc": shares}), **options)
+    labels = {"xlabel": {"text": "rank, as a share"}, "ylabel": {"text": "ECDF less uniform"}}
+    own = {"col_wrap": 3, "figure_kwargs": size, "visuals": labels | {"p_value_text": False}}
+    collection = az.plot_ecdf_pit(az.from_dict({"prior_sbc": shares}), **own | options)
+    u = np.linspace(0, 1, 200)
+    band = 3 * np.sqrt(u * (1 - u) / len(found.ranks[worst[0]]))
+    for shown, name in zip(shares, (name for name in found.ranks if name in worst), strict=True):
+        ax, p = collection.get_target(shown, {}), found.p_values[name]
+        verdict = "passes" if p >= found.level / len(found.ranks) else "FAILS"
+        ax.set_title(f"{shown}: p = {number(p, digits=2)}, {verdict}", fontsize="medium")
+        ax.fill_between(u, -band, band, color="0.9", zorder=0, label="3 standard errors")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.autoscale(axis="y")
+    canvas.legend([ax])
+    return collection

@@ -125,9 +125,10 @@ class Distribution(Plotted):
             spread = self.batch_shape and np.shape(answer) != self.batch_shape
             return dress(np.broadcast_to(answer, self.batch_shape) if spread else answer, labels)
         values, shape, own = batch(**arguments)
-        if labels and not own:  # bare points are asked of every member
+        paired = shape == self.batch_shape and "q" not in arguments
+        if labels and not own and not paired:  # bare points are asked of every member
             values = [np.reshape(v, np.shape(v) + (1,) * len(self.batch_shape)) for v in values]
-        elif shape and (own or self.batch_shape):
+        elif shape and (own or (self.batch_shape and not labels)):
             asked = (" and ".join(arguments), shape, own)
             _, labels, (mine, theirs) = join(("the batch", self.batch_shape, labels), asked)
             plain = self._placed(mine if labels and labels.shape != self.batch_shape else None)
@@ -193,8 +194,8 @@ class Distribution(Plotted):
         )
 
     def __repr__(self) -> str:
-        """Give the call that makes this law."""
-        return self._title()
+        """Give the call that makes this law; for an elicited one, also what it implies."""
+        return self._text() if self.__dict__.get("stated") else self._title()
 
     def _title(self) -> str:
         fields = ((name, self._plain.__dict__[name]) for name in self._fields if name[0] != "_")

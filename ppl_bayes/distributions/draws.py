@@ -318,6 +318,14 @@ class SizeRanked(Draws):
         return simulated_p_value(self._rank(self.values), self._rank(x))
 
 
+class TailRanked(Draws):
+    """Draws of a statistic that is the more surprising the fewer lie beyond it, on either side."""
+
+    def _rank(self, x: Array) -> Array:
+        below, upto = (np.searchsorted(self._sorted, x, side) for side in ("left", "right"))
+        return np.minimum(upto, self.values.size - below)
+
+
 def _runs(x: Array, held: Array) -> Array:
     """Give the first and last of each run of held values."""
     edges = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)

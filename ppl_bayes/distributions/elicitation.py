@@ -34,8 +34,7 @@ def gamma_between(lower: Array, upper: Array, tail: float) -> tuple[Array, Array
         below = gamma_tails(special.gammainccinv(shape, tail) * (lower / upper), shape)[0]
         return np.log(below / tail)
 
-    guess = 2 * np.log(-2 * special.ndtri(tail) / np.log(upper / lower))
-    shape = np.exp(root(excess, guess - 1, np.maximum(guess + 1, 3.0)))
+    shape = np.exp(root(excess, *_bracket(np.log(upper / lower), tail)))
     return shape, special.gammainccinv(shape, tail) / upper
 
 
@@ -51,8 +50,17 @@ def beta_between(lower: Array, upper: Array, tail: float) -> tuple[Array, Array]
         alpha = np.exp(log_alpha)
         return np.log(beta_tails(low, alpha, special.btdtrib(alpha, 1 - tail, high))[0] / tail)
 
-    # On the logit scale a beta is roughly normal, with variance 1/alpha + 1/beta.
-    guess = 2 * np.log(-2 * special.ndtri(tail) / (special.logit(high) - special.logit(low)))
-    alpha = np.exp(root(excess, guess - 1, np.maximum(guess + 2, 3.0)))
+    alpha = np.exp(root(excess, *_bracket(special.logit(high) - special.logit(low), tail)))
     beta = special.btdtrib(alpha, 1 - tail, high)
     return np.where(flip, beta, alpha)[()], np.where(flip, alpha, beta)[()]
+
+
+def _bracket(width: Array, tail: float) -> tuple[Array, Array]:
+    """Bound the log of the first shape, from the interval's width on the log or logit scale.
+
+    There the log density rises no faster than the shape, and for a large shape the law is normal,
+    with a variance of one or two over it.
+    """
+    steep = np.log(-special.logit(tail) / width)
+    normal = 2 * np.log(-2 * special.ndtri(tail) / width)
+    return np.maximum(steep, normal - 1), np.maximum(normal, steep) + 3

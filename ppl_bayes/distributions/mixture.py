@@ -207,7 +207,7 @@ class UnivariateMixture(Mixture, Univariate):
     def _gathered(self, rows: Callable[[Univariate], Array]) -> Array:
         blocks = [rows(law) for law in self.components]
         if not self._integer:  # a density may jump where a component's support ends
-            ends = [end for law in self.components for end in law._inside() if abs(end) < 1e130]
+            ends = [end for law in self.components for end in law._support if np.isfinite(end)]
             blocks.append(
                 np.array([*ends, *np.nextafter(ends, -np.inf), *np.nextafter(ends, np.inf)])
             )

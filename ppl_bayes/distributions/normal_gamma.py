@@ -69,6 +69,10 @@ class NormalGamma(Joint):
         --------
         >>> NormalGamma.elicit(mean=(60, 76), half_width=(3, 12))
         NormalGamma(mu0=68, tau0=0.666667, alpha0=4.051, beta0=15.0049)
+          stated with 99% certainty  mean 60 to 76, half-width 3 to 12
+          mu                         99% equal-tailed interval: 63.7 to 72.3
+          sigma                      99% equal-tailed interval: 1.16 to 4.66
+          one measurement            99% equal-tailed interval: 60.3 to 75.7
         """
         one_of("coverage", coverage, ("at_least", "exact"))
         m1, m2, tail, of_mean = stated(*pair("mean", mean), certainty, FINITE, "mean's ")

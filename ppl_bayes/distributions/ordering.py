@@ -235,7 +235,7 @@ class Ordering:
     def holding(self, prob: float, kind: str) -> Region:
         """Give the smallest level set with at least this probability."""
         line = self.line
-        if line and not (self.points or line.law._integer) and np.all(line.peak == line.peak):
+        if line and not (self.points or line.law._integer) and not np.isnan(line.peak).any():
             ends, settled = line.one_piece(prob)
             if settled.all():
                 return Region.between(kind, ends[0], ends[1], prob)
@@ -287,13 +287,12 @@ class Ordering:
         if not self.line:
             return top
         line, count = self.line, len(scores) - len(self.line.scores)
-        # A score that keeps rising to the last knot has its top at that end of the support.
-        top = np.where((first >= count) & (line.peak == line.peak), line.peak, top)
-        (lower, upper), knots = line.law._support, line.knots
-        rises = (first >= count) & (line.scores[-1] >= best - self._slack(best))
-        at_upper = (top == knots[-1]) | (rises & ~(line.peak == line.peak))
-        at_lower = (first >= count) & (top == knots[0])
-        return np.where(at_lower, lower, np.where(at_upper & (first >= count), upper, top))
+        # A score that is still rising at an outer knot has its top at that end of the support.
+        (lower, upper), peaked = line.law._support, ~np.isnan(line.peak)
+        rising = ~peaked & (line.scores[-1] >= best - self._slack(best))
+        x = np.where(peaked, line.peak, top)
+        x = np.where(x == line.knots[0], lower, np.where((x == line.knots[-1]) | rising, upper, x))
+        return np.where(first >= count, x, top)
 
 
 def rows_of(blocks: list[Array]) -> Array:

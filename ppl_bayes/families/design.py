@@ -1,5 +1,7 @@
 """From a formula and a table to a response and a design matrix, through formulaic."""
 
+import ast
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -33,57 +35,64 @@ def parse(formula: str) -> Any:
     return parsed
 
 
-def _needed(formula: Any, frame: Any, name: str) -> dict[str, Any]:
-    """Pick out the columns that a formula uses."""
+def _columns_in(formula: Any) -> dict[str, bool]:
+    """Give the names that a formula reads, and whether each is inside ``C(...)``.
+
+    formulaic's own list leaves out the arguments of transforms that learn from the data.
+    """
+    found: dict[str, bool] = {}
+    for factor in (factor for term in formula for factor in term.factors):
+        if factor.eval_method.value == "lookup":
+            found.setdefault(factor.expr, False)
+        elif factor.eval_method.value == "python":
+            nodes = list(ast.walk(ast.parse(re.sub("`.*?`", "0", factor.expr))))
+            called = [node.func for node in nodes if isinstance(node, ast.Call)]
+            names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+            names += re.findall("`(.*?)`", factor.expr)
+            found |= {name: found.get(name) or factor.expr.startswith("C(") for name in names}
+    return found
+
+
+def _complete(
+    formulas: list[Any], frame: Any, name: str, by: Any = None, missing: str = "error"
+) -> tuple[Any, Sample]:
+    """Give the columns that formulas read, as a pandas frame, and how their rows are grouped."""
+    import pandas as pd
+    from formulaic.transforms import TRANSFORMS
+
     if not (hasattr(frame, "columns") or isinstance(frame, Mapping)):
         raise TypeError(
-            f"{name} must be a data frame or a mapping of columns, but it is a {type(frame).__name__}. Pass the table."
+            f"{name} must be a data frame or a mapping of columns, but it is a "
+            f"{type(frame).__name__}. Pass the table."
         )
-    names = list(getattr(frame, "columns", frame))
-    used = sorted(
-        {str(v) if v in names else str(v).split(".")[0] for v in formula.required_variables}
-    )
-    if absent := [column for column in used if column not in names]:
+    held = list(getattr(frame, "columns", frame))
+    used = {key: coded for formula in formulas for key, coded in _columns_in(formula).items()}
+    if absent := [key for key in used if key not in held and key not in TRANSFORMS]:
         raise ValueError(
             f"{name} must have every column that the formula uses, but {absent[0]!r} is not among "
-            f"{', '.join(map(str, names))}. Check its spelling."
+            f"{', '.join(map(str, held))}. Check its spelling."
         )
-    return {column: frame[column] for column in used}
-
-
-def _complete(columns: dict[str, Any], by: Any, missing: str, length: int) -> tuple[Any, Sample]:
-    """Give the rows that have every value, as a pandas frame, and how they are grouped."""
-    import pandas as pd
-
-    first = next(iter(columns.values()), None)
+    columns = {f"column {key!r}": frame[key] for key in used if key in held}
+    length = (
+        len(frame) if hasattr(frame, "columns") else max(map(np.size, columns.values()), default=1)
+    )
     rows = (
-        pd.Series(np.arange(length), index=first.index)
-        if is_a(first, "pandas", "Series")
+        pd.Series(np.arange(length), frame.index)
+        if is_a(frame, "pandas", "DataFrame")
         else np.arange(length)
     )
-    sample = read(
-        {"data": rows} | {f"column {name!r}": c for name, c in columns.items()},
-        False,
-        None,
-        by,
-        missing,
-    )
-    frame = pd.DataFrame(index=range(len(sample.x)))
-    for name, column in columns.items():
-        values = sample.columns[f"column {name!r}"]
-        if isinstance(getattr(column, "dtype", None), pd.CategoricalDtype):
-            frame[name] = pd.Categorical(values, dtype=column.dtype)
-        elif values.dtype.kind in "OU" and all(isinstance(v, str) for v in set(values)):
-            frame[name] = pd.Series(values, dtype=object)
-        else:  # as floats, so that the square of a small integer cannot overflow
-            numbers = as_numbers(f"column {name!r}", values)
-            frame[name] = numbers.astype(
-                np.int64
-                if numbers.dtype.kind in "iu"
-                and np.abs(numbers.astype(float)).max(initial=0) < 1000
-                else float
-            )
-    return frame, sample
+    sample = read({"data": rows} | columns, False, None, by, missing)
+    table = pd.DataFrame(index=range(len(sample.x)))
+    for key in (key for key in used if key in held):
+        values, kind = sample.columns[f"column {key!r}"], getattr(frame[key], "dtype", None)
+        if isinstance(kind, pd.CategoricalDtype):
+            table[key] = pd.Categorical(values, dtype=kind)
+        elif values.dtype.kind in "OU" and all(isinstance(value, str) for value in set(values)):
+            table[key] = pd.Series(values, dtype=object)
+        else:  # floats, whose powers cannot overflow; but a category's code keeps its spelling
+            numbers = as_numbers(f"column {key!r}", values).astype(float)
+            table[key] = numbers.astype(int) if used[key] and not (numbers % 1).any() else numbers
+    return table, sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,9 +108,7 @@ class Design:
         """Learn from a table's complete rows. It may lack the response."""
         import formulaic
 
-        table, _ = _complete(
-            columns := _needed(formula.rhs, frame, "data"), None, "drop", _length(frame, columns)
-        )
+        table, _ = _complete([formula.rhs], frame, "data", missing="drop")
         matrix = _guarded(
             lambda: formulaic.model_matrix(formula.rhs, table, na_action="ignore", context={})
         )
@@ -131,39 +138,25 @@ class Design:
 
     def at(self, frame: Any) -> Array:
         """Give the design matrix of new rows."""
-        columns = _needed(self.predictors.formula, frame, "at")
-        columns = {k: np.atleast_1d(v) if np.ndim(v) == 0 else v for k, v in columns.items()}
-        return self._matrix(_complete(columns, None, "error", _length(frame, columns))[0])
+        return self._matrix(_complete([self.predictors.formula], frame, "at")[0])
 
     def sample(self, frame: Any, by: Any, missing: str) -> Sample:
         """Give the response as ``data`` and the matrix as ``design``."""
         import formulaic
 
-        columns = _needed(self.response, frame, "data") | _needed(
-            self.predictors.formula, frame, "data"
+        if isinstance(by, str) and by in frame:
+            by = frame[by]
+        table, sample = _complete(
+            [self.response, self.predictors.formula], frame, "data", by, missing
         )
-        by = (
-            frame[by]
-            if isinstance(by, str | list)
-            and all(isinstance(k, str) and k in frame for k in np.atleast_1d(by).tolist())
-            else by
+        for key in set(_columns_in(self.response)) & set(table):
+            as_numbers(f"column {key!r}", table[key])
+        y = _guarded(
+            lambda: formulaic.model_matrix(self.response, table, na_action="ignore", context={})
         )
-        table, sample = _complete(columns, by, missing, _length(frame, columns))
-        for name in self.response.required_variables & set(table):
-            as_numbers(f"column {name!r}", table[name])
-        y = np.asarray(
-            _guarded(
-                lambda: formulaic.model_matrix(self.response, table, na_action="ignore", context={})
-            ),
-            float,
+        return replace(
+            sample, columns={"data": np.asarray(y, float)[:, 0], "design": self._matrix(table)}
         )
-        return replace(sample, columns={"data": y[:, 0], "design": self._matrix(table)})
-
-
-def _length(frame: Any, columns: dict[str, Any]) -> int:
-    return (
-        len(frame) if hasattr(frame, "columns") else max(map(np.size, columns.values()), default=1)
-    )
 
 
 def _guarded(evaluate: Any) -> Any:

@@ -105,4 +105,4 @@ class NormalMeanModel(MomentsModel, ScalarModel):
         return f"normal measurements with mean mu and standard deviation {number(self.sigma, digits=6)}"
 
     def _title(self) -> str:
-        return f"NormalMeanModel({self.prior!r}, sigma={number(self.sigma, digits=6)})"
+        return f"NormalMeanModel({self._prior!r}, sigma={number(self.sigma, digits=6)})"

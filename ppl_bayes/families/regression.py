@@ -10,7 +10,7 @@ import numpy as np
 from ..distributions.continuous import Normal
 from ..distributions.normal_gamma import POWERS, LinearNormalGamma, MultivariateT, NormalGamma
 from ..family import Columns, Discrepancy, Variables, parts_of, through
-from ..inputs.labels import Labels, is_a
+from ..inputs.labels import Labels, is_a, labelled
 from ..inputs.rules import FINITE, pair
 from ..inputs.sample import Sample
 from ..misfit.residuals import shape_of_residuals
@@ -244,7 +244,10 @@ class RegressionModel(Model):
         lengths = np.linalg.norm(x, axis=0)
         u, sizes, _ = np.linalg.svd(x / np.where(lengths > 0, lengths, 1.0))
         rank = int((sizes > 1e-13 * len(sizes)).sum())
-        return u[:, :rank].T @ x, u[:, :rank].T @ y, np.sum((u[:, rank:].T @ y) ** 2)
+        # Of the span's many bases take the triangular one, so that rounding cannot change it.
+        turn, triangular = np.linalg.qr(u[:, :rank].T @ x)
+        basis = u[:, :rank] @ turn * np.where(np.diagonal(triangular) < 0, -1, 1)
+        return basis.T @ x, basis.T @ y, np.sum((u[:, rank:].T @ y) ** 2)
 
     def _estimate(self, s: Triangle) -> Array:
         x, y, squares = self._reduced(s)
@@ -288,13 +291,16 @@ class RegressionModel(Model):
         return self._fixed.at(at)
 
     def _row_labels(self, at: Any, labels: Labels | None) -> Labels | None:
-        if not labels:
+        named = is_a(at, "pandas", "DataFrame")
+        if not (labels or named):
             return None
-        import xarray as xr
+        import pandas as pd
 
-        index = at.index if is_a(at, "pandas", "DataFrame") else np.arange(len(self._new_rows(at)))
-        rows = xr.DataArray(np.zeros(len(index)), coords=[("row", index)])
-        return Labels.like(rows + labels.positions)
+        rows = labelled(pd.Series(0, at.index if named else range(len(self._new_rows(at)))))
+        assert rows is not None
+        if labels and rows.dims[0] in labels.positions.dims:
+            rows = rows.rename({rows.dims[0]: "row"})
+        return Labels.like(rows + labels.positions if labels else rows)
 
     def _predictive(self, law: Any, n: Array, at: Any = None) -> Any:
         rows = self._new_rows(at)
@@ -353,7 +359,7 @@ class RegressionModel(Model):
         return f"{self.formula}, with normal errors of standard deviation sigma"
 
     def _title(self) -> str:
-        return f"RegressionModel({self.formula!r}, {self.prior!r})"
+        return f"RegressionModel({self.formula!r}, {self._prior!r})"
 
     def _rows(self) -> Any:
         return super()._rows() if self._design else []

@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from functools import cached_property
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..anymodel.conflict import prior_conflict
 from ..anymodel.predictive import posterior_predictive, predictive_checks
 from ..anymodel.result import Conflict
 from ..anymodel.simulation import Simulator, observed_data, private_copy, require_simulable
-from ..distributions.draws import Draws
+from ..distributions.draws import Draws, SizeRanked, TailRanked
 from ..distributions.each import Each
 from ..inputs.rules import PROBABILITY, generator, one_of, single
 from ..numerics import Array, quiet
@@ -196,12 +196,19 @@ class PyMCFit(Fit):
             raise ValueError(
                 "invariant must be False for a PyMC model, but it is True. That correction needs a known sufficient statistic."
             )
-        return _checks(
-            "prior",
-            prior_conflict(self.model, draws, self._rng(2)),
-            level,
-            "estimate, or distance for a vector",
-        )
+
+        def shown(name: str, replicates: Array) -> tuple[str, Draws]:
+            if self._elements.shapes[name]:
+                return "distance from the replicates' centre", SizeRanked._from(
+                    replicates, (0, np.inf)
+                )
+            lower, upper = self._elements.bounds(name)
+            inside = lower <= replicates.min() and replicates.max() <= upper
+            return f"estimate of {name}", Draws._from(
+                replicates, (lower, upper) if inside else (-np.inf, np.inf)
+            )
+
+        return _checks("prior", prior_conflict(self.model, draws, self._rng(2)), level, shown)
 
     def check_model(self, discrepancy: Any = None, level: float = 0.05) -> Checks:
         """Give posterior predictive checks, whose p-values are conservative.
@@ -213,12 +220,9 @@ class PyMCFit(Fit):
             discrepancy, level = None, discrepancy
         level = single("level", level, PROBABILITY)
         _ = self.problems
-        return _checks(
-            "model",
-            predictive_checks(self.model, self.idata, discrepancy, self._rng(3)),
-            level,
-            "discrepancy",
-        )
+        found = predictive_checks(self.model, self.idata, discrepancy, self._rng(3))
+        of = "" if discrepancy else ", standardised"
+        return _checks("model", found, level, lambda name, x: (name + of, TailRanked._from(x)))
 
     @quiet
     def predictive(self, name: str | None = None) -> Any:
@@ -356,23 +360,28 @@ def as_pymc(model: Any) -> pm.Model:
     return built
 
 
-def _checks(of: str, found: dict[str, Conflict], level: float, statistic: str) -> Checks:
-    made = max(1, sum(each.reason is None for each in found.values()))
-    checks = [
-        Check.of(
-            name,
-            np.float64(each.p_value),
-            level / made,
-            reason=each.reason,
-            failed=each.failed,
-            mcse=float(np.nan_to_num(each.mcse)),
-            method="not made" if each.reason else each.method.rstrip("."),
-            statistic=statistic,
-            reference=None
-            if each.reason
-            else Draws._from(each.reference[np.isfinite(each.reference)])._dressed(),
-            observed=each.observed,
-        )._dressed((), None)
-        for name, each in found.items()
-    ]
-    return Checks(of, checks, level)
+def _checks(
+    of: str,
+    found: dict[str, Conflict],
+    level: float,
+    shown: Callable[[str, Array], tuple[str, Draws]],
+) -> Checks:
+    """Judge the engine's p-values. ``shown`` names a statistic, and gives its law for a plot."""
+    made, checks = max(1, sum(each.reason is None for each in found.values())), []
+    for name, each in found.items():
+        details: dict[str, Any] = {"reason": each.reason, "method": "not made"}
+        if each.reason is None:
+            statistic, law = shown(name, each.reference[np.isfinite(each.reference)])
+            details = {
+                "statistic": statistic,
+                "reference": law._dressed(),
+                "observed": each.observed,
+            }
+            details |= {
+                "method": each.method[0].lower() + each.method[1:].rstrip("."),
+                "mcse": each.mcse,
+            }
+        checks.append(
+            Check.of(name, np.float64(each.p_value), level / made, failed=each.failed, **details)
+        )
+    return Checks(of, [check._dressed((), None) for check in checks], level)

@@ -13,6 +13,7 @@ from ..numerics import Array, quiet
 from ..progress import progress_bar
 from ..results import Result
 from ..shown import Plotted, Rows
+from ..verbs.quantity import without_restated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -144,7 +145,7 @@ def _of_ours(
         raise TypeError(
             f"model and simulator must each be a {type(model).__name__} with one prior, but they are {model!r} and {source!r}. Pass two of a kind."
         )
-    names = [name for name in model.parameters if name not in ("sigma2", "precision")]
+    names = without_restated(model.parameters)
 
     def numbers(points: Array) -> Array:
         if points.dtype == object:

@@ -11,9 +11,11 @@ from ..distributions.draws import Draws
 from ..distributions.univariate import Univariate
 from ..formatting import number
 from ..inputs.labels import is_a
+from ..inputs.rules import fixed
 from ..numerics import Array, quiet
 from ..results import Result
 from ..shown import Plotted, Rows
+from ..verbs.quantity import without_restated
 from .fit import Fit
 
 if TYPE_CHECKING:
@@ -68,6 +70,7 @@ class Comparison(Result, Plotted):
                 f"{z:+.1f}" if z == z else "",
             )
             for (name, quantity), exact, mcmc, mcse, z in self.table.itertuples()
+            if name in without_restated(self._laws)
         ]
 
     def _notes(self) -> list[str]:
@@ -188,7 +191,8 @@ def _rows(law: Univariate, x: Array) -> dict[str, tuple[float, float, float]]:
     x = x.astype(float)
     mean, std = float(law._mean()), float(law._std())
     squares = (x - mean) ** 2
-    fourth = law._expect(lambda v: ((v - mean) / std) ** 4) if 0 < std < np.inf else np.nan
+    powers = ((law._rvs((100_000,), fixed()) - mean) / std) ** 4
+    fourth = powers.mean() if powers.max() < powers.sum() / 10 else np.nan  # else one draw rules it
     errors = [np.nan, np.nan]
     if np.isfinite(std):
         errors[0] = max(std, x.std()) / np.sqrt(effective_size(x))

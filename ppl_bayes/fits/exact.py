@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..family import Family
+from ..inputs.labels import Labels
 from ..inputs.rules import require, single
 from ..numerics import Array, Function, quiet
 from ..verbs.quantity import Known
@@ -26,7 +27,7 @@ class ExactFit(ModelFit):
         if not isinstance(prior, model._conjugate) or not model._always_possible:
             require(
                 self._log_evidence > -np.inf,
-                f"The data must be possible under the prior, but {model.prior!r} gives them probability 0",
+                f"The data must be possible under the prior, but {prior!r} gives them probability 0",
                 "Give prior weight to values that could have produced them.",
                 self._labels,
             )
@@ -41,32 +42,32 @@ class ExactFit(ModelFit):
         exact = self.model._is_vectorised(self.model._prior)
         return "exact" if exact else "exact, by quadrature"
 
-    def _member(self, position: int) -> "ExactFit":
+    def _member(self, position: Array, labels: Labels | None = None) -> "ExactFit":
         if not self.batch_shape:
             return self
-        prior = self.model._prior._take(self.batch_shape, position)._dressed()
-        return ExactFit(self.model._but(prior=prior), self._data.member(position))
+        prior = self.model._prior._take(self.batch_shape, position)
+        model = self.model._but(prior=prior._dressed(labels if prior.batch_shape else None))
+        return ExactFit(model, self._data.placed(np.shape(position), labels, position))
 
+    @quiet
     def __getitem__(self, index: Any) -> "ExactFit":
-        """Select one fit of the batch by position."""
-        position = np.arange(prod(self.batch_shape)).reshape(self.batch_shape)[index]
-        return self._one(position)
+        """Select one fit, or part of the batch, by position."""
+        if self._labels:
+            return self._at(self._labels.positions[index])
+        return self._member(np.arange(prod(self.batch_shape)).reshape(self.batch_shape)[index])
 
+    @quiet
     def sel(self, **labels: Any) -> "ExactFit":
-        """Select one fit of a labelled batch, as in ``fit.sel(site="a")``."""
+        """Select one fit, or part of a labelled batch, as in ``fit.sel(site="a")``."""
         if not self._labels:
             raise ValueError(
                 f"sel needs a labelled batch, but this fit has no labels for {labels}. Use fit[i]."
             )
-        return self._one(self._labels.positions.sel(labels).values)
+        return self._at(self._labels.positions.sel(labels))
 
-    def _one(self, position: Array) -> "ExactFit":
-        if np.ndim(position):
-            raise ValueError(
-                f"A selection must name one fit, but it leaves {np.size(position)}. Give a value "
-                "for each of the batch's dimensions."
-            )
-        return self._member(int(position))
+    def _at(self, positions: Any) -> "ExactFit":
+        positions = positions.reset_coords(drop=True)
+        return self._member(positions.values, Labels.like(positions) if positions.ndim else None)
 
     def _likelihood(self) -> tuple[Function, Array] | None:
         return self.model._relative_belief(self.model._prior, self._data.summary)

@@ -17,7 +17,7 @@ from ..verbs import decisions, events, prediction
 from ..verbs.belief import Belief, Beliefs
 from ..verbs.checks import Checks
 from ..verbs.evidence import Evidence, RelativeBelief, evidence
-from ..verbs.quantity import Parameters, Psi
+from ..verbs.quantity import Parameters, Psi, without_restated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,8 +71,7 @@ class Fit(Plotted):
     @property
     def _headline(self) -> tuple[Hashable, ...]:
         """The parameters to show, without those that only restate another."""
-        names = self.parameters
-        return tuple(n for n in names if n not in ("sigma2", "precision") or "sigma" not in names)
+        return without_restated(self.parameters)
 
     @property
     def mcse(self) -> Any:

@@ -1,90 +1,90 @@
 """Fits to Dask arrays, whose results are computed chunk by chunk when they are asked for."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+from uuid import uuid4
 
 import numpy as np
 
 from ..distributions.distribution import Distribution
 from ..inputs.labels import Labels, is_a, labelled, match
-from ..numerics import Array
 from ..results import Result, table
 from .fit import Fit
 
-type Step = tuple[str, Any, Any]
-"""An attribute (its name, None, None), or a call of it (its name, arguments, keywords)."""
+if TYPE_CHECKING:
+    import xarray as xr
 
-_WHOLE = ("to_dataframe", "to_datatree", "plot", "report", "sel", "sample", "update", "rvs")
-"""What needs the whole batch at once."""
-
-
-def _chunked(value: Any) -> bool:
-    return is_a(value, "xarray", "DataArray") and value.chunks is not None
+_WHOLE = ("to_dataframe", "to_datatree", "plot", "report", "update", "rvs", "intervals", "sample")
+"""What needs the whole batch at once, and so computes it."""
 
 
 def is_lazy(data: Any, dim: str | None, given: dict[str, Any]) -> bool:
     """Say whether the input is a batch in a Dask-backed DataArray."""
-    if data is not None:
-        return dim is not None and _chunked(data) and dim in data.dims
-    return any(map(_chunked, given.values()))
+
+    def chunked(value: Any) -> bool:
+        return is_a(value, "xarray", "DataArray") and value.chunks is not None
+
+    if data is None:
+        return any(map(chunked, given.values()))
+    return chunked(data) and dim in data.dims
 
 
-def _follow(target: Any, steps: tuple[Step, ...]) -> Any:
-    for name, args, options in steps:
-        target = getattr(target, name)
-        target = target if args is None else target(*args, **options)
-    return target
+class Step(NamedTuple):
+    """An attribute, or with ``args`` a call of it."""
+
+    name: str
+    args: tuple[Any, ...] | None = None
+    options: Mapping[str, Any] = {}
+
+    def on(self, target: Any, narrow: Callable[[Any], Any] = lambda array: array) -> Any:
+        """Take the step, with any labelled argument narrowed to the members at hand."""
+
+        def fitted(value: Any) -> Any:
+            if isinstance(value, tuple):
+                return tuple(map(fitted, value))
+            return value if (array := labelled(value)) is None else narrow(array)
+
+        found = getattr(target, self.name)
+        if self.args is None:
+            return found
+        return found(*fitted(self.args), **{k: fitted(v) for k, v in self.options.items()})
 
 
 @dataclass(frozen=True)
-class Source:
-    """A call of ``fit``, held until a chunk of its input arrives."""
+class Recipe:
+    """A call of ``fit`` less its arrays, and the steps from that fit to a result."""
 
     model: Any
-    arrays: dict[str, Any]
-    others: dict[str, Any]
-    dim: str | None
+    options: dict[str, Any]
+    steps: tuple[Step, ...] = ()
 
-    def fit(self, blocks: dict[str, Any]) -> Any:
-        """Fit to some members, as plain arrays with one batch axis."""
+    def on(self, arrays: "xr.Dataset") -> Any:
+        """Fit some members and follow the steps. ``prior`` holds their priors' positions."""
+        model, given = self.model, {str(name): array for name, array in arrays.items()}
+        if (positions := given.pop("prior", None)) is not None:
+            prior = model._prior._take(model.prior.batch_shape, positions.values)
+            model = model._but(
+                prior=prior._dressed(Labels.like(positions) if positions.ndim else None)
+            )
+        found = model.fit(**given, **self.options)
+        for step in self.steps:
+            found = step.on(
+                found, lambda a: a.sel({d: arrays[d] for d in a.dims if d in arrays.dims})
+            )
+        return found
+
+    def block(
+        self, dims: tuple[Any, ...], dtype: Any, arrays: "xr.Dataset", _key: str
+    ) -> "xr.DataArray":
+        """Give one chunk of a result."""
         import xarray as xr
 
-        model, blocks = self.model, dict(blocks)
-        if "prior" in blocks:
-            prior = model._prior._take(model.prior.batch_shape, blocks.pop("prior"))
-            model = model._but(
-                prior=prior._dressed(
-                    Labels.like(xr.DataArray(np.zeros(prior.batch_shape), dims="member"))
-                )
-            )
-        axes = {name: ["member", self.core(name)][: block.ndim] for name, block in blocks.items()}
-        return model.fit(
-            **{k: xr.DataArray(v, dims=axes[k]) for k, v in blocks.items()}, **self.others
-        )
-
-    def core(self, name: str) -> Any:
-        """Give the dimension of an input that each member needs whole, if any."""
-        dims = self.arrays[name].dims
-        return dims[-1] if name == "counts" else self.dim if self.dim in dims else None
-
-    def answer(self, steps: tuple[Step, ...], dtype: Any, *blocks: Array) -> Array:
-        """Follow the steps on one chunk."""
-        cores = [self.core(name) is not None for name in self.arrays]
-        shapes = [b.shape[: b.ndim - core] for b, core in zip(blocks, cores, strict=True)]
-        shape = np.broadcast_shapes(*shapes)
-        flat = [
-            np.broadcast_to(b, shape + b.shape[len(own) :]).reshape(-1, *b.shape[len(own) :])
-            for b, own in zip(blocks, shapes, strict=True)
-        ]
-        answer = np.asarray(
-            _follow(self.fit(dict(zip(self.arrays, flat, strict=True))), steps), dtype
-        )
-        return (
-            np.moveaxis(answer.reshape(answer.shape[:-1] + shape), 0, -1)
-            if answer.ndim > 1
-            else answer.reshape(shape)
-        )
+        found = self.on(arrays)
+        values = found.transpose(*dims) if isinstance(found, xr.DataArray) else found
+        coords = {name: c for name, c in arrays.coords.items() if set(c.dims) <= set(dims)}
+        return xr.DataArray(np.asarray(values, dtype), coords, dims)
 
 
 class Lazy:
@@ -94,16 +94,25 @@ class Lazy:
     arguments at once. ``compute()`` gives the real object, for the whole batch in memory.
     """
 
-    def __init__(self, source: Source, steps: tuple[Step, ...], probe: Any) -> None:
-        self._source, self._steps, self._probe = source, steps, probe
+    def __init__(self, recipe: Recipe, arrays: "xr.Dataset", core: Any, probe: Any) -> None:
+        self._recipe, self._arrays, self._core, self._probe = recipe, arrays, core, probe
+
+    @property
+    def _sizes(self) -> dict[Any, int]:
+        return {dim: size for dim, size in self._arrays.sizes.items() if dim != self._core}
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        """The batch's shape."""
+        return tuple(self._sizes.values())
 
     def compute(self) -> Any:
         """Load the data, and give what this stands for."""
-        import dask
+        return self._recipe.on(self._arrays.compute())
 
-        source = self._source
-        (arrays,) = dask.compute({k: v for k, v in source.arrays.items() if k != "prior"})
-        return _follow(source.model.fit(**arrays, **source.others), self._steps)
+    def sel(self, **labels: Any) -> Any:
+        """Load some members alone, and give what this stands for."""
+        return self._recipe.on(self._arrays.sel(labels, drop=True).compute())
 
     def __getattr__(self, name: str) -> Any:
         """Follow an attribute or a method."""
@@ -111,19 +120,17 @@ class Lazy:
             raise AttributeError(name)
         if name == "to_dataframe" and isinstance(self._probe, Result):
             return self._to_dataframe
-        if name in _WHOLE or name in ("intervals", "batch_shape"):
+        if name in _WHOLE:
             return getattr(self.compute(), name)
+        if isinstance(self._probe, Mapping) and name in ("keys", "values", "items"):
+            return getattr({key: self[key] for key in self}, name)
         if callable(getattr(self._probe, name)):
-            return lambda *args, **options: self._then((name, args, options))
-        return self._then((name, None, None))
+            return lambda *args, **options: self._then(Step(name, args, options))
+        return self._then(Step(name))
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: str) -> Any:
         """Follow one check of a set."""
-        return (
-            self._then(("__getitem__", (key,), {}))
-            if isinstance(self._probe, Mapping)
-            else self.compute()[key]
-        )
+        return self._then(Step("__getitem__", (key,)))
 
     def __iter__(self) -> Iterator[Any]:
         """Give the names in a set of checks."""
@@ -132,55 +139,38 @@ class Lazy:
     def _to_dataframe(self) -> Any:
         import xarray as xr
 
-        columns = xr.Dataset(
-            {name: getattr(self, name) for name in (*self._probe._columns, "mcse")}
-        )
-        return table(dict(columns.compute().data_vars))
+        columns = {name: getattr(self, name) for name in (*self._probe._columns, "mcse")}
+        return table(dict(xr.Dataset(columns).compute().data_vars))
 
     def _then(self, step: Step) -> Any:
+        import dask.array
         import xarray as xr
 
-        if isinstance(self._probe, Mapping) and step[0] in ("values", "items"):
-            return getattr({name: self[name] for name in self}, step[0])()
-        values = [*(step[1] or ()), *(step[2] or {}).values()]
-        if any(
-            is_a(v, "xarray", "DataArray") and v.ndim
-            for each in values
-            for v in (each if isinstance(each, tuple) else [each])
-        ):
-            raise TypeError(
-                f"The arguments of {step[0]} must be the same for every member of a lazy batch, but "
-                "one is a DataArray. Call .compute() first."
-            )
-        steps, source, found = (*self._steps, step), self._source, _follow(self._probe, (step,))
+        found = step.on(
+            self._probe, lambda a: a.isel({d: 0 for d in a.dims if d in self._sizes}, drop=True)
+        )
+        recipe = Recipe(self._recipe.model, self._recipe.options, (*self._recipe.steps, step))
         if isinstance(found, Fit | Distribution | Result | Mapping):
-            return Lazy(source, steps, found)
-        if not (isinstance(found, xr.DataArray) and "member" in found.dims):
+            return Lazy(recipe, self._arrays, self._core, found)
+        if not (isinstance(found, xr.DataArray) and _MEMBER in found.dims):
             return found
-        if found.dims[-1] != "member" or found.ndim > 2:
-            return _follow(self.compute(), (step,))
-        dtype = found.dtype if step[0] not in ("passed", "bound") else object
-        extra = {dim: found.sizes[dim] for dim in found.dims[:-1]}
-        return xr.apply_ufunc(
-            lambda *blocks: source.answer(steps, dtype, *blocks),
-            *source.arrays.values(),
-            input_core_dims=[[d] if (d := source.core(name)) else [] for name in source.arrays],
-            output_core_dims=[list(extra)],
-            dask="parallelized",
-            output_dtypes=[dtype],
-            dask_gufunc_kwargs={"output_sizes": extra},
-            keep_attrs=False,
-        ).rename(None)
+        # With no data a check has no verdict, so the probe cannot show the type of one.
+        dtype = object if step.name in ("passed", "bound") else found.dtype
+        sizes = {dim: size for dim, size in found.sizes.items() if dim != _MEMBER} | self._sizes
+        chunks = [self._arrays.chunksizes.get(dim, size) for dim, size in sizes.items()]
+        empty = dask.array.empty(tuple(sizes.values()), chunks=tuple(chunks), dtype=dtype)
+        coords = {name: c for name, c in self._arrays.coords.items() if self._core not in c.dims}
+        template = xr.DataArray(empty, coords, tuple(sizes))
+        block = partial(recipe.block, template.dims, dtype)
+        # xarray names a task by its arguments alone, so two results would otherwise share one.
+        return xr.map_blocks(block, self._arrays, (uuid4().hex,), template=template).rename(None)
 
     def __repr__(self) -> str:
         """Describe it without computing it."""
-        sizes = {
-            d: n
-            for k, a in self._source.arrays.items()
-            for d, n in a.sizes.items()
-            if d != self._source.core(k)
-        }
-        return f"Lazy {type(self._probe).__name__} for a batch of {sizes}; .compute() gives it in memory"
+        return f"Lazy {type(self._probe).__name__} for a batch of {self._sizes}"
+
+
+_MEMBER = "one member"
 
 
 def lazy_fit(model: Any, data: Any, dim: str | None, missing: str, given: dict[str, Any]) -> Lazy:
@@ -188,28 +178,25 @@ def lazy_fit(model: Any, data: Any, dim: str | None, missing: str, given: dict[s
     import xarray as xr
 
     inputs = ({} if data is None else {"data": data}) | given
-    arrays = {
-        name: array for name, value in inputs.items() if (array := labelled(value)) is not None
-    }
-    others = {name: value for name, value in inputs.items() if name not in arrays}
-    if model.prior._labels:
-        arrays["prior"] = model.prior._labels.positions
-    if bare := [name for name, value in others.items() if np.ndim(value)] + ["prior"] * (
-        bool(model.prior.batch_shape) and "prior" not in arrays
-    ):
+    arrays = {name: a for name, value in inputs.items() if (a := labelled(value)) is not None}
+    options = {name: value for name, value in inputs.items() if name not in arrays}
+    bare = [name for name, value in options.items() if np.ndim(value) > (dim is not None)]
+    prior = model.prior
+    if prior._labels:
+        arrays["prior"] = prior._labels.positions
+    elif bare := bare + ["prior"] * bool(prior.batch_shape):
         raise ValueError(
             f"{bare[0]} must be labelled in a lazy batch, but it is a bare array. Pass a DataArray."
         )
-    source = Source(
-        model,
-        dict(zip(arrays, match(arrays), strict=True)),
-        others | {"dim": dim, "missing": missing},
-        dim,
+    together = xr.Dataset(dict(zip(arrays, match(arrays), strict=True))).unify_chunks()
+    core = arrays["counts"].dims[-1] if "counts" in arrays else dim
+    if len(together.chunksizes.get(core, ())) > 1:  # each member needs all its observations
+        together = together.chunk(dict.fromkeys(together.dims, "auto") | {core: -1})
+    together = together.chunk(
+        {d: together.chunksizes.get(d, -1) for d in together.dims}
+    ).unify_chunks()
+    first = model._but(prior=model._prior._take(prior.batch_shape, 0)._dressed())
+    probe = first.fit(
+        xr.DataArray(np.zeros((1, 0)), dims=(_MEMBER, "observation")), dim="observation"
     )
-    for name, array in source.arrays.items():
-        if (core := source.core(name)) and array.chunks and len(array.chunksizes[core]) > 1:
-            source.arrays[name] = array.chunk(dict.fromkeys(array.dims, "auto") | {core: -1})
-    one = {"prior": np.zeros(1, int)} if "prior" in arrays else {}
-    empty = xr.DataArray(np.zeros((1, 0)), dims=("member", "obs"))
-    probe = Source(model, {"data": empty}, {"dim": "obs"}, "obs").fit(one | {"data": empty.values})
-    return Lazy(source, (), probe)
+    return Lazy(Recipe(model, options | {"dim": dim, "missing": missing}), together, core, probe)

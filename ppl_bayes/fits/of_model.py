@@ -202,7 +202,7 @@ class ModelFit(Fit):
         count += " observation" + "s" * bool(np.any(n != 1))
         if dropped := self._given.dropped:
             count += f", after dropping {dropped:,} with a missing value"
-        return [("model", self.model._words()), ("prior", repr(self.model.prior)), ("data", count)]
+        return [("model", self.model._words()), ("prior", repr(self.model._prior)), ("data", count)]
 
     def _remarks(self) -> list[str]:
         remark = (

@@ -82,7 +82,7 @@ class SampledFit(ModelFit):
     def predictive(self, n: float = 1, at: Any = None) -> Any:
         """Give the law of a new sample's total or mean, by PyMC's posterior predictive sampling."""
         model, n = self.model, single("n", n, self.model._size)
-        model._row_labels(at, None)
+        rows = model._row_labels(at, None)
         flat = self._draws.reshape(-1, *self._draws.shape[2:])
         variables = {
             k: v
@@ -103,7 +103,7 @@ class SampledFit(ModelFit):
                 () if labels is None else labels,
             )._dressed()
         laws = [Chains._from(column) for column in np.moveaxis(draws, -1, 0)]
-        return Each._from(laws, (len(laws),))._dressed()
+        return Each._from(laws, (len(laws),))._dressed(rows)
 
     def _conflicts(self, prior: Any, s: Summary, invariant: bool) -> dict[str, Discrepancy]:
         """Replace each statistic's law by PyMC's prior predictive draws of it."""

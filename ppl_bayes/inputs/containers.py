@@ -53,7 +53,7 @@ def as_numbers(name: str, values: Any) -> Array:
     real = (Real, Decimal, np.bool_)
     wrong = {kind for kind in set(map(type, present)) if not issubclass(kind, real)}
     if wrong or (array.dtype.kind == "m" and array.size):
-        shown = next((v for v in present if type(v) in wrong), present[0])
+        shown = next((v for v in present if type(v) in wrong and getattr(v, "imag", 1)), present[0])
         raise TypeError(
             f"{name} must hold real numbers, but it holds {show(shown)} "
             f"({type(shown).__name__.rstrip('_')}). Convert the values to numbers first."

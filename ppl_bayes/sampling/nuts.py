@@ -1,25 +1,30 @@
 """NUTS on a likelihood of the sufficient statistic, compiled once for each family and kind of prior."""
 
+import ctypes
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
 from typing import Any
 
 import numpy as np
 import nutpie
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph.replace import graph_replace
 
+from ..distributions.normal_gamma import POWERS, log_determinant
 from ..distributions.univariate import Univariate
 from ..family import Family, Summary
-from ..numerics import Array
+from ..numerics import Array, Shape
 from ..numerics.warp import Warp
 from .priors import Recipe
-from .standardise import log_integral, standardise
+from .standardise import Density, log_integral, standardise
 
 _compiled: dict[Any, "Sampler"] = {}
-_lock = threading.Lock()  # a compiled model holds one data set at a time
+_lock = threading.Lock()  # PyTensor compiles one model at a time
 
 
 @dataclass(frozen=True)
@@ -33,57 +38,60 @@ class Run:
 
 @dataclass(frozen=True)
 class Sampler:
-    """A model whose free vector z is moved and scaled by data, so that it is always standard."""
+    """A model whose free variables are moved and scaled by data, so that they are always standard.
+
+    Its unconstrained point u holds the parameter or the locations, then any log precision.
+    """
 
     compiled: Any
-    shared: dict[str, Any]
-    size: int
+    shape: Shape  # of the first part of u
+    has_precision: bool
 
     @classmethod
     def compile(cls, model: Family, recipe: Recipe, s: Summary) -> "Sampler":
-        """Build the plain model with its hyperparameters and summaries as data, and standardise it."""
-        with pm.Model(coords=dict(model._coords().values())) as plain:
-            arguments = {k: _data(f"prior_{k}", v) for k, v in recipe.arguments.items()}
-            v = Recipe(recipe.kind, arguments).add(model)
-            summary = s._make(_data(f"data_{k}", value) for k, value in s._asdict().items())
+        """Build the plain model, with its hyperparameters and summaries as data; standardise it."""
+        shape = (len(model._prior.coordinates) - 1,) if model._coords() else ()
+        has_precision = recipe.kind == "NormalGamma"
+        size = prod(shape) + has_precision
+        inputs = _inputs(recipe, s) | _frame(shape, np.zeros(size), np.eye(size), 0.0)
+        # One vector holds them all, since nutpie compiles for a second for each that it is given.
+        packed = pytensor.shared(_pack(inputs), "packed", shape=_pack(inputs).shape)
+        ends = np.cumsum([np.size(value) for value in inputs.values()])
+        data = {
+            name: packed[end - np.size(x) : end].reshape(x.shape) if np.ndim(x) else packed[end - 1]
+            for (name, x), end in zip(inputs.items(), ends.tolist(), strict=True)
+        }
+        with pm.Model(coords=dict(model._coords().values()), check_bounds=False) as plain:
+            v = Recipe(recipe.kind, {k: data[f"prior_{k}"] for k in recipe.arguments}).add(model)
+            summary = s._make(data[f"data_{k}"] for k in s._fields)
             pm.Potential("likelihood", model._pymc_log_likelihood(pt, v, summary))
-        names = [name for name in v if name not in ("sigma", "sigma2")]
-        (point,) = plain.replace_rvs_by_values(
-            [pt.concatenate([v[name].ravel() for name in names])]
-        )
-        # The precision goes last, as it does in a point.
-        values = sorted(plain.value_vars, key=lambda value: value.name.startswith("precision"))
-        vector = (len(model._prior.coordinates) - 1,) if model._coords() else ()
-        shapes = [vector if value.ndim else () for value in values]
-        size = sum(int(np.prod(shape)) for shape in shapes)
         with pm.Model() as standard:
-            z = pm.Flat("z", shape=size)
-            step = (_data("factor", np.eye(size)) * z).sum(axis=1)
-            if recipe.kind == "NormalGamma":
+            z, moved = pm.Flat("z", shape=shape), {}
+            step = (data["factor"] * z).sum(axis=1) if shape else data["factor"] * z
+            if has_precision:
+                last = pm.Flat("z_precision") * data["precision_factor"]
+                moved[plain.value_vars[0]] = data["precision_centre"] + last
                 # Measuring the locations in units of sigma leaves no funnel when the data are few.
-                stretch = -_data("funnel", 0.0) * step[-1] / 2
-                step = pt.concatenate([step[:-1] * pt.exp(stretch), step[-1:]])
-                pm.Potential("stretch", (size - 1) * stretch)
-            u = _data("centre", np.zeros(size)) + step
-            pieces = (
-                [u[:-1] if shapes[0] else u[0], u[-1]]
-                if len(values) == 2
-                else [u if shapes[0] else u[0]]
-            )
-            logp, point = graph_replace(
-                [plain.logp(), point], dict(zip(values, pieces, strict=True)), strict=False
-            )
+                stretch = -data["funnel"] * last / 2
+                step = step * pt.exp(stretch)
+                pm.Potential("stretch", prod(shape) * stretch)
+                pm.Deterministic("precision", pt.exp(data["precision_centre"] + last))
+            moved[plain.value_vars[-1]] = data["centre"] + step
+            whole = next(v[name] for name in v if name not in POWERS)
+            outputs = [plain.logp(), *plain.replace_rvs_by_values([whole])]
+            logp, point = graph_replace(outputs, moved, strict=False)
             pm.Potential("density", logp)
             pm.Deterministic("point", point)
         compiled = nutpie.compile_pymc_model(standard)
+        # Any start within 1 of 0 is right, so PyMC need not compile a function to find one.
         return cls(
-            compiled, {variable.name: variable for variable in compiled.shared_var_keys}, size
+            replace(compiled, initial_point_func=partial(_start, size)), shape, has_precision
         )
 
-    def _density(self, u: Array) -> tuple[float, Array]:
-        self.shared["centre"].set_value(u, borrow=True)
-        height, gradient = self.compiled.logp_func(np.zeros(self.size))
-        return float(np.fmax(height, -np.inf)), gradient
+    def _with(self, data: dict[str, Array], centre: Array, factor: Array, funnel: float) -> Any:
+        return self.compiled.with_data(
+            packed=_pack(data | _frame(self.shape, centre, factor, funnel))
+        )
 
     def run(
         self,
@@ -94,40 +102,67 @@ class Sampler:
         options: dict[str, Any],
     ) -> Run:
         """Sample, with these hyperparameters and summaries."""
-        data = {
-            k: np.array(v, float)
-            for k, v in (data | {"factor": np.eye(self.size), "funnel": 0.0}).items()
-            if k in self.shared
-        }
-        for name, value in data.items():
-            self.shared[name].set_value(value)
+        size = self.compiled.n_dim
+        density = _density(self._with(data, np.zeros(size), np.eye(size), 0.0))
         centre, factor, _ = max(
-            (standardise(self._density, u) for u in starts), key=lambda found: found[2]
+            (standardise(density, u) for u in starts), key=lambda found: found[2]
         )
-        # A triangular factor keeps the last coordinate to itself.
+        # In a triangular factor the precision has a column of its own, whose other entries are 0.
         factor = np.linalg.qr(factor[::-1].T, mode="r").T[::-1, ::-1]
-        data |= {"centre": centre, "factor": factor} | (
-            {"funnel": np.array(1.0)} if "funnel" in data else {}
-        )
-        tree = nutpie.sample(
-            self.compiled.with_data(**data), seed=int(rng.integers(2**63)), **options
-        )
-        z, evidence = tree.posterior["z"].values.reshape(-1, self.size), np.nan
+        compiled = self._with(data, centre, factor, 1.0)
+        tree = nutpie.sample(compiled, seed=int(rng.integers(2**63)), **options)
+
+        def joined(*names: str) -> Array:
+            parts = [tree.posterior[name].values for name in names[: 1 + self.has_precision]]
+            return np.concatenate([x.reshape(*x.shape[:2], -1) for x in parts], axis=-1)
+
+        evidence = np.nan
         if weigh:
-            for name, value in data.items():
-                self.shared[name].set_value(value)
-            evidence = log_integral(
-                lambda at: (float(self.compiled.logp_func(at)[0]), None), z, rng
-            )
-            evidence += np.log(np.abs(np.diag(factor))).sum()
-        return Run(tree.posterior["point"].values, tree.sample_stats.to_dataset(), evidence)
+            z = joined("z", "z_precision").reshape(-1, size)
+            evidence = log_integral(_density(compiled), z, rng) + log_determinant(factor)
+        return Run(joined("point", "precision"), tree.sample_stats.to_dataset(), evidence)
 
 
-def _data(name: str, value: Array) -> Any:
-    """Hold a value that can be swapped for another of the same shape."""
-    value = np.array(value, float)
-    return (
-        pt.specify_shape(pm.Data(name, value), value.shape) if value.ndim else pm.Data(name, value)
+def _start(size: int, seed: int | None) -> Array:
+    return np.random.default_rng(seed).uniform(-1, 1, size)
+
+
+def _density(compiled: Any) -> Density:
+    """Call the density that nutpie compiled, as its sampler does: through its C interface."""
+    x, gradient, height = (np.empty(length) for length in (compiled.n_dim, compiled.n_dim, 1))
+    pointers = [a.ctypes.data_as(ctypes.POINTER(ctypes.c_double)) for a in (x, gradient, height)]
+
+    def density(u: Array) -> tuple[float, Array]:
+        x[:] = u
+        failed = compiled.compiled_logp_func.ctypes(
+            len(x), *pointers, compiled.user_data.ctypes.data
+        )
+        return (-np.inf, x * np.nan) if failed else (float(height[0]), gradient.copy())
+
+    return density
+
+
+def _inputs(recipe: Recipe, s: Summary) -> dict[str, Array]:
+    """Name the hyperparameters and the summaries."""
+    named = {f"prior_{k}": v for k, v in recipe.arguments.items()}
+    return named | {f"data_{k}": v for k, v in s._asdict().items()}
+
+
+def _frame(shape: Shape, centre: Array, factor: Array, funnel: float) -> dict[str, Array]:
+    """Name the move and the scaling."""
+    k = prod(shape)
+    return {
+        "centre": centre[:k].reshape(shape),
+        "factor": factor[:k, :k].reshape(shape * 2),
+        "precision_centre": centre[-1],
+        "precision_factor": factor[-1, -1],
+        "funnel": funnel,
+    }
+
+
+def _pack(inputs: dict[str, Array]) -> Array:
+    return np.nan_to_num(
+        np.concatenate([np.ravel(value) for value in inputs.values()], dtype=float)
     )
 
 
@@ -141,16 +176,18 @@ def run_nuts(
 ) -> Run:
     """Sample the posterior under one continuous prior. With ``weigh``, estimate its evidence too."""
     recipe, summary = Recipe.of(prior), model._pymc_summary(s)
-    data = {f"prior_{k}": v for k, v in recipe.arguments.items()}
-    data |= {f"data_{k}": np.nan_to_num(v) for k, v in summary._asdict().items()}
     with _lock:
         key = type(model), recipe.key
         if key not in _compiled:
             _compiled[key] = Sampler.compile(model, recipe, summary)
-        sampler = _compiled[key]
-        run = sampler.run(
-            data, _starts(prior, model._estimate(s), sampler.size), weigh, rng, options
-        )
+    sampler = _compiled[key]
+    run = sampler.run(
+        _inputs(recipe, summary),
+        _starts(prior, model._estimate(s), sampler.compiled.n_dim),
+        weigh,
+        rng,
+        options,
+    )
     return (
         Run(run.points[..., 0], run.stats, run.log_evidence)
         if isinstance(prior, Univariate)

@@ -30,12 +30,13 @@ def sample_posterior(
         int(single("chains", chains, whole(1, "Four is usual."))),
         int(single("draws", draws, whole(20, "1,000 is usual."))),
     )
-    if "target_accept" in options:
+    if chosen := "target_accept" in options:
         single("target_accept", options["target_accept"], PROBABILITY)
     options = {
         "chains": size[0],
         "draws": size[1],
         "tune": 300,
+        "target_accept": 0.85,
         "progress_bar": False,
         "save_warmup": False,
     } | options
@@ -44,6 +45,9 @@ def sample_posterior(
     parts = weighted_parts(slab, special.log_expit(-log_odds)) if slab else []
     weigh = len(parts) > 1 or bool(atoms)
     runs = [run_nuts(model, part, s, weigh, rng, options) for part, _ in parts]
+    for i, (part, _) in enumerate(parts):
+        if runs[i].stats["diverging"].any() and not chosen:  # a skewed tail needs shorter steps
+            runs[i] = run_nuts(model, part, s, weigh, rng, options | {"target_accept": 0.98})
     if not weigh:
         return runs[0].points, runs[0].stats
 

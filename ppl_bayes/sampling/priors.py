@@ -35,7 +35,7 @@ _SCIPY: dict[str, Callable[..., tuple[str, dict[str, Any]]]] = {
         "TruncatedNormal",
         {"mu": loc, "sigma": scale, "lower": loc + a * scale, "upper": loc + b * scale},
     ),
-    "beta": lambda a, b, loc, scale: ("Beta", {"alpha": a, "beta": b, "loc": loc, "scale": scale}),
+    "beta": lambda a, b, loc, scale: ("Beta", {"alpha": a, "beta": b, "loc": loc, "times": scale}),
     "gamma": lambda a, loc, scale: ("Gamma", {"alpha": a, "beta": 1 / scale, "loc": loc}),
     "chi2": lambda df, loc, scale: ("Gamma", {"alpha": df / 2, "beta": 0.5 / scale, "loc": loc}),
     "expon": lambda loc, scale: ("Exponential", {"lam": 1 / scale, "loc": loc}),
@@ -76,7 +76,7 @@ class Recipe:
                     arguments["tau0"] = lower * np.sign(np.diag(lower))
                 return cls("NormalGamma", arguments)
             case External() if found := _translated(prior.source):
-                neutral = {"loc": 0, "scale": 1, "lower": -np.inf, "upper": np.inf}
+                neutral = {"loc": 0, "times": 1, "lower": -np.inf, "upper": np.inf}
                 return cls(found[0], {k: v for k, v in found[1].items() if neutral.get(k) != v})
         raise TypeError(
             f"The prior must be one that PyMC has too, but {prior!r} cannot be translated. The exact "
@@ -92,7 +92,7 @@ class Recipe:
     def dist(self) -> Any:
         """Give the unnamed law of a scalar or a Dirichlet."""
         arguments = dict(self.arguments)
-        loc, scale = arguments.pop("loc", None), arguments.pop("scale", None)
+        loc, scale = arguments.pop("loc", None), arguments.pop("times", None)
         law = getattr(pm, self.kind).dist(**arguments)
         law = law if scale is None else law * scale
         return law if loc is None else law + loc
@@ -103,9 +103,9 @@ class Recipe:
         if self.kind == "NormalGamma":
             return _normal_gamma(model, [arguments], None, size)
         name, options = _whole(model, size)
-        if not {"loc", "scale"} & set(arguments):
+        if not {"loc", "times"} & set(arguments):
             return {name: getattr(pm, self.kind)(name, **arguments, **options)}
-        loc, scale = arguments.pop("loc", 0.0), arguments.pop("scale", 1.0)
+        loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
         standard = getattr(pm, self.kind)(f"{name}_standard", **arguments, **options)
         return {name: pm.Deterministic(name, loc + scale * standard)}
 
@@ -121,11 +121,7 @@ def _translated(source: Any) -> tuple[str, dict[str, Any]] | None:
         )
         return _SCIPY[source.dist.name](**given)
     if hasattr(source, "params_dict"):
-        known = (
-            hasattr(pm, name)
-            and name not in ("Truncated", "Censored", "Mixture")
-            and "scale" not in source.params_dict
-        )
+        known = hasattr(pm, name) and name not in ("Truncated", "Censored", "Mixture")
         return (name, source.params_dict) if known else None
     newer = {
         "Normal": lambda: _SCIPY["norm"](source.mu, source.sigma),
@@ -170,7 +166,13 @@ def _normal_gamma(
         )
 
     laws = list(map(location, parts))
-    if weights is None:
+    if (
+        weights is None and laws[0][0] is pm.MvNormal
+    ):  # as independent normals, which compile quickly
+        mu0, lower = parts[0]["mu0"], parts[0]["tau0"]
+        free = pm.Normal(f"{name}_whitened", pt.zeros_like(mu0), pt.shape_padright(v["sigma"]))
+        v[name] = pm.Deterministic(name, mu0 + free @ lower.T, **options)
+    elif weights is None:
         v[name] = laws[0][0](name, **laws[0][1], **options)
     else:
         given = pt.special.softmax(
@@ -208,11 +210,10 @@ def add_continuous(model: Family, prior: Any, name: str | None = None) -> Variab
     if recipes[0].kind != "Dirichlet":
         ends = [end if np.isfinite(end) else None for end in prior._support]
         transform = None if ends == [None, None] else pm.distributions.transforms.Interval(*ends)
-        options["initval"] = float(prior._ppf(np.float64(0.5)))
-    if len(parts) == 1 and not {"loc", "scale"} & set(recipes[0].arguments):
+    if len(parts) == 1 and not {"loc", "times"} & set(recipes[0].arguments):
         return {whole: getattr(pm, recipes[0].kind)(name, **recipes[0].arguments)}
     laws = [recipe.dist() for recipe in recipes]
-    if any({"loc", "scale"} & set(recipe.arguments) for recipe in recipes):
+    if any({"loc", "times"} & set(recipe.arguments) for recipe in recipes):
         laws = [
             pm.CustomDist.dist(dist=lambda size, r=recipe: pt.broadcast_to(r.dist(), ()))
             for recipe in recipes

@@ -79,7 +79,13 @@ class Check(Result, Plotted):
     def _p_text(self) -> str:
         if self.batch_shape:
             return f"p = {brief(np.ravel(self.p_value), digits=3)}"
-        return "" if self.passed is None else f"p = {chance(self.p_value, self.mcse)}"
+        if self.passed is None:
+            return ""
+        if (
+            0 < self.p_value < 0.01 and self.mcse > 0.99 * self.p_value
+        ):  # next to no draw was as extreme
+            return f"p ≤ {number(self.p_value + 2 * self.mcse, digits=1)}, beyond what the draws resolve"
+        return f"p = {chance(self.p_value, self.mcse)}"
 
     def _sentence(self) -> str:
         return f"Check of {self.name}: " + ", ".join(

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..distributions.finite import Finite
 from ..distributions.univariate import Univariate
-from ..formatting import chance, number, span
+from ..formatting import chance, typed
 from ..inputs.containers import show
 from ..inputs.labels import Labels, mcse_of
 from ..inputs.rules import NUMBER, batch, pair, require
@@ -78,14 +78,10 @@ class Event:
         if np.ndim(a) or np.ndim(b):
             return f"each member's hypothesis on {name}"
         if self.is_point:
-            return f"{name} = {number(a, digits=12)}"
-        if np.isinf(a) != np.isinf(b):
-            return (
-                f"{name} ≤ {number(b, digits=12)}"
-                if np.isinf(a)
-                else f"{name} ≥ {number(a, digits=12)}"
-            )
-        return f"{name} from {span(a, b)}"
+            return f"{name} = {typed(a)}"
+        if np.isinf(b) and np.isfinite(a):
+            return f"{name} ≥ {typed(a)}"
+        return f"{typed(a)} ≤ " * bool(np.isfinite(a)) + f"{name} ≤ {typed(b)}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

@@ -45,6 +45,7 @@ class Evidence(Result):
     bayes_factor: Any
     bound: Any = None
     _factor_is_least: bool = False
+    _mass: Any = None  # the posterior probability of a point that has mass
 
     _columns = ("ratio", "log_ratio", "strength", "bayes_factor", "bound")
 
@@ -70,7 +71,8 @@ class Evidence(Result):
         if self.bayes_factor == self.ratio:
             return []
         limit = _LIMITS["lower" if self._factor_is_least else self.bound]
-        return [("Bayes factor", limit + number(self.bayes_factor))]
+        mass = [] if self._mass is None else [("posterior probability", chance(float(self._mass)))]
+        return [*mass, ("Bayes factor", limit + number(self.bayes_factor))]
 
 
 def evidence(name: str, event: Event, belief: Belief) -> Evidence:
@@ -89,6 +91,7 @@ def evidence(name: str, event: Event, belief: Belief) -> Evidence:
             factor = np.where(listed, as_event.pop("bayes_factor"), numbers["bayes_factor"])
             numbers |= {
                 "bayes_factor": factor,
+                "_mass": as_event["strength"],
                 "_factor_is_least": as_event.get("_factor_is_least", False),
             }
     ratio = np.exp(numbers["log_ratio"])

@@ -57,7 +57,7 @@ def describe(f: Callable[..., Any], arguments: Collection[str]) -> str:
                     return ast.unparse(ast.parse(text[:end], mode="eval").body.body)  # type: ignore[attr-defined]
                 except (SyntaxError, AttributeError):
                     continue
-    return f"{name}({', '.join(arguments)})"
+    return f"{name}({', '.join(arguments)})" if name == "psi" or _takes_position(f) else name
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """From ``psi``, a name or a function of the parameters, to that quantity's law."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from math import prod
 from typing import Any
@@ -42,6 +42,11 @@ class Psi:
                 f"{where}. Choose a function that is, or a prior that excludes such values."
             )
         return values
+
+
+def without_restated(names: Collection[Hashable]) -> tuple[Hashable, ...]:
+    """Leave out the parameters that only restate sigma."""
+    return tuple(n for n in names if n not in ("sigma2", "precision") or "sigma" not in names)
 
 
 class Parameters:

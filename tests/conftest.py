@@ -1,0 +1,19 @@
+import os
+from pathlib import Path
+
+# Two workers share the machine, and threads inside BLAS would only fight them for it.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ["MPLBACKEND"] = "agg"
+
+import pandas as pd
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    folder = Path(__file__).parents[1] / "data"
+    return lambda name: pd.read_csv(folder / f"{name}.csv")

@@ -1,0 +1,224 @@
+"""Many data sets at once: labels, ragged groups, arrays of priors, and Dask."""
+
+import dask
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+from distributed import Client, LocalCluster
+from scipy import stats
+
+import ppl_bayes as pb
+
+COIN, NORMAL = pb.BernoulliModel(pb.Beta(2, 3)), pb.NormalModel(pb.NormalGamma(1, 2, 3, 4))
+
+
+def by_site(**values):
+    return xr.DataArray(list(values.values()), coords={"site": list(values)})
+
+
+def test_every_shape_in_one_batch_equals_its_single_fit():
+    a, b = np.meshgrid([0.4, 1, 1.001, 3, 800], [0.6, 1, 2, 1e6])
+    batch = pb.BernoulliModel(pb.Beta(a, b)).fit(n=9, successes=2)
+    region, p = batch.prior().hpd(0.9), batch.check_prior()["theta"].p_value
+    for index in np.ndindex(a.shape):
+        one = pb.BernoulliModel(pb.Beta(a[index], b[index])).fit(n=9, successes=2)
+        pieces = [
+            (lower[index], upper[index])
+            for lower, upper in region.intervals
+            if not np.isnan(lower[index])
+        ]
+        np.testing.assert_allclose(pieces, one.prior().hpd(0.9).intervals, rtol=1e-8, atol=1e-200)
+        assert (region.prob[index], p[index]) == pytest.approx(
+            (one.prior().hpd(0.9).prob, one.check_prior()["theta"].p_value)
+        )
+        assert batch[index].log_marginal == one.log_marginal
+
+
+def test_priors_data_and_questions_are_matched_by_name():
+    model = pb.BernoulliModel(pb.Beta(by_site(b=1, a=5), 1))
+    fit = model.fit([1, 0, 0, 1, 1], by=pd.Series(list("aabbb"), name="site"))
+    assert fit.posterior().alpha.to_series().to_dict() == {"a": 6, "b": 3}
+    assert fit.posterior().cdf(by_site(a=0.5, b=0.1)).sel(site="b") == pytest.approx(
+        stats.beta(3, 2).cdf(0.1)
+    )
+    assert fit.evidence("theta", by_site(a=0.5, b=0.1)).ratio.sel(site="b") == pytest.approx(
+        stats.beta(3, 2).pdf(0.1)
+    )
+    assert fit.posterior().ppf([0.1, 0.9]).sizes == {"point": 2, "site": 2}
+    assert fit.posterior().hpd().contains(by_site(a=0.9, b=0.01)).to_series().to_dict() == {
+        "a": True,
+        "b": False,
+    }
+    with pytest.raises(ValueError, match="'c'"):
+        model.fit(n=by_site(a=3, b=4, c=5), successes=1)
+    with pytest.raises(ValueError, match="labelled"):
+        model.fit(n=[3, 4], successes=1)
+
+
+def test_columns_are_matched_to_the_data_by_index():
+    counts = pd.Series([0, 9, 4], index=list("xyz"))
+    exposure, by = (
+        pd.Series([2.0, 7.0, 0.5], index=list("zyx")),
+        pd.Series(list("qpp"), index=list("zyx")),
+    )
+    fit = pb.PoissonModel(pb.Gamma(1, 1)).fit(counts, exposure=exposure, by=by)
+    assert fit.posterior().rate.to_series().to_dict() == {"p": 8.5, "q": 3}
+
+
+def test_an_array_of_priors_crosses_with_groups(data):
+    frame = data("berkeley").set_index(["department", "gender"]).to_xarray()
+    strength = xr.DataArray([1.0, 100.0], coords={"strength": ["weak", "strong"]})
+    fit = pb.BernoulliModel(pb.Beta(strength, strength)).fit(
+        n=frame.applied, successes=frame.admitted
+    )
+    table = fit.posterior().to_dataframe()
+    assert table.loc[("A", "female", "strong"), "mean"] == pytest.approx(189 / 308)
+    assert list(fit.check_prior().to_dataframe()) == ["theta", "passed"]
+    gaps = pb.contrast(*(fit.sel(gender=g, strength="weak") for g in ("female", "male")), "theta")
+    assert gaps.posterior("difference").cdf(0).sel(department="A") == pytest.approx(
+        8.35873988835007e-06
+    )
+
+
+def test_groups_may_be_ragged_empty_or_crossed():
+    keys = pd.DataFrame({"site": pd.Categorical(list("aab"), list("abc")), "year": [1, 2, 1]})
+    fit = NORMAL.fit([1.0, 2.0, 5.0], by=keys)
+    assert fit.n.values.tolist() == [[1, 1], [1, 0], [0, 0]]
+    assert fit.posterior("mu").mean().sel(site="c", year=2) == 1
+    assert fit.check_prior().passed.values.tolist() == [[True, True], [True, None], [None, None]]
+    assert "not checked" in str(fit.report())
+
+
+def test_a_table_of_group_summaries_can_be_fitted_as_it_is():
+    x = pd.Series([1.0, 2.0, 4.0, 7.0])
+    summaries = x.groupby(pd.Categorical(list("aaab"), list("abc")), observed=False).agg(
+        ["count", "mean", "std"]
+    )
+    found = NORMAL.fit(
+        n=summaries["count"], mean=summaries["mean"], sd=summaries["std"]
+    ).log_marginal
+    np.testing.assert_allclose(
+        found, [NORMAL.fit(x[:3]).log_marginal, NORMAL.fit([7]).log_marginal, 0], atol=1e-12
+    )
+
+
+def test_an_update_matches_groups_and_admits_new_ones():
+    fit = COIN.fit([1, 0, 1], by=list("aab")).update([1, 1, 0, 1], by=list("cbbb"))
+    whole = COIN.fit([1, 0, 1, 1, 1, 0, 1], by=list("aabcbbb"))
+    xr.testing.assert_allclose(fit.log_marginal, whole.log_marginal)
+    xr.testing.assert_allclose(
+        fit.check_model()["runs"].p_value, whole.check_model()["runs"].p_value
+    )
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda: COIN.fit(n=by_site(a=3, north=4), successes=by_site(a=1, north=5)),
+        lambda: COIN.fit([1, 2], by=["a", "north"]),
+        lambda: COIN.fit([1, None], by=["a", "north"]),
+        lambda: COIN.fit(
+            xr.DataArray([[1, 0], [1, 3]], coords={"site": ["a", "north"]}, dims=("site", "obs")),
+            dim="obs",
+        ),
+        lambda: pb.BernoulliModel(pb.Finite([0])).fit([0, 1], by=["a", "north"]),
+        lambda: pb.Beta(by_site(a=1, north=0), 1),
+    ],
+)
+def test_an_error_names_the_group(call):
+    with pytest.raises(ValueError, match="'north'"):
+        call()
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        pb.Finite([0.1, 0.5, 0.8]),
+        pb.Mixture([pb.Finite([0.5]), pb.Beta(1, 2)]),
+        stats.triang(0.5),
+        pb.Mixture([pb.Finite([0.5]), stats.uniform()]),
+    ],
+    ids=lambda prior: type(prior).__name__,
+)
+def test_batches_under_other_priors(prior):
+    model, n, s = pb.BernoulliModel(prior), np.array([0, 8, 30]), np.array([0, 8, 11])
+    for verb in (
+        lambda f: f.posterior().hpd(0.8).prob,
+        lambda f: f.posterior().median(),
+        lambda f: f.posterior(lambda theta: theta**2).hpd(0.8).upper,
+        lambda f: f.check_prior()["theta"].p_value,
+        lambda f: f.evidence("theta", 0.5).bayes_factor,
+        lambda f: f.test("theta", (0.5, 1)).posterior_prob,
+        lambda f: f.relative_belief().plausible.prob,
+        lambda f: f.predictive(4).hpd(0.5).upper,
+        lambda f: f.predict(lambda theta: pb.Normal(theta, 1)).cdf(1),
+    ):
+        np.testing.assert_allclose(
+            verb(model.fit(n=n, successes=s)),
+            [verb(model.fit(n=a, successes=b)) for a, b in zip(n, s, strict=True)],
+            rtol=1e-7,
+        )
+
+
+def test_planning_over_an_array_of_priors():
+    model = pb.BernoulliModel(pb.Beta(by_site(a=4, b=9), 4))
+    found = model.bias("theta", 0.5, n=xr.DataArray([20, 50], dims="size"), delta=0.2)
+    assert found.against.sel(site="a")[0] == pytest.approx(0.26317596435546875)
+    np.testing.assert_allclose(model.prior_ess(), [8, 13])
+
+
+@pytest.fixture(scope="module")
+def measurements():
+    values = np.random.default_rng(0).normal(size=(6, 5, 12))
+    return xr.DataArray(values, dims=("site", "year", "obs"), coords={"site": list("abcdef")})
+
+
+VERBS = (
+    lambda f: f.posterior("sigma").hpd().upper,
+    lambda f: f.posterior("mu").ppf([0.1, 0.5]),
+    lambda f: f.check_model()["skewness"].p_value,
+    lambda f: f.check_prior().passed,
+    lambda f: f.evidence("mu", 0).ratio,
+    lambda f: f.log_marginal,
+)
+
+
+def refuse_to_compute(*args, **kwargs):
+    raise AssertionError("a lazy result was computed")
+
+
+def test_dask_results_are_lazy_and_equal_the_eager_ones(measurements):
+    tau0 = xr.DataArray(np.arange(1.0, 7), coords={"site": list("fedcba")})
+    model = pb.NormalModel(pb.NormalGamma(0, tau0, 3, 4))
+    with dask.config.set(scheduler=refuse_to_compute):
+        fit = model.fit(measurements.chunk(site=2, obs=5), dim="obs")
+        results = [verb(fit) for verb in VERBS]
+        with pytest.raises(ValueError, match="95"):
+            fit.posterior("mu").hpd(95)
+    for verb, lazy in zip(VERBS, results, strict=True):
+        assert lazy.chunks is not None
+        eager = verb(model.fit(measurements, dim="obs"))
+        xr.testing.assert_allclose(
+            lazy.compute().astype(float).transpose(*eager.dims).sel(site=eager.site),
+            eager.astype(float),
+        )
+
+
+def test_dask_summaries_run_on_a_cluster():
+    n = xr.DataArray(np.arange(10, 50), coords={"site": [f"s{i}" for i in range(40)]})
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "n_workers": 1,
+        "threads_per_worker": 2,
+    }
+    with LocalCluster(**options) as cluster, Client(cluster):
+        table = (
+            COIN.fit(n=n.chunk(site=7), successes=(n // 3)[::-1]).posterior().hpd().to_dataframe()
+        )
+        with pytest.raises(ValueError, match="s0"):
+            COIN.fit(n=n.chunk(site=7), successes=11).log_marginal.compute()
+    pd.testing.assert_frame_equal(
+        table, COIN.fit(n=n, successes=n // 3).posterior().hpd().to_dataframe()
+    )

@@ -1,0 +1,84 @@
+"""Two groups, against closed forms and plain simulation."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import ppl_bayes as pb
+
+COIN = pb.BernoulliModel(pb.Beta(1, 1))
+
+
+def test_a_ratio_of_rates_is_a_scaled_f():
+    model = pb.PoissonModel(pb.Gamma(2, 1))
+    found = pb.contrast(model.fit(n=9, total=30), model.fit(n=4, total=5), "rate")
+    law, right, prior = (
+        found.posterior("ratio"),
+        stats.betaprime(32, 7, scale=5 / 10),
+        stats.betaprime(2, 2),
+    )
+    assert found.parameters == ("difference", "ratio")
+    assert (law.mean(), law.std(), law.median(), law.sf(400)) == pytest.approx(
+        (right.mean(), right.std(), right.median(), right.sf(400)), rel=1e-7
+    )
+    region = law.hpd()
+    assert right.pdf(region.lower) == pytest.approx(right.pdf(region.upper), rel=1e-6)
+    assert right.cdf(region.upper) - right.cdf(region.lower) == pytest.approx(0.95)
+    evidence, grid = found.evidence("ratio", 1), right.ppf((np.arange(10**5) + 0.5) / 10**5)
+    assert evidence.ratio == pytest.approx(right.pdf(1) / prior.pdf(1))
+    assert evidence.strength == pytest.approx(
+        np.mean(right.pdf(grid) / prior.pdf(grid) <= evidence.ratio), abs=1e-4
+    )
+    assert found.evidence(lambda ratio: np.log(ratio), 0).ratio == pytest.approx(evidence.ratio)
+
+
+def test_a_difference_of_normal_means_is_normal_at_any_offset():
+    model = pb.NormalMeanModel(pb.Normal(1e9, 100))
+    a, b = model.fit(n=4, mean=1e9 + 1), model.fit(n=10**6, mean=1e9)
+    right = stats.norm(
+        a.posterior().mu - b.posterior().mu, np.hypot(a.posterior().sigma, b.posterior().sigma)
+    )
+    for first, second, sign in ((a, b, 1), (b, a, -1)):
+        region = pb.contrast(first, second, "mu").posterior("difference").hpd()
+        assert sorted([sign * region.lower, sign * region.upper]) == pytest.approx(
+            right.interval(0.95), abs=1e-4
+        )
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [pb.Beta(0.5, 0.5), pb.Finite([0.2, 0.5, 0.7]), pb.Mixture([pb.Finite([0.5]), pb.Beta(2, 2)])],
+    ids=repr,
+)
+def test_every_comparison_matches_paired_draws(prior):
+    a, b = (pb.BernoulliModel(prior).fit(n=6, successes=s) for s in (4, 0))
+    x, y = a.posterior().rvs(200_000, seed=1), b.posterior().rvs(200_000, seed=2)
+    found = pb.contrast(a, b, "theta")
+    for name, draws in {
+        "difference": x - y,
+        "ratio": x / y,
+        "odds_ratio": x * (1 - y) / (y * (1 - x)),
+    }.items():
+        law, cut = found.posterior(name), np.quantile(draws, 0.6) * 1.001
+        assert law.cdf(cut) == pytest.approx(np.mean(draws <= cut), abs=0.005)
+    region = found.posterior("difference").hpd(0.8)
+    assert np.mean(region.contains(x - y)) == pytest.approx(region.prob, abs=0.005)
+    assert found.decide("difference").action == pytest.approx(np.mean(x - y), abs=0.003)
+
+
+def test_no_difference_has_one_ratio_for_each_way_of_saying_it():
+    found = pb.contrast(COIN.fit(n=20, successes=15), COIN.fit(n=20, successes=9), "theta")
+    grid = (np.arange(10**5) + 0.5) / 10**5
+    overlap = stats.beta(16, 6).pdf(grid) * stats.beta(10, 12).pdf(grid)
+    assert found.evidence("difference", 0).ratio == pytest.approx(overlap.mean())
+    assert found.evidence("odds_ratio", 1).ratio == pytest.approx(
+        np.mean(overlap * grid * (1 - grid)) * 6
+    )
+    assert "odds_ratio = 1" in str(found.evidence("odds_ratio", 1))
+    assert list(found.check_prior()) == ["a: theta", "b: theta"]
+
+
+def test_an_infinite_prior_density_suggests_an_interval():
+    fit = pb.BernoulliModel(pb.Beta(0.5, 0.5)).fit(n=9, successes=4)
+    with pytest.raises(ValueError, match="interval"):
+        pb.contrast(fit, fit, "theta").evidence("difference", 0)

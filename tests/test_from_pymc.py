@@ -1,0 +1,114 @@
+"""The usual verbs on a user's own PyMC model."""
+
+import pickle
+
+import arviz as az
+import bambi as bmb
+import numpy as np
+import pymc as pm
+import pytest
+from scipy import stats
+
+import ppl_bayes as pb
+
+Y = np.random.default_rng(0).normal([[1.0], [2.0]], 1, (2, 20))
+EXACT = [pb.NormalMeanModel(pb.Normal(0, 2)).fit(row) for row in Y]
+
+
+@pytest.fixture(scope="module")
+def model():
+    with pm.Model(coords={"site": ["north", "south"]}) as built:
+        mu = pm.Normal("mu", 0, 2, dims="site")
+        pm.Deterministic("gap", mu[1] - mu[0])
+        pm.Normal("y", mu[:, None], 1, observed=Y)
+    return built
+
+
+@pytest.fixture(scope="module")
+def fit(model):
+    draws = np.stack(
+        [each.posterior().rvs((4, 1000), seed=i) for i, each in enumerate(EXACT)], axis=-1
+    )
+    idata = az.from_dict(
+        {"posterior": {"mu": draws}}, dims={"mu": ["site"]}, coords={"site": ["north", "south"]}
+    )
+    return pb.from_pymc(model, idata, seed=1)
+
+
+def test_psi_names_an_element_a_deterministic_or_a_function(fit):
+    draws = fit.idata.posterior["mu"].values
+    for psi in ("mu[1]", "mu[south]", "mu['south']", lambda mu: mu[1], lambda mu: mu[..., 1]):
+        assert fit.posterior(psi).mean() == pytest.approx(draws[..., 1].mean())
+    assert fit.posterior("gap").mean() == pytest.approx(np.diff(draws).mean())
+    assert fit.posterior(lambda mu: mu[0] / mu.sum()).mean() == pytest.approx(
+        np.mean(draws[..., 0] / draws.sum(-1))
+    )
+    with pytest.raises(ValueError, match=r"mu\[north\]"):
+        fit.posterior("mu")
+
+
+def test_the_verbs_agree_with_the_exact_ones(fit):
+    found = fit.evidence("mu[north]", 1)
+    assert found.ratio == pytest.approx(EXACT[0].evidence("mu", 1).ratio, abs=4 * found.mcse)
+    found = fit.test("gap", (0, np.inf))
+    assert found.prior_prob == pytest.approx(0.5, abs=0.01)
+    assert fit.evidence("mu[north]", -3).bound == "upper"
+    assert fit.predictive().std()[0, 0] == pytest.approx(EXACT[0].predictive().std(), rel=0.05)
+    assert fit.predict(lambda mu: stats.norm(mu[0], 1)).cdf(1) == pytest.approx(
+        EXACT[0].predictive().cdf(1), abs=0.01
+    )
+    assert pickle.loads(pickle.dumps(fit)).decide("gap").action == fit.decide("gap").action
+
+
+def test_the_model_check_says_that_it_is_conservative(fit):
+    assert fit.check_model().passed
+    assert "conservative" in str(fit.check_model())
+    assert fit.check_model({"range": np.ptp})["range"].observed == np.ptp(Y)
+    assert fit.report().to_html().count("<img") >= 4
+
+
+def test_the_datatree_serves_arviz_and_the_users_objects_are_untouched(model, fit):
+    tree = fit.to_datatree()
+    assert np.isfinite(az.loo(tree).elpd)
+    assert {"prior", "log_prior", "posterior_predictive", "prior_predictive"} <= set(tree.children)
+    assert list(fit.idata.children) == ["posterior"]
+    assert list(model.named_vars) == ["mu", "gap", "y"]
+
+
+def test_an_absurd_prior_is_named_without_sampling(monkeypatch):
+    with pm.Model() as absurd:
+        y = np.random.default_rng(1).normal(4.8e6, 1e6, 30)
+        pm.Normal("y", pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 10), observed=y)
+    monkeypatch.setattr(pm, "sample", None)
+    fit = pb.from_pymc(absurd, seed=1)
+    checks = fit.check_prior(draws=300)
+    assert [check.passed for check in checks.values()] == [False, False]
+    assert fit.prior("sigma").median() == pytest.approx(stats.halfnorm(scale=10).median(), rel=0.03)
+    assert "not run yet" in str(fit)
+
+
+def test_a_flat_prior_has_a_posterior_but_no_prior_check():
+    with pm.Model() as flat:
+        pm.Normal("y", pm.Flat("level"), 1, observed=Y[0])
+    fit = pb.from_pymc(flat, seed=1)
+    with pytest.raises(ValueError, match=r"'level'.*flat"):
+        fit.check_prior()
+    mean = fit.posterior("level").mean()
+    assert mean == pytest.approx(Y[0].mean(), abs=4 * mean.mcse)
+    assert "flat prior" in " ".join(str(fit.report()).split())
+
+
+def test_bambis_draws_are_put_back_in_the_models_own_terms(data):
+    cars = data("cars")
+    model = bmb.Model("dist ~ speed", cars)
+    idata = model.fit(
+        draws=500, chains=2, cores=1, inference_method="nutpie", random_seed=1, progressbar=False
+    )
+    fit, line = pb.from_pymc(model, idata, seed=1), stats.linregress(cars.speed, cars.dist)
+    assert fit.posterior("speed").mean() == pytest.approx(float(idata.posterior["speed"].mean()))
+    assert fit.posterior("mu[0]").mean() == pytest.approx(
+        line.intercept + line.slope * cars.speed[0], abs=1.5
+    )
+    assert idata.posterior.attrs["modeling_interface"] == "bambi"
+    with pytest.warns(UserWarning, match="Bambi model itself"):
+        assert pb.from_pymc(model.backend.model, idata, seed=1).check_prior(draws=200).passed
