@@ -33,12 +33,7 @@ def section(title, *results):
 # speed lies between 297,000 and 302,000, and a better apparatus will keep virtually all of its
 # readings within some distance of their mean that is between 50 and 1,000.
 prior = pb.NormalGamma.elicit(mean=(297_000, 302_000), half_width=(50, 1000), coverage="exact")
-section(
-    "1. The prior, from what was known in 1879 (km/s)",
-    prior,
-    f"The mean:         {prior.marginal('mu').interval(0.99)}",
-    f"The spread:       {prior.marginal('sigma').interval(0.99)}",
-)
+section("1. The prior, from what was known in 1879 (km/s)", prior)
 
 fit = pb.NormalModel(prior).fit(pd.read_csv(DATA / "michelson.csv")["speed"])
 section("2. Could a normal model have given these data?", fit.check_model())
@@ -78,7 +73,7 @@ for name in ("mu", "sigma"):
     grid = np.linspace(exact.ppf(0.0002), exact.ppf(0.9998), 200)
     ax.plot(grid, exact.pdf(grid), "k--")
     ax.ticklabel_format(axis="x", useOffset=False)
-    ax.locator_params(axis="x", nbins=5, prune="both")
+    ax.locator_params(axis="x", nbins=5)
     ax.set_xlabel("km/s")
 plot.add_title("Michelson, 1879: MCMC (solid, with its mean and 95% HDI) and exact (dashed)")
 plot.savefig(output / "posterior.png", dpi=150)
