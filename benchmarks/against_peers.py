@@ -1,4 +1,4 @@
-"""Each task that a user waits for, beside its peer, in one run. Name some words to run only those."""
+"""Each task that a user waits for, beside its peer, in one run. Arguments select tasks."""
 
 import logging
 import subprocess
@@ -120,20 +120,108 @@ def stated():
     return rng.uniform(0.05, 0.3), rng.uniform(0.5, 0.9)
 
 
-# The task, its peer, the target ratio, new data, ours, the peer's, and the peer's share of the work.
+# The task, its peer, the target ratio, new data, ours, the peer's, and the share that it does.
 TASKS = [
-    ("Normal workflow, n about 30", "PyMC and ArviZ, warm", 50, measurements, workflow, peer_workflow, 1),
-    ("New process to a checked posterior", "PyMC and ArviZ", 5, measurements, process(COLD), process(PEER_COLD), 1),
-    ("`sample()`, n about 30", "`pm.sample`, warm", 10, measurements, lambda y: NORMAL.fit(y).sample(), pm_sample, 1),
-    ("`sample()`, n = 1,000,000", "`pm.sample`, warm", 30, lambda: measurements(10**6), lambda y: NORMAL.fit(y).sample(), pm_sample, 1),
-    ("`Beta.elicit`", "`preliz.maxent`", 10, stated, lambda ends: pb.Beta.elicit(*ends), lambda ends: pz.maxent(pz.Beta(), *ends, 0.99, plot=False), 1),
-    ("One fit, equal-tailed interval", "conjugate-models", 3, trials, lambda d: posterior(d).interval(), peer_interval, 1),
-    ("One fit, HPD region", "PreliZ's `hdi`", 2, trials, lambda d: posterior(d).hpd(), lambda d: pz.Beta(2 + d[1], 8 + d[0] - d[1]).hdi(0.95, fmt="none"), 1),
-    ("100,000 fits, HPD regions", "4,000 draws each, `az.hdi`", 20, lambda: trials(BATCH), lambda d: posterior(d).hpd(), peer_regions, PART / BATCH),
-    ("100,000 fits, conflict p-values", "loop over `betabinom.pmf`", 10, lambda: trials(BATCH), lambda d: COIN.fit(n=d[0], successes=d[1]).check_prior(), peer_conflicts, PART / BATCH),
-    ("100,000 fits, equal-tailed intervals", "conjugate-models", 0.9, lambda: trials(BATCH), lambda d: posterior(d).interval(), peer_interval, 1),
-    ("`sample_size`, about 10,000 trials", "one `pm.sample`, warm", 1, lambda: rng.uniform(0.022, 0.0225), size_study, lambda _: pm_sample(measurements()), 1),
-]  # fmt: skip
+    (
+        "Normal workflow, n about 30",
+        "PyMC and ArviZ, warm",
+        50,
+        measurements,
+        workflow,
+        peer_workflow,
+        1,
+    ),
+    (
+        "New process to a checked posterior",
+        "PyMC and ArviZ",
+        5,
+        measurements,
+        process(COLD),
+        process(PEER_COLD),
+        1,
+    ),
+    (
+        "`sample()`, n about 30",
+        "`pm.sample`, warm",
+        10,
+        measurements,
+        lambda y: NORMAL.fit(y).sample(),
+        pm_sample,
+        1,
+    ),
+    (
+        "`sample()`, n = 1,000,000",
+        "`pm.sample`, warm",
+        30,
+        lambda: measurements(10**6),
+        lambda y: NORMAL.fit(y).sample(),
+        pm_sample,
+        1,
+    ),
+    (
+        "`Beta.elicit`",
+        "`preliz.maxent`",
+        10,
+        stated,
+        lambda ends: pb.Beta.elicit(*ends),
+        lambda ends: pz.maxent(pz.Beta(), *ends, 0.99, plot=False),
+        1,
+    ),
+    (
+        "One fit, equal-tailed interval",
+        "conjugate-models",
+        3,
+        trials,
+        lambda d: posterior(d).interval(),
+        peer_interval,
+        1,
+    ),
+    (
+        "One fit, HPD region",
+        "PreliZ's `hdi`",
+        2,
+        trials,
+        lambda d: posterior(d).hpd(),
+        lambda d: pz.Beta(2 + d[1], 8 + d[0] - d[1]).hdi(0.95, fmt="none"),
+        1,
+    ),
+    (
+        "100,000 fits, HPD regions",
+        "4,000 draws each, `az.hdi`",
+        20,
+        lambda: trials(BATCH),
+        lambda d: posterior(d).hpd(),
+        peer_regions,
+        PART / BATCH,
+    ),
+    (
+        "100,000 fits, conflict p-values",
+        "loop over `betabinom.pmf`",
+        10,
+        lambda: trials(BATCH),
+        lambda d: COIN.fit(n=d[0], successes=d[1]).check_prior(),
+        peer_conflicts,
+        PART / BATCH,
+    ),
+    (
+        "100,000 fits, equal-tailed intervals",
+        "conjugate-models",
+        0.9,
+        lambda: trials(BATCH),
+        lambda d: posterior(d).interval(),
+        peer_interval,
+        1,
+    ),
+    (
+        "`sample_size`, about 10,000 trials",
+        "one `pm.sample`, warm",
+        1,
+        lambda: rng.uniform(0.022, 0.0225),
+        size_study,
+        lambda _: pm_sample(measurements()),
+        1,
+    ),
+]
 
 
 def peak_memory(task, data):
@@ -155,7 +243,8 @@ def effective_sizes():
         ]
         sizes.append(np.min(each, axis=1).reshape(-1, 2).mean(axis=0).round())
     print(
-        f"\nLeast bulk and tail effective sizes, over 8 runs: {sizes[0]} here, {sizes[1]} by pm.sample"
+        f"\nLeast bulk and tail effective sizes, over 8 runs: {sizes[0]} here, {sizes[1]} by "
+        "pm.sample"
     )
 
 

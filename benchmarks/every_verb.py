@@ -27,18 +27,34 @@ ROWS = {0.2: [0.6, 0.3, 0.1], 0.4: [0.3, 0.4, 0.3], 0.9: [0.2, 0.3, 0.5]}
 ROBUST = pb.Mixture([pb.Beta(30, 50), pb.Beta(1, 1)], [0.8, 0.2])
 # In each, psi is about 0.4.
 FAMILIES = {
-    "Table": (pb.TableModel(pb.Finite(list(ROWS)), ROWS), "theta", lambda n: rng.choice(3, n, p=ROWS[0.4])),
+    "Table": (
+        pb.TableModel(pb.Finite(list(ROWS)), ROWS),
+        "theta",
+        lambda n: rng.choice(3, n, p=ROWS[0.4]),
+    ),
     "Bernoulli": (pb.BernoulliModel(pb.Beta(2, 3)), "theta", trials),
     "Geometric": (pb.GeometricModel(pb.Beta(4, 6)), "theta", lambda n: rng.geometric(0.4, n)),
     "Mean": (pb.NormalMeanModel(pb.Normal(0, 2)), "mu", lambda n: rng.normal(0.4, 1, n)),
     "Normal": (pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)), "mu", lambda n: rng.normal(0.4, 1, n)),
     "Poisson": (pb.PoissonModel(pb.Gamma(3, 5)), "rate", lambda n: rng.poisson(0.4, n)),
     "Exponential": (pb.ExponentialModel(pb.Gamma(3, 5)), "rate", lambda n: rng.exponential(2.5, n)),
-    "Multinomial": (pb.MultinomialModel(pb.Dirichlet([2, 1, 2])), 0, lambda n: rng.choice(3, n, p=[0.4, 0.2, 0.4])),
-    "Regression": (pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4)).at(table(30)), "x", table),
+    "Multinomial": (
+        pb.MultinomialModel(pb.Dirichlet([2, 1, 2])),
+        0,
+        lambda n: rng.choice(3, n, p=[0.4, 0.2, 0.4]),
+    ),
+    "Regression": (
+        pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4)).at(table(30)),
+        "x",
+        table,
+    ),
     "Mixture": (pb.BernoulliModel(ROBUST), "theta", trials),
-    "SciPy prior": (pb.NormalMeanModel(stats.cauchy(0, 0.7)), "mu", lambda n: rng.normal(0.4, 1, n)),
-}  # fmt: skip
+    "SciPy prior": (
+        pb.NormalMeanModel(stats.cauchy(0, 0.7)),
+        "mu",
+        lambda n: rng.normal(0.4, 1, n),
+    ),
+}
 NEW_ROWS = {"x": [0.0, 1.0]}
 OF_FITS = {
     "hpd": lambda fit, psi: fit.posterior(psi).hpd(),

@@ -38,5 +38,6 @@ def machine():
         f"{name} {version(name)}" for name in ("numpy", "scipy", "pymc", "nutpie")
     )
     print(
-        f"{cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, {libraries}"
+        f"{cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}, "
+        f"{libraries}"
     )

@@ -44,7 +44,7 @@ class Discrepancy(NamedTuple):
 
 
 def select(summary: Summary, shape: Shape, positions: Array) -> Summary:
-    """Take members of a batch of summaries, once broadcast to ``shape``, by their flat positions."""
+    """Take members of a batch of summaries, broadcast to ``shape``, by their flat positions."""
     index = np.unravel_index(positions, shape) if shape else ()
     return summary._make(field[index] for field in spread(summary, shape))
 
@@ -71,6 +71,8 @@ class Family(Shown):
     _numeric: ClassVar[bool] = True
     _size: ClassVar[Rule] = SIZE
     _description: ClassVar[str]
+    _one_dimensional: ClassVar[bool] = False
+    """Whether the sufficient statistic is one number, so that planning needs no simulation."""
     _always_possible: ClassVar[bool] = True
     """Whether a conjugate prior allows any data."""
     _checks_need_data: ClassVar[bool] = True
@@ -118,11 +120,11 @@ class Family(Shown):
         return tuple(self._prior._names)
 
     def _marginal(self, law: Any, name: Hashable) -> Univariate:
-        return law._marginal(name)  # type: ignore[no-any-return]
+        return law._marginal(name)
 
     def _named(self, points: Array) -> dict[Hashable, Array]:
         """Give each parameter at these points, and any vector that a function may ask for."""
-        return self._prior._named(points)  # type: ignore[no-any-return]
+        return self._prior._named(points)
 
     def _point(self, values: Mapping[Any, Any]) -> Array:
         """Give the point at which the parameters have these values."""
@@ -160,7 +162,7 @@ class Family(Shown):
     def _summarize(self, sample: Sample) -> Summary:
         raise NotImplementedError
 
-    def _from_summaries(self, **given: Any) -> tuple[Summary, Labels | None]:
+    def _from_summaries(self, *names: Any, **given: Any) -> tuple[Summary, Labels | None]:
         """Check the summary form of ``fit``."""
         raise NotImplementedError
 
@@ -246,7 +248,8 @@ class Family(Shown):
         """Give the labels of a batch's predictives at new rows."""
         if at is not None:
             raise TypeError(
-                f"at is for a regression's new rows, but {type(self).__name__} has none. Leave it out."
+                f"at is for a regression's new rows, but {type(self).__name__} has none. Leave it "
+                "out."
             )
         return labels
 
@@ -269,6 +272,11 @@ class Family(Shown):
     def _layout(self, n: int) -> Columns:
         """Give the columns, other than the observations, of a planned sample."""
         return {}
+
+    def _are_alike(self, columns: Columns) -> bool:
+        """Say whether every observation has the law of one new observation."""
+        plain = self._layout(len(columns["data"]))
+        return all(np.array_equal(columns[name], column) for name, column in plain.items())
 
     def _as_given(self, x: Array) -> Array:
         """Turn the cleaned observations back into what users hold."""

@@ -31,7 +31,7 @@ def number(value: Any, spread: float = 0.0, digits: int = 3) -> str:
 def typed(value: float) -> str:
     """Write a number that the user gave: in full, unless it is a recurring decimal."""
     full = number(value, digits=13)
-    return full if float(full) == value else number(value, spread=min(abs(value), 1) / 1e4)
+    return full if float(full) == value else number(value, spread=min(abs(value), 1) / 50)
 
 
 def measured(value: Any, mcse: float, spread: float = 0.0) -> str:
@@ -49,7 +49,7 @@ def chance(p: float, mcse: float = 0.0) -> str:
 
 def percent(p: float) -> str:
     """Write a probability as a percentage."""
-    return f"{number(100 * p, 1000 * (1 - p) if 1 - p > 1e-12 else 0.0)}%"
+    return f"{number(100 * p, 1000 * (1 - p) if 1e-12 < 1 - p < 0.001 else 0.0)}%"
 
 
 def span(lower: Any, upper: Any) -> str:
@@ -61,7 +61,7 @@ def span(lower: Any, upper: Any) -> str:
 def brief(values: Any, digits: int = 6) -> str:
     """Write a number or an array on one line, cutting a long one short."""
     if np.ndim(values) == 0:
-        return number(values, digits=digits)
+        return number(np.asarray(values)[()], digits=digits)
     cut = len(values) > 6
     items = [brief(v, digits) for v in ([*values[:3], values[-1]] if cut else values)]
     return f"[{', '.join([*items[:3], '…', items[3]] if cut else items)}]"

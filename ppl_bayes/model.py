@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 
 class Model(Family):
-    """A sampling family with a prior. Where a verb takes ``n``, an array gives a result for each."""
+    """A sampling family with a prior. An array of ``n`` gives a result for each."""
 
     @quiet
     def fit(
@@ -58,8 +58,10 @@ class Model(Family):
             The family's summaries in place of the data, or its columns that go with them.
             Arrays of summaries make a batch, and Dask arrays a lazy one.
         """
-        if is_lazy(data, dim, given):
-            return lazy_fit(self, data, dim, missing, given)  # type: ignore[return-value]
+        if by is None and is_lazy(data, dim, given):
+            return cast(
+                ExactFit, lazy_fit(self, data, dim, missing, given)
+            )  # it has the same verbs
         model = self._bound(data)
         return ExactFit(model, Data.read(model, data, dim, by, missing, given))
 
@@ -96,7 +98,8 @@ class Model(Family):
             return prediction.predict(g, before, lambda _: None)._dressed(self.prior._labels)
         if self.prior.batch_shape:
             raise ValueError(
-                "g may take x only under one prior, but this is a batch of them. Loop over the priors."
+                "g may take x only under one prior, but this is a batch of them. Loop over the "
+                "priors."
             )
         rng = fixed()
         points = self._prior._rvs((prediction.CALLS,), rng)
@@ -131,8 +134,8 @@ class Model(Family):
     def risk(
         self, psi: Any, n: Any, loss: Any = "quadratic", rule: Any = None, actions: Any = None
     ) -> Risk:
-        """Give the prior risk of ``rule(data)``, or with no rule the Bayes risk, the least possible."""
-        return self._plan(psi, n, lambda study, n: risk(study, n, Loss.read(loss, actions), rule))  # type: ignore[no-any-return]
+        """Give the prior risk of ``rule(data)``, or with no rule the Bayes risk."""
+        return self._plan(psi, n, lambda study, n: risk(study, n, Loss.read(loss, actions), rule))
 
     @quiet
     def bias(self, psi: Any, value: Any = None, *, n: Any, delta: float | None = None) -> Bias:
@@ -148,7 +151,7 @@ class Model(Family):
           against    0.263
           in favour  0.226
         """
-        return self._plan(psi, n, lambda study, n: Bias.of(Question.read(study, value, delta), n))  # type: ignore[no-any-return]
+        return self._plan(psi, n, lambda study, n: Bias.of(Question.read(study, value, delta), n))
 
     @quiet
     def sample_size(
@@ -164,7 +167,7 @@ class Model(Family):
         bounds = single("against", against, PROBABILITY), single("in_favor", in_favor, PROBABILITY)
         return self._plan(
             psi, 1, lambda study, _: sample_size(Question.read(study, value, delta), *bounds)
-        )  # type: ignore[no-any-return]
+        )
 
     @quiet
     def power(
@@ -181,7 +184,7 @@ class Model(Family):
                 f"The hypothesis must be one interval, but its shape is {shape}. Loop over them."
             )
         goal = event, single("prob", prob, PROBABILITY), read_truth(at)
-        return self._plan(psi, n, lambda study, n: Power.of(Goal(study, *goal), n))  # type: ignore[no-any-return]
+        return self._plan(psi, n, lambda study, n: Power.of(Goal(study, *goal), n))
 
     @quiet
     def prior_ess(self) -> Any:

@@ -1,13 +1,15 @@
 """Results: frozen values whose numbers are floats for one data set and arrays for a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from .formatting import brief, number
-from .inputs.labels import Labels, dress, is_a
+from .inputs.containers import is_a
+from .inputs.labels import Labels, dress
 from .numerics import Array, Shape
 from .shown import Rows, Shown
 
@@ -82,6 +84,16 @@ def stack(members: Sequence[Any], shape: Shape) -> Any:
     return joined.reshape(joined.shape[:-1] + shape)
 
 
+def first_members(batch: Any, describe: Callable[[int], str], most: int = 6) -> Rows:
+    """Give a row for each of a batch's first members."""
+    shape, labels = batch.batch_shape, batch._labels
+    rows: Rows = [
+        (labels.name(index) if labels else str(list(index)), describe(i))
+        for i, index in zip(range(most), np.ndindex(shape), strict=False)
+    ]
+    return rows + [("…", f"{prod(shape) - most:,} more")] * (prod(shape) > most)
+
+
 def objects(items: Sequence[Any]) -> Array:
     """Hold anything in an array, without NumPy looking inside it."""
     return np.fromiter(items, dtype=object, count=len(items))
@@ -103,8 +115,10 @@ def table(columns: dict[Any, Any]) -> "pd.DataFrame":
 def cells(frame: "pd.DataFrame", spread: str, most: int = 12) -> Rows:
     """Write the first rows of a table, with the digits that its column ``spread`` calls for."""
     rows = [
-        (", ".join(map(str, name)) if isinstance(name, tuple) else str(name),
-         *(number(value, 0.0 if c == spread else row[spread]) for c, value in row.items()))
+        (
+            ", ".join(map(str, name)) if isinstance(name, tuple) else str(name),
+            *(number(value, 0.0 if c == spread else row[spread]) for c, value in row.items()),
+        )
         for name, row in frame.head(most).iterrows()
-    ]  # fmt: skip
+    ]
     return rows + [("…",) * (frame.shape[1] + 1)] * (len(frame) > most)

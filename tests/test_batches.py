@@ -3,6 +3,7 @@
 import dask
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 import xarray as xr
 from distributed import Client, LocalCluster
@@ -222,3 +223,64 @@ def test_dask_summaries_run_on_a_cluster():
     pd.testing.assert_frame_equal(
         table, COIN.fit(n=n, successes=n // 3).posterior().hpd().to_dataframe()
     )
+
+
+def test_pandas_labels_are_used_however_they_come():
+    n = pd.Series([10, 20], pd.Index(["a", "b"], name="site"))
+    assert COIN.fit(
+        n=n, successes=pd.Series({"b": 9, "a": 1})
+    ).posterior().alpha.to_series().to_dict() == {"a": 3, "b": 11}
+    pivot = pd.DataFrame([[10, 20], [30, 40]], ["a", "b"], ["x", "y"])
+    assert (
+        COIN.fit(n=pivot, successes=pivot[::-1] // 10).posterior().alpha.sel(group="a", column="x")
+        == 3
+    )
+    nested = pivot.stack()
+    assert COIN.fit(n=nested, successes=nested[::-1] // 10).posterior().alpha.values.tolist() == [
+        3,
+        4,
+        5,
+        6,
+    ]
+    counts = xr.DataArray([[1, 2], [30, 40]], coords={"site": ["a", "b"], "day": [0, 1]})
+    assert pb.PoissonModel(pb.Gamma(1, 1)).fit(
+        counts, dim="day", exposure=n[::-1]
+    ).posterior().rate.values.tolist() == [21, 41]
+
+
+def test_categories_are_found_by_their_labels():
+    model, table = (
+        pb.MultinomialModel(pb.Dirichlet(dict.fromkeys("abc", 1))),
+        {"c": [10, 0], "a": [0, 5]},
+    )
+    for counts in (pd.DataFrame(table), pl.DataFrame(table), xr.DataArray(pd.DataFrame(table).T)):
+        np.testing.assert_allclose(model.fit(counts=counts).posterior("c").mean(), [11 / 13, 1 / 8])
+
+
+def test_keys_as_users_hold_them():
+    for by in (
+        pd.Categorical(list("bba"), list("cba")),
+        pl.Series(list("bba"), dtype=pl.Enum(list("cba"))),
+    ):
+        assert COIN.fit([1, 0, 1], by=by).n.to_series().to_dict() == {"c": 0, "b": 2, "a": 1}
+    assert COIN.fit(
+        [1, 0, 1], by=pl.Series([2**60, 2**60 + 1, None]), missing="drop"
+    ).batch_shape == (2,)
+    crossed = COIN.fit(
+        [1, 0, 1], by=[pd.Series(list("aab"), name="draw"), pd.Series([1, 2, 1], name="theta")]
+    )
+    assert crossed.to_datatree(draws=10).posterior["theta"].shape == (4, 10, 2, 2)
+
+
+def test_a_lazy_batch_without_labels_keeps_its_members_apart(measurements):
+    values, points = measurements.drop_vars("site")[:, 0], np.linspace(-1, 1, 6)
+    right = NORMAL.fit(values, dim="obs").posterior("mu").cdf(points)
+    for x in (points, xr.DataArray(points, dims="site")):
+        np.testing.assert_allclose(
+            NORMAL.fit(values.chunk(site=2), dim="obs").posterior("mu").cdf(x), right
+        )
+    assert NORMAL.fit(values[0].chunk(), dim="obs").posterior("mu").cdf(-1) == pytest.approx(
+        right[0]
+    )
+    with pytest.raises(ValueError, match="dim and by"):
+        NORMAL.fit(values.chunk(site=2), dim="obs", by=list("ab") * 6)

@@ -271,3 +271,31 @@ def test_prior_ess_has_its_published_forms(model, worth):
 def test_prior_ess_refuses_where_it_is_not_defined(model):
     with pytest.raises(ValueError, match="prior_ess"):
         model.prior_ess()
+
+
+def test_a_simulated_ratio_resolves_a_vague_prior_near_its_pole():
+    found = pb.NormalMeanModel(pb.Normal(0, 1000)).fit(n=100, mean=1).evidence(lambda mu: mu**2, 1)
+    assert found.ratio == pytest.approx(5000, abs=3 * found.mcse)
+    assert found.mcse < 0.3 * found.ratio
+    with pytest.raises(ValueError, match="interval"):  # both densities are infinite there
+        pb.NormalMeanModel(pb.Normal(0, 1)).fit(n=100, mean=0.1).evidence(lambda mu: mu**2, 0)
+
+
+def test_a_point_mass_keeps_its_bayes_factor_under_a_map():
+    fit = pb.NormalMeanModel(pb.Mixture([pb.Finite([0]), pb.Normal(0, 1)])).fit(n=25, mean=0.4)
+    right = stats.norm(0, 0.2).pdf(0.4) / stats.norm(0, 1.04**0.5).pdf(0.4)
+    assert fit.evidence(lambda mu: np.exp(mu), 1).bayes_factor == pytest.approx(right)
+
+
+def test_extreme_priors():
+    assert pb.NormalMeanModel(pb.Normal(0, 1e-4)).bias(
+        "mu", 0, n=1, delta=0.5
+    ).against == pytest.approx(2 * stats.norm.sf(1), rel=1e-5)
+    assert pb.PoissonModel(stats.gamma(0.001, scale=1000)).fit(
+        [0, 0]
+    ).posterior().mean() == pytest.approx(0.001 / 2.001)
+    assert pb.NormalMeanModel(stats.laplace()).prior_ess() == pytest.approx(1, rel=1e-3)
+    steps = pb.BernoulliModel(stats.rv_histogram(([1, 0, 3], [0, 0.3, 0.6, 1]), density=True))
+    assert steps.fit([1]).posterior().cdf(0.5) == pytest.approx(0.09 / (0.09 + 3 * 0.64))
+    law = pb.NormalMeanModel(pb.Normal(0, 1)).predict(lambda mu, x: pb.Normal(mu + x[0], 1))
+    assert law.std() == pytest.approx(6**0.5, abs=4 * law.std().mcse)

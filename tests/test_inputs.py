@@ -196,7 +196,7 @@ def test_the_exact_path_loads_no_sampler_or_plotter():
 import sys, ppl_bayes as pb
 fit = pb.NormalModel(pb.NormalGamma.elicit((0, 9), (1, 5))).fit([1, 4, 2, 8, 5])
 str(fit.report()), fit.posterior(lambda mu, sigma: mu / sigma).hpd(), fit.model.risk("mu", n=3)
-print(sorted(m for m in sys.modules if m.split(".")[0].startswith(("pymc", "arviz", "matplotlib", "xarray"))))
+print([m for m in sys.modules if m.startswith(("pymc", "arviz", "matplotlib", "xarray"))])
 """
     assert (
         subprocess.run(

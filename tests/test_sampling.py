@@ -175,13 +175,32 @@ def test_a_point_mass_needs_no_discrete_variable_in_pymc():
 
 
 PRIORS = [
-    stats.norm(1, 2), stats.t(3, 1, 2), stats.cauchy(1, 2), stats.laplace(1, 2), stats.logistic(1, 2),
-    stats.gumbel_r(1, 2), stats.skewnorm(3, 1, 2), stats.uniform(1, 2), stats.triang(0.3, 1, 2),
-    stats.truncnorm(-1, np.inf, 1, 2), stats.beta(2, 3, 1, 2), stats.gamma(a=3, scale=2), stats.chi2(3, 1, 2),
-    stats.expon(1, 2), stats.invgamma(3, scale=2), stats.lognorm(0.5, scale=2), stats.halfnorm(1, 2),
-    stats.halfcauchy(scale=2), stats.weibull_min(3, scale=2), stats.pareto(3, scale=2),
-    pz.StudentT(3, 1, 2), pz.Gamma(mu=2, sigma=1), pz.LogNormal(0, 2), pz.Exponential(scale=3), pz.Weibull(2, 3),
-]  # fmt: skip
+    stats.norm(1, 2),
+    stats.t(3, 1, 2),
+    stats.cauchy(1, 2),
+    stats.laplace(1, 2),
+    stats.logistic(1, 2),
+    stats.gumbel_r(1, 2),
+    stats.skewnorm(3, 1, 2),
+    stats.uniform(1, 2),
+    stats.triang(0.3, 1, 2),
+    stats.truncnorm(-1, np.inf, 1, 2),
+    stats.beta(2, 3, 1, 2),
+    stats.gamma(a=3, scale=2),
+    stats.chi2(3, 1, 2),
+    stats.expon(1, 2),
+    stats.invgamma(3, scale=2),
+    stats.lognorm(0.5, scale=2),
+    stats.halfnorm(1, 2),
+    stats.halfcauchy(scale=2),
+    stats.weibull_min(3, scale=2),
+    stats.pareto(3, scale=2),
+    pz.StudentT(3, 1, 2),
+    pz.Gamma(mu=2, sigma=1),
+    pz.LogNormal(0, 2),
+    pz.Exponential(scale=3),
+    pz.Weibull(2, 3),
+]
 
 
 @pytest.mark.parametrize(

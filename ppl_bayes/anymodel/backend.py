@@ -46,7 +46,7 @@ def _use_ufuncs(_graph: Any, node: Any) -> list[Tensor] | None:
     return [result] if result.dtype == dtype else None
 
 
-class _BatchedSubstitution(Op):
+class _BatchedSubstitution(Op):  # type: ignore[misc]
     """Solve many small triangular systems together, where PyTensor would call LAPACK for each."""
 
     __props__ = ("lower",)

@@ -142,5 +142,5 @@ class DistanceRanking:
             # Scores go on growing past the replicates, so one wild element among many shows.
             unit = (knots[-1] - knots[0]) / np.ptp(self._scores) or np.inf
             beyond = (x - x.clip(knots[0], knots[-1])) / unit
-            scores[:, column] = np.interp(x, knots, levels) + np.arcsinh(beyond)
+            scores[:, column] = np.interp(x, knots, levels) + beyond
         return scores

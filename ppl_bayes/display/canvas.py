@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ..distributions.draws import Draws
 from ..distributions.region import Region
 from ..distributions.univariate import Univariate
-from ..formatting import percent
+from ..formatting import number, percent
 from ..numerics import Array
 from ..sampling.trees import variable_name
 
@@ -64,7 +64,8 @@ def finish(ax: Any, xlabel: Any, title: str = "", density: bool = True) -> None:
         ax.spines["left"].set_visible(False)
     low, high = ax.get_xlim()
     if high - low < 1e-5 * abs(high):  # the ticks would otherwise all read the same
-        ax.ticklabel_format(axis="x", useOffset=True)
+        ax.xaxis.set_major_locator(MaxNLocator(3))
+        ax.xaxis.set_major_formatter(lambda x, _: number(x, high - low))
 
 
 def legend(axes: list[Any]) -> None:
@@ -221,6 +222,8 @@ def _bars(
     if np.all(x % 1 == 0) and len(x) > 1 and isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
     width = 0.8 * np.diff(x).min() if len(x) > 1 else 0.05 * max(np.abs(x).max(initial=0), 1e-3)
+    if len(x) == 1:
+        ax.set_xlim(x[0] - 20 * width, x[0] + 20 * width)
     width = max(width, np.ptp(x) / 250) if len(x) else width
     if len(x) > 4 * _MOST_BARS:
         ax.plot(x, heights, color=color, lw=1, label=label)
@@ -260,9 +263,10 @@ def draw_values(ax: Any, values: Array, law: Univariate, span: Any, label: str) 
         )
         return float(shares.max())
     assert line
-    values = values[atoms._find(values) < 0] if atoms else values
+    values = (values[atoms._find(values) < 0] if atoms else values).astype(float)
     edges = np.linspace(
-        *span,
+        span[0],
+        span[1],
         int(
             np.clip(
                 2

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from ..distributions.continuous import Gamma
+from ..distributions.derived import Power
 from ..distributions.joint import Joint
 from ..distributions.normal_gamma import NormalGamma
-from ..distributions.transformed import Monotone
 from ..distributions.univariate import Univariate
 from ..fits.fit import Fit
 from ..formatting import percent
@@ -89,10 +90,13 @@ def plot_joint(law: Joint, prob: float = 0.95, **options: Any) -> Any:
     shown: dict[Any, Any] = {name: (plain._marginal(name), None) for name in names}
     if isinstance(law, NormalGamma) and law.stated:
         mean, width, certainty = law.stated
-        z, sigma = special.ndtri((1 + certainty) / 2), shown["sigma"][0]
+        z = special.ndtri((1 + certainty) / 2)
         shown = {
             "mu": (shown["mu"][0], (*mean, certainty)),
-            "half-width": (Monotone.on(lambda x: z * x, sigma).image(sigma), (*width, certainty)),  # type: ignore[union-attr]
+            "half-width": (
+                Power._of(Gamma._of(law.alpha0, law.beta0 * z**2), -0.5),
+                (*width, certainty),
+            ),
             "one measurement": (law._plain._t(law.mu0, np.hypot(1, law.tau0)), None),
         }
         prob = certainty
@@ -146,6 +150,8 @@ def plot_fit(fit: Fit, psi: Any = None, prob: float = 0.95, **options: Any) -> A
         canvas.set_view(ax, posterior, span, height)
         canvas.finish(ax, name)
     canvas.legend(axes)
+    if psi is None and len(wanted) < len(fit._headline):
+        axes[0].figure.suptitle(f"The first {len(wanted)} of {len(fit._headline):,} parameters")
     return collection
 
 
@@ -160,17 +166,12 @@ def plot_predictive(fit: Any, prob: float = 0.95, **options: Any) -> Any:
     )
     if columns is None or not len(columns["data"]):
         raise ValueError(
-            "plot_predictive needs one data set's observations, but this fit has none, or is a batch. Fit the data, or select a member."
+            "plot_predictive needs one data set's observations, but this fit has none, or is a "
+            "batch. Fit the data, or select a member."
         )
     collection, (ax,) = canvas.panels(["y"], **options)
     x = columns["data"]
-    if (
-        all(
-            np.array_equal(columns[name], column)
-            for name, column in fit.model._layout(len(x)).items()
-        )
-        and "design" not in columns
-    ):
+    if fit.model._are_alike(columns):
         _one_law(ax, fit.predictive()._plain, "one observation", prob, data=fit.model._as_given(x))
     else:
         rng = np.random.default_rng(0)

@@ -30,8 +30,13 @@ _REMEDIES = {
     "kurtosis": "If the tails are really not normal, use Student's t errors, say, in a PyMC model.",
     "variance": "The spread is not the one assumed. Let NormalModel estimate it.",
     "runs": "The order matters. Look for a trend, or for dependence between neighbours.",
-    "dispersion": "One rate does not describe all the observations. Look for groups, a trend or covariates.",
-    "counts": "No row of the table fits these counts. Check the table, and that the outcomes are independent.",
+    "dispersion": (
+        "One rate does not describe all the observations. Look for groups, a trend or covariates."
+    ),
+    "counts": (
+        "No row of the table fits these counts. Check the table, and that the outcomes are "
+        "independent."
+    ),
 }
 _OTHER_MODEL = "Plot the data against the predictive, and change what the model gets wrong."
 _OTHER_PRIOR = (
@@ -123,7 +128,10 @@ class Report:
             "passed": f"Nothing was found against the {of}, which does not prove it right.",
             "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
         }[status]
-        rule = f"A check fails when its p-value is below {number(next(iter(checks.values())).threshold)}."
+        rule = (
+            "A check fails when its p-value is below "
+            f"{number(next(iter(checks.values())).threshold)}."
+        )
         return Section(
             f"{of.capitalize()} check",
             [
@@ -141,7 +149,10 @@ class Report:
 
     def _inferences(self) -> Section:
         fit, prob = self._fit, self._prob
-        lead = f"The posterior ({fit.method}) says what to believe now. A {percent(prob)} HPD region holds the most probable values."
+        lead = (
+            f"The posterior ({fit.method}) says what to believe now. A {percent(prob)} HPD region "
+            "holds the most probable values."
+        )
         section = Section(
             "Inferences", [*self._resting_on("model", "prior"), " ".join([lead, *fit._remarks()])]
         )
@@ -151,13 +162,13 @@ class Report:
         else:
             section.rows = fit._posterior_rows(prob, _MOST_PARAMETERS)
         section.pictures.append(("The posterior", partial(fit.plot, prob=prob)))
-        if fit._can_plot_predictive():
+        if draw := fit._predictive_plot():
             section.pictures.append(
                 (
                     "The data against the posterior predictive",
-                    partial(fit.plot_predictive, prob=prob),
+                    partial(draw, prob=prob),
                 )
-            )  # type: ignore[attr-defined]
+            )
         return section
 
     def _beliefs(self) -> Section:
@@ -177,7 +188,8 @@ class Report:
                 continue
             content = chance(region.prob)
             section.sentences.append(
-                f"{found._sentence()}. The plausible region is {region._where()}, with posterior probability {content}."
+                f"{found._sentence()}. The plausible region is {region._where()}, with posterior "
+                f"probability {content}."
             )
             if len(section.pictures) < 3:
                 section.pictures.append((f"The relative belief ratio of {found.psi}", found.plot))
@@ -236,7 +248,7 @@ class Report:
         return self._render(page=False)
 
     def to_html(self, path: str | PathLike[str] | None = None) -> Any:
-        """Write one page that holds its own pictures, and give its path; with none, give the HTML."""
+        """Write one self-contained page, and give its path; with no path, give the HTML."""
         html = self._render(page=True)
         if path is None:
             return html

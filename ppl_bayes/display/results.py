@@ -120,7 +120,8 @@ def plot_relative_belief(found: RelativeBelief, **options: Any) -> Any:
     belief, region = found._belief, found.plausible
     if found.batch_shape or not isinstance(belief, Belief):
         raise ValueError(
-            f"This plot takes one data set, but the batch has shape {found.batch_shape}. Select one with fit.sel(...)."
+            f"This plot takes one data set, but the batch has shape {found.batch_shape}. Select "
+            "one with fit.sel(...)."
         )
     collection, (ax,) = canvas.panels([found.psi], **options)
     law = belief.change.image(belief.posterior) if belief.change else belief.posterior
@@ -164,7 +165,8 @@ def _sizes(found: Bias | Power, quick: bool) -> Any:
     if found.batch_shape:
         if np.ndim(found.n) > 1 or len(np.unique(found.n)) < np.size(found.n):
             raise ValueError(
-                f"This plot takes one prior, but the batch has shape {found.batch_shape}. Plot each prior's result."
+                f"This plot takes one prior, but the batch has shape {found.batch_shape}. Plot "
+                "each prior's result."
             )
         return None
     sizes = np.linspace(found.n / 20, 2.5 * found.n, 400 if quick else 14)

@@ -38,7 +38,7 @@ class ClosedForm(Univariate):
     def _hpd(self, prob: float) -> Region:
         if not self.batch_shape:
             ends, found = self._one_piece(prob)
-            return Region.between(HPD, *ends, prob) if found else super()._hpd(prob)
+            return Region.between(HPD, ends, prob) if found else super()._hpd(prob)
         size = prod(self.batch_shape)
         pieces, content = np.full((2, 2, size), np.nan), np.full(size, prob)
         for members in chunks(self.batch_shape):

@@ -1,8 +1,8 @@
 """The law of y when its own law depends on a random x: ∫ p(y | x) dP(x)."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -17,6 +17,10 @@ _LEVELS = special.ndtr(np.arange(-7, 7.1, 0.5))
 _MOST_BODY = 5_000
 
 
+def _log_tail(side: int, law: Univariate, y: Array) -> Array:
+    return np.log(law._tails(y)[side])
+
+
 class Compound(Univariate):
     """A predictive law with no formula, by a sum or an integral for each point.
 
@@ -27,12 +31,12 @@ class Compound(Univariate):
     mixing: Univariate
     given: Callable[[Array], Univariate]
     hints: Function | None
-    _fields = ("mixing", "given", "hints")
+    _fields: ClassVar[tuple[str, ...]] = ("mixing", "given", "hints")
     _noise = 1e-10
     _reach = 3.0
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How its answers are found."""
         return "quadrature" if self.mixing._parts()[2] else "exact"
 
@@ -50,11 +54,11 @@ class Compound(Univariate):
         return self.given(np.concatenate(values))
 
     @cached_property
-    def _integer(self) -> bool:  # type: ignore[override]
+    def _integer(self) -> bool:
         return self._typical._integer
 
     @cached_property
-    def _support(self) -> tuple[Array, Array]:  # type: ignore[override]
+    def _support(self) -> tuple[Array, Array]:
         lower, upper = self._typical._support
         if line := self.mixing._parts()[2]:
             ends = self.given(np.array(line._inside()))._support
@@ -79,9 +83,7 @@ class Compound(Univariate):
         low = np.asarray(y < self._bulk()[0])  # integrate the smaller tail
         small = np.zeros(low.shape)
         for side, chosen in enumerate((low, ~low)):
-            logs = self._log_average(
-                lambda law, y, i=side: np.log(law._tails(y)[i]), np.asarray(y)[chosen]
-            )  # type: ignore[misc]
+            logs = self._log_average(partial(_log_tail, side), np.asarray(y)[chosen])
             small[chosen] = np.minimum(np.exp(logs), 1.0)
         return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
 
@@ -160,7 +162,7 @@ class SampledCompound(Compound):
         return Estimate(value, np.std(each) / np.sqrt(self.effective))
 
     @property
-    def mcse(self) -> float:  # type: ignore[override]
+    def mcse(self) -> float:
         """The Monte Carlo error of the mean."""
         return float(self._plain._mean().mcse)
 

@@ -146,7 +146,7 @@ class Symmetric(ClosedForm):
 
     def _hpd(self, prob: float) -> Region:
         rest = (1 - prob) / 2
-        return Region.between(HPD, self._ppf(rest), self._isf(rest), prob)
+        return Region.between(HPD, (self._ppf(rest), self._isf(rest)), prob)
 
 
 class Normal(Symmetric, Elicitable):

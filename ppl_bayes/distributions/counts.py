@@ -1,13 +1,16 @@
 """Laws on whole numbers, at a cost that does not grow with the number of trials."""
 
+from math import prod
+
 import numpy as np
 
 from ..numerics import Array, Shape
 from ..numerics import special as stable
 from ..numerics.exceedance import exceedance, log_overlap
-from ..numerics.roots import lead
+from ..numerics.roots import lead, pick
 from .ordering import Line, rows_of
-from .univariate import Univariate
+from .region import Region
+from .univariate import HPD, Univariate, chunks
 
 _SPREADS = np.linspace(-8, 8, 33)
 _FROM_AN_END = np.unique(np.floor(1.4 ** np.arange(100))) - 1
@@ -53,6 +56,34 @@ class Count(Univariate):
     def _grid(self) -> Array:
         (lower, upper), steps = self._inside(), lead(_FROM_AN_END, len(self.batch_shape))
         return np.clip(rows_of([self._body(), lower + steps, upper - steps]), lower, upper)
+
+    def _hpd(self, prob: float) -> Region:
+        """Rank the values near the peak, where they are few and the region is one run of them."""
+        body, ndim = self._body(), len(self.batch_shape)
+        first = body.min(axis=0)
+        count = int(min(np.max(body.max(axis=0) - first) + 1, 1000))
+        if count * prod(self.batch_shape) > 2**22:
+            parts = [
+                self._take(self.batch_shape, i)._hpd(prob)
+                for i in chunks(self.batch_shape, 2**22 // 1000)
+            ]
+            return Region._joined(parts, self.batch_shape)
+        values = first + lead(np.arange(count), ndim)
+        logs = self._logpdf(values)
+        ranked = -np.sort(-logs, axis=0)
+        enough = np.cumsum(np.exp(ranked), axis=0) >= prob - 1e-12
+        level = pick(ranked, enough.argmax(axis=0))
+        held = logs >= level - self._noise * (1 + np.abs(level))
+        lower, upper = (
+            np.where(held, values, np.inf).min(axis=0),
+            np.where(held, values, -1).max(axis=0),
+        )
+        # The mass turns once, so if it is low beside the run and at both ends, it is low elsewhere.
+        others = np.array(np.broadcast_arrays(lower - 1, upper + 1, *self._inside()))
+        rivals = (self._logpdf(others) >= level - 1e-9) & ((others < lower) | (others > upper))
+        if np.all(enough[-1] & (held.sum(axis=0) == upper - lower + 1) & ~rivals.any(axis=0)):
+            return Region.between(HPD, (lower, upper), self._closed(lower, upper), _integer=True)
+        return super()._hpd(prob)
 
     def _mode(self) -> Array:
         line = self._line()

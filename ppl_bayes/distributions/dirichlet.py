@@ -8,9 +8,9 @@ import numpy as np
 from scipy import special
 
 from ..formatting import brief, number
-from ..inputs.containers import as_numbers, show
-from ..inputs.labels import Labels, is_a
-from ..inputs.rules import PROPER, checked
+from ..inputs.containers import as_numbers, is_a, show
+from ..inputs.labels import Labels, labelled
+from ..inputs.rules import NUMBER, PROPER, batch, checked
 from ..numerics import Array, Shape
 from ..numerics.special import gamma_height, gamma_kernel
 from .continuous import Beta
@@ -21,23 +21,35 @@ from .univariate import Univariate
 _MOST_CELLS = 6_000_000  # in a listing of all tables
 
 
-def by_category(values: Any) -> tuple[Any, tuple[Hashable, ...] | None, Labels | None]:
-    """Take the categories' labels off the last axis, and the batch's labels off the others."""
-    if isinstance(values, Mapping):
-        return list(values.values()), tuple(values), None
-    if is_a(values, "pandas", "Series"):
-        return values.to_numpy(), tuple(values.index.tolist()), None
-    if is_a(values, "pandas", "DataFrame"):
-        import xarray as xr
+def by_category(
+    values: Any, known: Any = ()
+) -> tuple[Any, tuple[Hashable, ...] | None, Labels | None]:
+    """Take the categories' labels off their axis, and the batch's labels off the others.
 
-        rows = (values.index.name or "group", values.index)
-        values = xr.DataArray(values.to_numpy(), coords=[rows, ("category", list(values.columns))])
-    if is_a(values, "xarray", "DataArray") and values.ndim:
-        last = values.dims[-1]
-        names = tuple(values[last].values.tolist()) if last in values.coords else None
-        labels = Labels.like(values.isel({last: 0}, drop=True)) if values.ndim > 1 else None
-        return values.values, names, labels
-    return values, None, None
+    That axis is the last, unless another has only ``known`` labels.
+    """
+    if isinstance(values, Mapping):
+        columns, _, labels = batch(
+            **{f"the value of {key!r}": (v, NUMBER) for key, v in values.items()}
+        )
+        return (
+            np.stack(np.broadcast_arrays(*columns), axis=-1) if columns else [],
+            tuple(values),
+            labels,
+        )
+    if is_a(values, "polars", "DataFrame"):
+        return values.to_numpy(), tuple(values.columns), None
+    if (array := labelled(values)) is None:
+        return values, None, None
+    named = [d for d in array.dims if d in array.indexes and set(array.indexes[d]) <= set(known)]
+    last = (named or array.dims)[-1]
+    array = array.transpose(..., last)
+    names = tuple(array[last].values.tolist()) if last in array.coords else None
+    return (
+        array.values,
+        names,
+        Labels.like(array.isel({last: 0}, drop=True)) if array.ndim > 1 else None,
+    )
 
 
 class Dirichlet(Joint):

@@ -21,8 +21,6 @@ class Distribution(Plotted):
     ones check their arguments, and give floats, arrays or labelled arrays to suit the batch.
     """
 
-    method = "exact"
-    mcse: Any = 0.0
     _labels: Labels | None = None
 
     _fields: ClassVar[tuple[str, ...]] = ()
@@ -31,6 +29,16 @@ class Distribution(Plotted):
     """For a field that holds a vector or a matrix for each member, its number of such axes."""
     _shared: ClassVar[tuple[str, ...]] = ()
     """The array fields that belong to the whole batch."""
+
+    @property
+    def method(self) -> str:
+        """How its answers are found."""
+        return "exact"
+
+    @property
+    def mcse(self) -> Any:
+        """The Monte Carlo error of its mean. Each simulated number has its own ``.mcse`` too."""
+        return 0.0
 
     @classmethod
     def _of(cls, *values: Any) -> Self:
@@ -59,13 +67,13 @@ class Distribution(Plotted):
             elif self._is_batched(name) and labels and self._events[name] == 1:
                 value = labels.wrap(value, ("component",))
             twin.__dict__[name] = value
-        twin.__dict__.update(_twin=self, _labels=labels, method=self.method, **extra)
+        twin.__dict__.update(_twin=self, _labels=labels, **extra)
         return twin
 
     @property
     def _plain(self) -> Self:
         """The same law, as plain arrays."""
-        return self.__dict__.get("_twin", self)  # type: ignore[no-any-return]
+        return self.__dict__.get("_twin", self)
 
     def _is_batched(self, name: str) -> bool:
         return name not in self._shared and isinstance(self.__dict__[name], np.ndarray | np.generic)

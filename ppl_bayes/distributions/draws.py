@@ -41,12 +41,12 @@ class Draws(Univariate):
         return cls._of(values, (float(bounds[0]), float(bounds[1])), np.asarray(atoms))
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How its answers are found."""
         return f"simulation, {self.values.size:,} draws"
 
     @property
-    def mcse(self) -> float:  # type: ignore[override]
+    def mcse(self) -> float:
         """The Monte Carlo error of the mean."""
         return float(self._plain._mean().mcse) if self.values.dtype != object else np.nan
 
@@ -89,7 +89,10 @@ class Draws(Univariate):
         whole = whole or bool(
             np.all(distinct == np.round(distinct)) and np.isfinite(self.bounds[0])
         )
-        pieces = [Smoothed._of(part, self.bounds, whole, self._smoother) for part in _apart(rest)]
+        pieces = [
+            Smoothed._of(part, _edges(part, self.bounds), whole, self._smoother)
+            for part in _apart(rest)
+        ]
         return atoms, size - len(rest), pieces
 
     @cached_property
@@ -97,7 +100,7 @@ class Draws(Univariate):
         atoms, count, pieces = self._clusters
         laws: list[Univariate] = [*([atoms] if atoms else []), *pieces]
         counts = [count] * bool(atoms) + [len(piece.values) for piece in pieces]
-        return laws[0] if len(laws) == 1 else mix(laws, np.log(counts))  # type: ignore[no-any-return]
+        return laws[0] if len(laws) == 1 else mix(laws, np.log(counts))
 
     def _parts(self) -> tuple[Finite | None, Array, Univariate | None]:
         return self._law._parts()
@@ -180,7 +183,7 @@ class Draws(Univariate):
     def _log_expect(self, log_f: Integrand, count: int, hints: Array = None) -> Array:
         return self._law._log_expect(log_f, count)
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
         if self.values.dtype == object:
             return self._law._nodes(size)
         size = min(10 * size, self.values.size)
@@ -243,13 +246,16 @@ class Draws(Univariate):
         ]
         levels = np.clip(np.array(ranks) / (2 * self.values.size), 1e-3, 1 - 1e-3)
         error = max((self._invert(p, 1 - p).mcse for p in levels), default=0.0)
+        # A quantile may jump across a gap, but an end stays with its own piece.
+        widths = [upper - lower for lower, upper in region.intervals]
+        error = min(error, max(widths) / 10) if len(widths) > 1 else error
         return replace(region, method=self.method, mcse=error)
 
     def _interval(self, prob: float) -> Region:
         if self._clusters[0] or self._law._integer:
             return self._with_error(self._law._interval(prob))
         ends = self._quantile(np.array([1 - prob, 1 + prob]) / 2)
-        return self._with_error(Region.between(EQUAL_TAILED, *ends, prob))
+        return self._with_error(Region.between(EQUAL_TAILED, ends, prob))
 
     def _shortest(self, prob: float) -> Array:
         """Give the ends of the shortest interval that holds a share of the draws."""
@@ -264,7 +270,7 @@ class Draws(Univariate):
         whole, size, hills = self._law._integer, self.values.size, self._hills()
         if not atoms and len(hills) == 1:
             ends = self._shortest(prob)
-            region = Region.between(HPD, *ends, float(self._closed(*ends)), _integer=whole)
+            region = Region.between(HPD, ends, float(self._closed(*ends)), _integer=whole)
         else:
             # Within a hill, dips in the estimate are noise, and would only cut it into fragments.
             heights = [
@@ -324,6 +330,15 @@ class TailRanked(Draws):
     def _rank(self, x: Array) -> Array:
         below, upto = (np.searchsorted(self._sorted, x, side) for side in ("left", "right"))
         return np.minimum(upto, self.values.size - below)
+
+
+def _edges(x: Array, bounds: tuple[float, float]) -> tuple[float, float]:
+    """Narrow the support to an end where sorted draws pile up, as those of a square do at 0."""
+    k = len(x) // 100
+    if k < 10 or not np.isinf(bounds).all():
+        return bounds
+    lower = x[0] if x[k] - x[0] < (x[5 * k] - x[k]) / 3 else -np.inf
+    return lower, x[-1] if x[-1] - x[-k - 1] < (x[-k - 1] - x[-5 * k - 1]) / 3 else np.inf
 
 
 def _runs(x: Array, held: Array) -> Array:

@@ -31,12 +31,12 @@ class Each(Univariate):
         return tuple(self.laws.shape)
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How the members' answers are found."""
         return str(self.laws.flat[0].method)
 
     @property
-    def mcse(self) -> Array:  # type: ignore[override]
+    def mcse(self) -> Array:
         """The Monte Carlo error of each member's mean."""
         return self._plain._each(lambda law: mcse_of(law._mean()) if law.mcse else 0.0)
 
@@ -104,10 +104,10 @@ class Each(Univariate):
         return self._at("_deviation")
 
     def _hpd(self, prob: float) -> Region:
-        return self._each(lambda law: law._hpd(prob))  # type: ignore[no-any-return]
+        return self._each(lambda law: law._hpd(prob))
 
     def _interval(self, prob: float) -> Region:
-        return self._each(lambda law: law._interval(prob))  # type: ignore[no-any-return]
+        return self._each(lambda law: law._interval(prob))
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
         size = shape[: len(shape) - len(self.batch_shape)]

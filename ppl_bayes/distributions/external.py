@@ -34,7 +34,7 @@ class External(Univariate):
         return np.asarray(found(*args), dtype=float)[()]
 
     @cached_property
-    def _integer(self) -> bool:  # type: ignore[override]
+    def _integer(self) -> bool:
         source = self.source
         if hasattr(source, "kind"):
             return bool(source.kind == "discrete")
@@ -49,7 +49,7 @@ class External(Univariate):
         return np.asarray(lower, float), np.asarray(upper, float)
 
     @cached_property
-    def _support(self) -> tuple[float, float]:  # type: ignore[override]
+    def _support(self) -> tuple[float, float]:
         return float(self._ends[0].min()), float(self._ends[1].max())
 
     @cached_property
@@ -93,6 +93,8 @@ def as_distribution(name: str, law: Any) -> Distribution:
     """Take one of ours as it is, and wrap a frozen SciPy or PreliZ distribution."""
     if isinstance(law, Distribution):
         return law
+    if type(law).__name__ in ("rv_histogram", "rv_sample"):  # these have no parameters to set
+        law = law.freeze()
     unfrozen = hasattr(law, "freeze") or not getattr(law, "is_frozen", True)
     if isinstance(law, type) or unfrozen or not (hasattr(law, "cdf") and hasattr(law, "support")):
         raise TypeError(

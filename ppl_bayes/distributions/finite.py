@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..formatting import chance, number
-from ..inputs.containers import as_column, as_numbers, show
-from ..inputs.labels import Labels, is_a
+from ..inputs.containers import as_column, as_numbers, is_a, show
+from ..inputs.labels import Labels
 from ..inputs.rules import FINITE, NONNEGATIVE, NUMBER, checked, pair, require, single
 from ..numerics import Array, Function, Shape, quiet
 from ..numerics.quadrature import Integrand
@@ -24,7 +24,7 @@ _SAME = 1e-13  # 0.1 * 3 is 0.3
 
 @quiet
 def read_weights(weights: Any, count: int, of: str) -> tuple[Array, Labels | None]:
-    """Check weights, which have one last-axis entry for each of ``count`` things; give their logs."""
+    """Check weights, whose last axis has an entry for each of ``count`` things."""
     if weights is None:
         weights = np.ones(count)
     labels = None
@@ -254,7 +254,7 @@ class Finite(Univariate):
         """Give the law of f(X)."""
         return Finite._merged(f(self.values), self._logs)
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
         held = self.weights > 0
         return self.values[held], self.weights[held]
 
@@ -297,7 +297,10 @@ class Finite(Univariate):
     def _title(self) -> str:
         law = self._plain
         if self.batch_shape or len(law.values) > 8:
-            return f"Finite({len(law.values)} values, {show(law._values[0])} to {show(law._values[-1])})"
+            return (
+                f"Finite({len(law.values)} values, {show(law._values[0])} to "
+                f"{show(law._values[-1])})"
+            )
         pairs = (
             f"{show(v)}: {number(w, digits=4)}"
             for v, w in zip(law.values, law.weights, strict=True)

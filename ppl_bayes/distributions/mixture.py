@@ -79,7 +79,7 @@ class Mixture(Distribution):
         return _kind(parts)._of(parts, self.weights, self._logs)
 
     def _select(self, logs: Array, draw: Callable[[Any], Array], shape: Shape, rng: Any) -> Array:
-        """Draw from every component, and keep one at random with the weights in rows of ``logs``."""
+        """Draw from every component, and keep one, by the log weights in the rows of ``logs``."""
         cumulative = np.cumsum(np.exp(logs - log_sum(logs)), axis=0)
         which = choose(cumulative, rng.random(shape))
         draws = np.array(np.broadcast_arrays(*map(draw, self.components)))
@@ -100,7 +100,7 @@ class Mixture(Distribution):
         return f"Mixture([{listed}], weights={brief(law.weights, digits=4)})"
 
 
-def mix(laws: Sequence[Distribution], logs: Sequence[Array]) -> Any:
+def mix(laws: Sequence[Distribution], logs: Array) -> Any:
     """Give the plain mixture whose weights are in proportion to ``exp(logs)``."""
     return _kind(laws)._of(tuple(laws), *normalised(np.stack(np.broadcast_arrays(*logs), axis=-1)))
 
@@ -141,15 +141,15 @@ class UnivariateMixture(Mixture, Univariate):
         return self._split
 
     @cached_property
-    def _integer(self) -> bool:  # type: ignore[override]
+    def _integer(self) -> bool:
         return all(law._integer for law in self.components)
 
     @cached_property
-    def _noise(self) -> float:  # type: ignore[override]
+    def _noise(self) -> float:
         return float(max(law._noise for law in self.components))
 
     @cached_property
-    def _support(self) -> tuple[Array, Array]:  # type: ignore[override]
+    def _support(self) -> tuple[Array, Array]:
         held = (self._logs > -np.inf).reshape(-1, len(self.components)).any(axis=0)
         ends = [law._support for law, used in zip(self.components, held, strict=True) if used]
         lowers, uppers = (np.array(np.broadcast_arrays(*side)) for side in zip(*ends, strict=True))
@@ -230,8 +230,8 @@ class UnivariateMixture(Mixture, Univariate):
     def _log_expect(self, log_f: Integrand, count: int, hints: Array = None) -> Array:
         return log_sum(self._log_terms(lambda law: law._log_expect(log_f, count, hints)))
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
-        values, weights = zip(*(law._nodes(size) for law in self.components), strict=True)
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
+        values, weights = zip(*(law._nodes(size, reach) for law in self.components), strict=True)
         scaled = [own * weight for own, weight in zip(weights, self.weights, strict=True)]
         return np.concatenate(values), np.concatenate(scaled)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy import special
@@ -38,7 +38,7 @@ class NormalGamma(Joint):
     beta0: Array
     stated: tuple[Any, Any, float] | None = None
     """The intervals for the mean and the half-width, and the certainty, that it came from."""
-    _fields: tuple[str, ...] = ("mu0", "tau0", "alpha0", "beta0")  # type: ignore[misc]
+    _fields: ClassVar[tuple[str, ...]] = ("mu0", "tau0", "alpha0", "beta0")
 
     def __init__(self, mu0: Any, tau0: Any, alpha0: Any, beta0: Any) -> None:
         self._declare(
@@ -152,12 +152,12 @@ class NormalGamma(Joint):
         return named | {name: precision**power for name, power in POWERS.items()}
 
     def _point(self, values: Mapping[Any, Any]) -> Array:
-        spread = {
-            "precision": single(k, values[k], POSITIVE) ** (1 / p)
-            for k, p in POWERS.items()
-            if k in values
-        }
-        return super()._point({**values, **spread})
+        for name in set(POWERS) & set(values):
+            values = {
+                **values,
+                "precision": single(name, values[name], POSITIVE) ** (1 / POWERS[name]),
+            }
+        return super()._point(values)
 
     def _centre(self) -> Array:
         mu0, precision = np.broadcast_arrays(self._linear.mu0, self._precision._mean()[..., None])

@@ -43,7 +43,7 @@ class Tilted(Univariate):
         return np.fmax(self.prior._logpdf(x) + self.log_likelihood(x), -np.inf)
 
     def _tabulated(self, warp: Warp, knots: Array) -> _Table:
-        (log_total,), panels, ends = integrate(self._log_kernel, warp, knots[None])
+        (log_total,), panels, ends = integrate(self._log_kernel, warp, knots[None], 1e-11)
         panels = panels.where(np.argsort(panels.left))
         half = (panels.right - panels.left) / 2
         density = panels.series.T * np.exp(panels.height - log_total) * half
@@ -68,7 +68,7 @@ class Tilted(Univariate):
         return warp, knots, table
 
     @property
-    def _warp(self) -> Warp:  # type: ignore[override]
+    def _warp(self) -> Warp:
         return self._fitted[0]
 
     @property
@@ -80,21 +80,28 @@ class Tilted(Univariate):
         return self._log_kernel(x) - self._log_total
 
     def _tails(self, x: Array) -> tuple[Array, Array]:
-        warp, knots, table = self._fitted
+        warp, _, table = self._fitted
         x = np.clip(x, *self._support)
         u = warp.forward(x)
         panel = np.clip(np.searchsorted(table.left, u) - 1, 0, len(table.left) - 1)
         t = np.clip((u - table.left[panel]) / table.half[panel] - 1, -1, 1)
         below = np.array(table.before[panel] + chebyshev.chebval(t, table.area[:, panel], False))
         beyond = np.array(1 - below)
-        for tail, other, limit in ((below, beyond, np.minimum), (beyond, below, np.maximum)):
-            far = np.flatnonzero((tail < _FAR) | (x == self._support[limit is np.maximum]))
-            if far.size:
-                rows = limit(knots, np.ravel(x)[far, None])
-                log = integrate(self._log_kernel, warp, rows).log_value - table.log_total
-                tail.flat[far] = np.where(np.ptp(rows, axis=1) > 0, np.exp(log), 0.0)
+        for side, (tail, other) in enumerate(((below, beyond), (beyond, below))):
+            if (far := np.flatnonzero((tail < _FAR) | (x == self._support[side]))).size:
+                tail.flat[far] = self._far_tail(np.ravel(x)[far], side)
                 other.flat[far] = 1 - tail.flat[far]
         return below, beyond
+
+    def _far_tail(self, x: Array, side: int) -> Array:
+        """Give the lower or upper tail, by adding up the integrals between neighbouring points."""
+        warp, knots, table = self._fitted
+        sign = 1 - 2 * side
+        marks = sign * np.append(knots, warp.inverse(table.left))
+        cuts = np.union1d(sign * x, marks[marks < np.max(sign * x)])
+        gaps = sign * np.column_stack([cuts[:-1], cuts[1:]])
+        logs = integrate(self._log_kernel, warp, gaps).log_value - table.log_total
+        return np.append(0.0, np.cumsum(np.exp(logs)))[np.searchsorted(cuts, sign * x)]
 
     @staticmethod
     def _solve(table: _Table, p: Array) -> Array:
@@ -127,8 +134,8 @@ class Tilted(Univariate):
             (table.left + table.half * np.arange(0, 2.1, 0.25)[:, None])[:, used].ravel()
         )
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
-        return self._normal_scores(size, self._rough_ppf, lambda q: self._rough_ppf(1 - q))
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
+        return self._normal_scores(size, 7.0, self._rough_ppf, lambda q: self._rough_ppf(1 - q))
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
         return self._rough_ppf(rng.random(shape))

@@ -126,16 +126,18 @@ class Line:
         if law._integer:
             cuts = last_true(lambda x: (self.score(x) > level) == was, left, right)
         else:
-            warp = law._warp
+            warp, noise = law._warp, self.noise / 50
 
             def excess(u: Array) -> Array:
                 return self.score(warp.inverse(u)) - level
 
             left, right = warp.forward(left), warp.forward(right)
             if ndim == 0 and len(at) <= 4:
-                found = np.array([root(excess, a, b) for a, b in zip(left, right, strict=True)])
+                found = np.array(
+                    [root(excess, a, b, noise) for a, b in zip(left, right, strict=True)]
+                )
             else:
-                found = root(excess, left, right)
+                found = root(excess, left, right, noise)
             cuts = warp.inverse(found)
         lower, upper = law._support
         edges = np.empty((len(at) + 2, *above.shape[1:]))
@@ -238,7 +240,7 @@ class Ordering:
         if line and not (self.points or line.law._integer) and not np.isnan(line.peak).any():
             ends, settled = line.one_piece(prob)
             if settled.all():
-                return Region.between(kind, ends[0], ends[1], prob)
+                return Region.between(kind, ends, prob)
         return self.above(self._level(prob), kind, ties=True)
 
     def _level(self, prob: float) -> Array:

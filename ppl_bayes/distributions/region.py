@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from ..formatting import number, percent, span
-from ..inputs.labels import Labels, dress, is_a
+from ..inputs.containers import is_a
+from ..inputs.labels import Labels, dress
 from ..numerics import Array, Function, Shape
 from ..results import Result, objects, stack
 
@@ -40,9 +41,10 @@ class Region(Result):
     _columns = ("lower", "upper", "prob")
 
     @classmethod
-    def between(cls, kind: str, lower: Array, upper: Array, prob: Array, **rest: Any) -> Self:
+    def between(cls, kind: str, ends: Array, prob: Array, **rest: Any) -> Self:
         """Make a region of one piece."""
-        pieces = np.array([[lower, upper]])
+        pieces = np.array([ends])
+        lower, upper = pieces[0]
         return cls(kind=kind, lower=lower, upper=upper, prob=prob, _pieces=pieces, **rest)
 
     @classmethod
@@ -56,7 +58,7 @@ class Region(Result):
             ends += _extremes(points)
         else:
             ends += list(stack([np.array(_extremes(p)) for p in points.flat], points.shape))
-        ends = np.broadcast_arrays(*ends)
+        ends = list(np.broadcast_arrays(*ends))
         lower, upper = np.fmin.reduce(ends), np.fmax.reduce(ends)
         return cls(
             kind=kind, lower=lower, upper=upper, prob=prob, _pieces=pieces, _points=points, **rest
@@ -89,7 +91,7 @@ class Region(Result):
 
     def _member(self, index: Shape) -> "Region":
         points = self._points if isinstance(self._points, tuple) else self._points[index]
-        pieces = np.broadcast_to(self._pieces, self._pieces.shape[:2] + self.batch_shape)
+        pieces: Array = np.broadcast_to(self._pieces, self._pieces.shape[:2] + self.batch_shape)
         prob = np.asarray(self.prob)[index]
         return Region.of(self.kind, pieces[:, :, *index], points, prob, _integer=self._integer)
 
@@ -152,6 +154,19 @@ class Region(Result):
             _pieces=pieces.reshape(len(pieces), 2, *shape),
             _points=stack([member._points for member in members], shape),
         )
+
+    @classmethod
+    def _joined(cls, parts: Sequence["Region"], shape: Shape) -> "Region":
+        """Join the regions of consecutive runs of a batch, which have no separate points."""
+        most = max(len(part._pieces) for part in parts)
+        padding = [((0, most - len(part._pieces)), (0, 0), (0, 0)) for part in parts]
+        pieces = [
+            np.pad(p._pieces, pad, constant_values=np.nan)
+            for p, pad in zip(parts, padding, strict=True)
+        ]
+        prob = np.concatenate([np.broadcast_to(p.prob, p._pieces.shape[2:]) for p in parts])
+        whole = np.concatenate(pieces, axis=-1).reshape(most, 2, *shape)
+        return cls.of(parts[0].kind, whole, (), prob.reshape(shape), _integer=parts[0]._integer)
 
     def _where(self) -> str:
         """Write the set."""

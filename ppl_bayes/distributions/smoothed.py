@@ -43,7 +43,7 @@ class Smoothed(Univariate):
     _noise = 1e-9
 
     @property
-    def _integer(self) -> bool:  # type: ignore[override]
+    def _integer(self) -> bool:
         return self.whole
 
     @property
@@ -57,9 +57,9 @@ class Smoothed(Univariate):
         if self.whole:  # spread each value over its unit cell
             x = np.sort(x + (np.arange(count) * 0.6180339887498949) % 1 - 0.5)
         lower, upper = self.bounds[0] - self.whole / 2, self.bounds[1] + self.whole / 2
-        first, low, middle, high, last = x[
-            (np.array([0.02, 0.1, 0.5, 0.9, 0.98]) * count).astype(int)
-        ]
+        low, middle, high = x[(np.array([0.1, 0.5, 0.9]) * count).astype(int)]
+        outer = min(count // 50, 100)
+        first, last = x[outer], x[-1 - outer]
         # Each end is pushed out by its distance from the draws, which bounds the warp's slope.
         least = max(1e-9 * (high - low), 1e-15 * abs(middle), 1e-300)
         ends = lower - max(first - lower, least), upper + max(upper - last, least)
@@ -77,7 +77,7 @@ class Smoothed(Univariate):
         bandwidth = max(spread * count**-0.2, (z[-1] - z[0]) / 5000, 1e-12)
         edge = warp.forward(np.array([lower, upper]))
         limits = np.clip([z[0] - 5 * bandwidth, z[-1] + 5 * bandwidth], *edge)
-        cells = int(np.ptp(limits) / bandwidth * 6) + 8
+        cells = max(int(np.ptp(limits) / bandwidth * 6), 128)
         edges = np.linspace(limits[0], np.nextafter(limits[1], np.inf), cells + 1)
         width = bandwidth / (edges[1] - edges[0])
         widths, counts = (
@@ -107,6 +107,14 @@ class Smoothed(Univariate):
             own = np.searchsorted(self.values, x, "right") - np.searchsorted(self.values, x)
             often = (own >= len(self.values) / 30) | (width < 3)
             return np.where(often, own, count), np.where(often, 1.0, width)
+        # Near a pole or a cusp the kernel is too wide, and the nearest draws contradict it.
+        values, at = self.values, np.searchsorted(self.values, x)
+        for k in (k for k in (1024, 256, 64, 16) if k < len(values)):
+            first = np.clip(at - k // 2, 0, len(values) - k - 1)
+            span = values[first + k] - values[first]
+            contradicted = np.abs(np.log(k / span * width / count)) > 5 / np.sqrt(k)
+            use = contradicted & (k < count) & (span > 0) & (x >= values[0]) & (x <= values[-1])
+            count, width = np.where(use, k, count), np.where(use, span, width)
         return count, width
 
     def _logpdf(self, x: Array) -> Array:

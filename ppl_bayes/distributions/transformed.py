@@ -28,6 +28,7 @@ class Monotone:
     increasing: bool
     grid: Array
     images: Array
+    atoms: Array
 
     @classmethod
     def on(cls, function: Function, law: Univariate) -> Self | None:
@@ -71,11 +72,10 @@ class Monotone:
         rise, size = sign * np.diff(images), np.abs(images[1:])
         in_bulk = (grid[:-1] >= bulk.min()) & (grid[1:] <= bulk.max())
         in_bulk &= np.diff(grid) > 1e-6 * warp.slope(grid[1:])
-        if not abs(sign) == 1 or (rise < -1e-14 * size).any() or not (rise[in_bulk] > 0).all():
+        if abs(sign) != 1 or (rise < -1e-14 * size).any() or not (rise[in_bulk] > 0).all():
             return None
-        return cls(
-            function, warp, bool(sign > 0), grid, sign * np.maximum.accumulate(sign * images)
-        )
+        images = sign * np.maximum.accumulate(sign * images)
+        return cls(function, warp, bool(sign > 0), grid, images, atoms._numbers if atoms else ())
 
     def forward(self, x: Array) -> Array:
         """Give the function; where its formula fails at an end of the support, its limit."""
@@ -90,6 +90,8 @@ class Monotone:
         after = np.clip(np.searchsorted(sign * self.images, sign * y), 1, len(self.grid) - 1)
         ends = self.warp.forward(self.grid[after - 1]), self.warp.forward(self.grid[after])
         x = self.warp.inverse(root(lambda u: self.forward(self.warp.inverse(u)) - y, *ends))
+        for atom in self.atoms:  # a root is only near a point mass, which is not enough
+            x = np.where(np.abs(self.forward(atom) - y) <= 1e-13 * np.abs(y), atom, x)
         x = np.where(sign * y >= sign * self.images[-1], self.warp.upper, x)
         return np.where(sign * y <= sign * self.images[0], self.warp.lower, x)
 
@@ -206,8 +208,8 @@ class Transformed(Univariate):
     def _log_expect(self, log_f: Integrand, count: int, hints: Array = None) -> Array:
         return self.base._log_expect(lambda x, i: log_f(self.map.forward(x), i), count)
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
-        values, weights = self.base._nodes(size)
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
+        values, weights = self.base._nodes(size, reach)
         return self.map.forward(values), weights
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:

@@ -16,7 +16,7 @@ from ..numerics.quadrature import Integrand, integrate
 from ..numerics.roots import last_true, lead, root
 from ..numerics.special import log_sum
 from ..numerics.warp import Warp
-from ..results import stack, table
+from ..results import first_members, stack, table
 from ..shown import Rows
 from .distribution import Distribution
 from .ordering import Line, Ordering, Points, rows_of
@@ -39,11 +39,17 @@ _MEMBERS_AT_ONCE = 8192  # so that the working arrays stay in the cache
 class Univariate(Distribution):
     """The law of one quantity: continuous, on whole numbers, on listed values, or mixed."""
 
-    _integer = False
-    _noise = 1e-12
-    """The relative rounding error of the log density, within which values are tied."""
     _reach = 300.0
     """How far beyond the bulk, in the warped coordinate, a scan of the density goes."""
+
+    @property
+    def _integer(self) -> bool:
+        return False
+
+    @property
+    def _noise(self) -> float:
+        """The relative rounding error of the log density, within which values are tied."""
+        return 1e-12
 
     @property
     def _support(self) -> tuple[Any, Any]:
@@ -245,10 +251,10 @@ class Univariate(Distribution):
         lower, upper = self._ppf(rest), self._isf(rest)
         atoms, _, line = self._parts()
         if not (atoms or self._integer):
-            return Region.between(EQUAL_TAILED, lower, upper, prob)
+            return Region.between(EQUAL_TAILED, (lower, upper), prob)
         content = self._closed(lower, upper)
         if line:
-            return Region.between(EQUAL_TAILED, lower, upper, content, _integer=self._integer)
+            return Region.between(EQUAL_TAILED, (lower, upper), content, _integer=self._integer)
         assert atoms
         values = lead(atoms._values, len(self.batch_shape))
         held = (values >= lower) & (values <= upper) & (atoms._log_masses > -np.inf)
@@ -307,7 +313,7 @@ class Univariate(Distribution):
 
     def _hpd(self, prob: float) -> Region:
         if self._integer and self.batch_shape:
-            return self._each(lambda law: law._hpd(prob))  # type: ignore[no-any-return]
+            return self._each(lambda law: law._hpd(prob))
         return self._ordering.holding(prob, HPD)
 
     # Expectations.
@@ -361,13 +367,16 @@ class Univariate(Distribution):
         positive, negative = np.exp(self._log_expect(log_part, 2))
         return positive - negative
 
-    def _nodes(self, size: int) -> tuple[Array, Array]:
-        """Give about ``size`` values, with weights, that stand in for one law in an average."""
+    def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
+        """Give about ``size`` values, with weights, that stand in for one law in an average.
+
+        They go as far into the tails as ``reach`` standard deviations of a normal law.
+        """
         if self._integer:
             # Each value by itself near the ends of the support, and blocks of them between.
-            low, high = self._ppf(np.float64(1e-13)), self._isf(np.float64(1e-13))
+            low, high = self._ppf(special.ndtr(-reach)), self._isf(special.ndtr(-reach))
             warp = Warp(self._support[0] - 1.0, self._support[1] + 1.0)
-            steps = warp.inverse(np.linspace(*warp.forward(np.array([low, high])), size))
+            steps = warp.inverse(np.linspace(warp.forward(low), warp.forward(high), size))
             edges = np.arange(low, high + 1) if high - low < size else np.unique(np.round(steps))
             edges = np.append(edges, edges[-1] + 1)
             middle = (edges[:-1] + edges[1:] - 1) / 2
@@ -377,12 +386,14 @@ class Univariate(Distribution):
             widths = np.diff(edges) / (1 + wide)
             weights = weights * np.append(widths, widths[wide])
             return np.append(values, others[wide]), weights / weights.sum()
-        return self._normal_scores(size, self._ppf, self._isf)
+        return self._normal_scores(size, reach, self._ppf, self._isf)
 
     @staticmethod
-    def _normal_scores(size: int, ppf: Function, isf: Function) -> tuple[Array, Array]:
+    def _normal_scores(
+        size: int, reach: float, ppf: Function, isf: Function
+    ) -> tuple[Array, Array]:
         """Give the trapezoid rule on the scale where the law is standard normal."""
-        z = (np.arange(size // 2) + 0.5) * (14 / size)
+        z = (np.arange(size // 2) + 0.5) * (2 * reach / size)
         values = np.append(ppf(special.ndtr(-z))[::-1], isf(special.ndtr(-z)))
         weights = np.exp(-(np.append(z[::-1], z) ** 2) / 2)
         return values, weights / weights.sum()
@@ -390,6 +401,7 @@ class Univariate(Distribution):
     def _mean(self) -> Array:
         def mean(law: Univariate) -> Array:
             centre = law._ppf(np.float64(0.5))
+            centre = centre * (abs(centre) > 1e-100)  # nearer to 0, the integrals are extrapolated
             return centre + law._expect(lambda x: x - centre)
 
         return self._each(mean)
@@ -414,15 +426,23 @@ class Univariate(Distribution):
 
     def _derivatives(self, x: Array) -> tuple[Array, Array]:
         """Give the first two derivatives of the log density."""
-        step = self._warp.slope(x) / 100
+        step = self._warp.slope(x) / 500
         a, b, c, d, e = self._logpdf(x + step * lead(np.arange(-2.0, 3), np.ndim(x)))
         bend = 16 * (b + d) - a - e - 30 * c
         bend = np.where(np.abs(bend) > 1e-11 * (1 + np.abs(c)), bend, 0.0)  # below that is rounding
         return (a - 8 * b + 8 * d - e) / (12 * step), bend / (12 * step**2)
 
+    def _in_brief(self, prob: float = 0.95) -> str:
+        """Describe one plain law on a line."""
+        atoms, region = self._parts()[0], self.hpd(prob)._sentence()
+        if atoms and not atoms._numeric:
+            return region
+        mean, std = self.mean(), self.std()
+        return f"mean {measured(mean, mcse_of(mean), std)}, sd {number(std)}; {region}"
+
     def _rows(self) -> Rows:
         if self.batch_shape:
-            return [("batch shape", str(self.batch_shape))]
+            return first_members(self, lambda i: self._plain._take(self.batch_shape, i)._in_brief())
         mean, std, region = self.mean(), self.std(), self.hpd()
         return [
             ("mean", measured(mean, mcse_of(mean), std)),

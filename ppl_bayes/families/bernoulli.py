@@ -14,7 +14,7 @@ from ..inputs.sample import Sample
 from ..misfit.runs import runs
 from ..numerics import Array
 from ..numerics.special import beta_kernel, log_share_power
-from .scalar import ScalarModel
+from .scalar import ScalarModel, pymc_power
 
 _BINARY = Rule("0 or 1", lambda x: (x == 0) | (x == 1), "For counts, pass n= and successes=.")
 
@@ -49,7 +49,7 @@ class BernoulliModel(ScalarModel):
     def _summarize(self, sample: Sample) -> Trials:
         return Trials(sample.n, sample.sum(sample.x))
 
-    def _from_summaries(self, n: Any = None, successes: Any = None) -> tuple[Trials, Labels | None]:  # type: ignore[override]
+    def _from_summaries(self, n: Any = None, successes: Any = None) -> tuple[Trials, Labels | None]:
         (n, successes), labels = self._together(n=(n, COUNT), successes=(successes, COUNT))
         require(
             successes <= n,
@@ -92,7 +92,10 @@ class BernoulliModel(ScalarModel):
         if not isinstance(prior, Beta):
             return None
         weight = s.n / (s.n + prior.alpha + prior.beta)
-        return f"The posterior mean gives a weight of {percent(weight)} to the share of successes, and the rest to the prior mean."
+        return (
+            f"The posterior mean gives a weight of {percent(weight)} to the share of successes, "
+            "and the rest to the prior mean."
+        )
 
     def _pymc_observations(self, pm: Any, v: Variables, columns: Columns) -> Any:
         return pm.Bernoulli(
@@ -100,8 +103,8 @@ class BernoulliModel(ScalarModel):
         )
 
     def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Trials) -> Any:
-        return pt.special.xlogy(s.total, v["theta"]) + pt.special.xlog1py(
-            s.n - s.total, -v["theta"]
+        return pymc_power(pt, s.total, pt.log(v["theta"])) + pymc_power(
+            pt, s.n - s.total, pt.log1p(-v["theta"])
         )
 
     def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:

@@ -68,13 +68,14 @@ class CategoricalModel(Model):
         counts = np.bincount(cells, minlength=k * np.size(sample.n)).astype(float)
         return Counts(sample.n, counts.reshape(*sample.shape, k))
 
-    def _from_summaries(self, counts: Any = None) -> tuple[Counts, Labels | None]:  # type: ignore[override]
-        counts, names, labels = by_category(counts)
+    def _from_summaries(self, counts: Any = None) -> tuple[Counts, Labels | None]:
+        counts, names, labels = by_category(counts, self.categories)
         counts, k = checked("counts", as_numbers("counts", counts), COUNT)[0], len(self.categories)
         if names is not None:
             if unknown := [name for name in names if name not in self.categories]:
                 raise ValueError(
-                    f"Each label of counts must be {self._known}, but one is {show(unknown[0])}. Check its spelling."
+                    f"Each label of counts must be {self._known}, but one is {show(unknown[0])}. "
+                    "Check its spelling."
                 )
             counts = counts @ np.array(
                 [[name == category for category in self.categories] for name in names], float

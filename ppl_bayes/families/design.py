@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.containers import as_numbers, show
-from ..inputs.labels import is_a
+from ..inputs.containers import as_numbers, is_a, show
 from ..inputs.rules import FINITE
 from ..inputs.sample import Sample, read
 from ..numerics import Array
@@ -22,7 +21,8 @@ def parse(formula: str) -> Any:
 
     if not isinstance(formula, str):
         raise TypeError(
-            f"formula must be text, but formula={formula!r}. It comes first: RegressionModel('y ~ x', prior)."
+            f"formula must be text, but formula={formula!r}. It comes first: RegressionModel('y ~ "
+            "x', prior)."
         )
     try:
         parsed = Formula(formula)
@@ -129,7 +129,8 @@ class Design:
                 ]:
                     raise ValueError(
                         f"column {column!r} must hold one of {', '.join(map(show, known))}, but it "
-                        f"holds {show(unknown[0])}. The model has no coefficient for a new category."
+                        f"holds {show(unknown[0])}. The model has no coefficient for a new "
+                        "category."
                     )
         matrix = np.asarray(_guarded(lambda: self.predictors.get_model_matrix(table)), float)
         for term, values in zip(self.terms, matrix.T, strict=True):

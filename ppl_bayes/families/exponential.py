@@ -13,7 +13,7 @@ from ..inputs.sample import Sample
 from ..misfit.dispersion import of_splits
 from ..numerics import Array
 from ..numerics.special import log_rate_power, rate_kernel
-from .scalar import ScalarModel
+from .scalar import ScalarModel, pymc_power
 
 _FLAG = Rule(
     "True or False", lambda x: (x == 0) | (x == 1), "Mark with True the lives that had not ended."
@@ -34,7 +34,7 @@ class ExponentialModel(ScalarModel):
     The conjugate prior is a Gamma. ``fit`` takes the times, with ``censored`` true for each life
     that had not ended; or ``n`` and their ``total``, with ``censored`` the number of those.
 
-    >>> ExponentialModel(Gamma(2, 150)).fit([30, 85, 100], censored=[False, False, True]).posterior()
+    >>> ExponentialModel(Gamma(2, 150)).fit([30, 85, 100], censored=[0, 0, 1]).posterior()
     Gamma(shape=4, rate=365)
     """
 
@@ -64,7 +64,7 @@ class ExponentialModel(ScalarModel):
 
     def _from_summaries(
         self, n: Any = None, total: Any = None, censored: Any = 0
-    ) -> tuple[Lives, Labels | None]:  # type: ignore[override]
+    ) -> tuple[Lives, Labels | None]:
         (n, total, censored), labels = self._together(
             n=(n, COUNT), total=(total, NONNEGATIVE), censored=(censored, COUNT)
         )
@@ -142,7 +142,7 @@ class ExponentialModel(ScalarModel):
         return pm.Censored("y", life, lower=None, upper=limits, observed=times, dims="observation")
 
     def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Lives) -> Any:
-        return pt.special.xlogy(s.events, v["rate"]) - s.total * v["rate"]
+        return pymc_power(pt, s.events, pt.log(v["rate"])) - s.total * v["rate"]
 
     def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
         return pm.Gamma.dist(alpha=n, beta=v["rate"])

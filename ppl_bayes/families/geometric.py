@@ -13,7 +13,7 @@ from ..inputs.sample import Sample
 from ..misfit.dispersion import of_splits
 from ..numerics import Array
 from ..numerics.special import beta_kernel, log_share_power
-from .scalar import ScalarModel
+from .scalar import ScalarModel, pymc_power
 
 _TRIALS = whole(1, "Count the trials including the success: add 1 to a count of failures.")
 
@@ -49,7 +49,7 @@ class GeometricModel(ScalarModel):
     def _summarize(self, sample: Sample) -> Waits:
         return Waits(sample.n, sample.sum(sample.x))
 
-    def _from_summaries(self, n: Any = None, total: Any = None) -> tuple[Waits, Labels | None]:  # type: ignore[override]
+    def _from_summaries(self, n: Any = None, total: Any = None) -> tuple[Waits, Labels | None]:
         (n, total), labels = self._together(n=(n, COUNT), total=(total, COUNT))
         possible = (total >= n) & ((n > 0) | (total == 0))
         require(
@@ -95,7 +95,9 @@ class GeometricModel(ScalarModel):
         )
 
     def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Waits) -> Any:
-        return pt.special.xlogy(s.n, v["theta"]) + pt.special.xlog1py(s.total - s.n, -v["theta"])
+        return pymc_power(pt, s.n, pt.log(v["theta"])) + pymc_power(
+            pt, s.total - s.n, pt.log1p(-v["theta"])
+        )
 
     def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
         # A negative binomial, as a Poisson count with a gamma mean that cannot overflow.

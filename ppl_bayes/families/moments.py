@@ -45,7 +45,7 @@ class MomentsModel(Model):
 
     def _from_summaries(
         self, n: Any = None, mean: Any = None, sd: Any = None
-    ) -> tuple[Moments, Labels | None]:  # type: ignore[override]
+    ) -> tuple[Moments, Labels | None]:
         lone = sd is None and (not self._needs_sd or (n is not None and np.all(np.asarray(n) <= 1)))
         # A table of summaries has no mean for an empty group, and no sd for a group of one.
         (n, mean, sd), labels = self._together(

@@ -85,7 +85,10 @@ class NormalMeanModel(MomentsModel, ScalarModel):
     def _remark(self, prior: Any, s: Moments) -> str | None:
         if not isinstance(prior, Normal):
             return None
-        return f"The posterior mean gives a weight of {percent(self._weight(prior, s)[0])} to the sample mean, and the rest to the prior mean."
+        return (
+            f"The posterior mean gives a weight of {percent(self._weight(prior, s)[0])} to the "
+            "sample mean, and the rest to the prior mean."
+        )
 
     def _pymc_observations(self, pm: Any, v: Variables, columns: Columns) -> Any:
         return pm.Normal(
@@ -102,7 +105,10 @@ class NormalMeanModel(MomentsModel, ScalarModel):
         return pm.Normal.dist(v["mu"], self.sigma / np.sqrt(n))
 
     def _words(self) -> str:
-        return f"normal measurements with mean mu and standard deviation {number(self.sigma, digits=6)}"
+        return (
+            "normal measurements with mean mu and standard deviation "
+            f"{number(self.sigma, digits=6)}"
+        )
 
     def _title(self) -> str:
         return f"NormalMeanModel({self._prior!r}, sigma={number(self.sigma, digits=6)})"

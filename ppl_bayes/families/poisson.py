@@ -14,7 +14,7 @@ from ..inputs.sample import Sample
 from ..misfit.dispersion import of_counts
 from ..numerics import Array
 from ..numerics.special import log_rate_power, rate_kernel
-from .scalar import ScalarModel
+from .scalar import ScalarModel, pymc_power
 
 _EXPOSED = "positive where there are events"
 
@@ -71,7 +71,7 @@ class PoissonModel(ScalarModel):
 
     def _from_summaries(
         self, n: Any = None, total: Any = None, exposure: Any = None
-    ) -> tuple[Events, Labels | None]:  # type: ignore[override]
+    ) -> tuple[Events, Labels | None]:
         n, exposure = (
             1 if n is None and exposure is not None else n,
             n if exposure is None else exposure,
@@ -132,7 +132,7 @@ class PoissonModel(ScalarModel):
         return pm.Poisson("y", mu=mean, observed=columns["data"].astype(int), dims="observation")
 
     def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Events) -> Any:
-        return pt.special.xlogy(s.total, v["rate"]) - s.exposure * v["rate"]
+        return pymc_power(pt, s.total, pt.log(v["rate"])) - s.exposure * v["rate"]
 
     def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
         return pm.Poisson.dist(pm.math.minimum(v["rate"] * n, 1e18))

@@ -10,7 +10,8 @@ import numpy as np
 from ..distributions.continuous import Normal
 from ..distributions.normal_gamma import POWERS, LinearNormalGamma, MultivariateT, NormalGamma
 from ..family import Columns, Discrepancy, Variables, parts_of, through
-from ..inputs.labels import Labels, is_a, labelled
+from ..inputs.containers import is_a
+from ..inputs.labels import Labels, labelled
 from ..inputs.rules import FINITE, pair
 from ..inputs.sample import Sample
 from ..misfit.residuals import shape_of_residuals
@@ -48,10 +49,11 @@ class RegressionModel(Model):
 
     >>> model = RegressionModel("y ~ x", NormalGamma([0, 0], [10, 10], 2, 1))
     >>> model.fit({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).posterior("x").interval(0.5)
-    50% equal-tailed interval: 1.781 to 2.099
+    50% equal-tailed interval: 1.775 to 2.098
     """
 
     formula: str
+    _formula: Any
     _conjugate = NormalGamma
     _model_checks = ("skewness", "kurtosis")
     _conflicts_in_batch = False
@@ -85,7 +87,8 @@ class RegressionModel(Model):
         design = Design.learn(parse(formula), data)
         if not isinstance(coefficients, Mapping) or set(coefficients) != set(design.terms):
             raise ValueError(
-                f"coefficients must map each of the terms {', '.join(design.terms)} to an interval, "
+                f"coefficients must map each of the terms {', '.join(design.terms)} to an "
+                "interval, "
                 f"but coefficients={coefficients!r}. Give one for each."
             )
         lower, upper = zip(
@@ -115,7 +118,8 @@ class RegressionModel(Model):
         terms = design.terms
         if taken := set(terms) & {*POWERS, "coefficients"}:
             raise ValueError(
-                f"A term must not share a parameter's name, but one is called {taken.pop()!r}. Rename that column."
+                f"A term must not share a parameter's name, but one is called {taken.pop()!r}. "
+                "Rename that column."
             )
 
         def linear(part: NormalGamma) -> LinearNormalGamma:
@@ -145,7 +149,8 @@ class RegressionModel(Model):
                 positions = positions.sel({dim: list(terms)})
             elif dim in positions.indexes:
                 raise ValueError(
-                    f"The prior's last labels must be the terms {', '.join(terms)}, but they are {list(positions.indexes[dim])}. Rename them."
+                    f"The prior's last labels must be the terms {', '.join(terms)}, but they are "
+                    f"{list(positions.indexes[dim])}. Rename them."
                 )
             prior = prior._take(labels.shape, positions.values)
             labels = (
@@ -239,7 +244,7 @@ class RegressionModel(Model):
 
     @staticmethod
     def _reduced(s: Triangle) -> tuple[Array, Array, Array]:
-        """Give one data set's design and response on the design's own span, and the rest's square."""
+        """Give one design and response on the design's span, and the residual sum of squares."""
         x, y = s.r[:, :-1], s.r[:, -1]
         lengths = np.linalg.norm(x, axis=0)
         u, sizes, _ = np.linalg.svd(x / np.where(lengths > 0, lengths, 1.0))
@@ -315,6 +320,9 @@ class RegressionModel(Model):
     def _layout(self, n: int) -> Columns:
         rows = self._fixed.rows
         return {"design": rows[np.arange(n) % len(rows)]}
+
+    def _are_alike(self, columns: Columns) -> bool:
+        return False
 
     def _observation(self, points: Array, columns: Columns) -> Normal:
         return Normal._of(np.vecdot(points[..., :-1], columns["design"]), points[..., -1] ** -0.5)

@@ -22,6 +22,11 @@ from ..numerics.roots import lead
 from ..numerics.special import log_sum
 
 
+def pymc_power(pt: Any, exponent: Any, log_base: Any) -> Any:
+    """Give log(base^exponent), with 0^0 = 1. Unlike in xlogy, PyTensor can simplify the log."""
+    return pt.switch(pt.eq(exponent, 0), 0.0, exponent * log_base)
+
+
 class OneParameterModel(Model):
     """A family whose prior may list its values, or be continuous and not conjugate."""
 
@@ -33,7 +38,7 @@ class OneParameterModel(Model):
         return (self._parameter,)
 
     def _marginal(self, law: Any, name: Hashable) -> Univariate:
-        return law  # type: ignore[no-any-return]
+        return law
 
     def _named(self, points: Array) -> dict[Hashable, Array]:
         return {self._parameter: points}
@@ -93,6 +98,7 @@ class OneParameterModel(Model):
 class ScalarModel(OneParameterModel):
     """An exponential family whose sufficient statistic is one number, a total or a mean."""
 
+    _one_dimensional = True
     _range: ClassVar[tuple[float, float]]
     _positive: ClassVar[bool] = False
     """Whether 0 itself is outside the parameter's range."""
@@ -133,7 +139,8 @@ class ScalarModel(OneParameterModel):
             raise ValueError(
                 f"{name} must have its support in the range of {self._parameter}, "
                 f"{'(' if self._positive else '['}{show(least)}, {show(most)}], but {prior!r} runs "
-                f"from {show(lower)} to {show(upper)}. Truncate it, or use a {self._conjugate.__name__}."
+                f"from {show(lower)} to {show(upper)}. Truncate it, or use a "
+                f"{self._conjugate.__name__}."
             )
 
     def _relative_belief(self, prior: Any, s: Summary) -> tuple[Function, Array]:

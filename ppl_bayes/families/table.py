@@ -10,8 +10,7 @@ from ..distributions.draws import SizeRanked
 from ..distributions.finite import Finite
 from ..distributions.mixture import mix
 from ..family import Columns, Discrepancy, Variables
-from ..inputs.containers import show
-from ..inputs.labels import is_a
+from ..inputs.containers import is_a, show
 from ..inputs.rules import SHARE, checked, fixed
 from ..numerics import Array
 from .categories import CategoricalModel, Counts
@@ -47,7 +46,8 @@ class TableModel(CategoricalModel, OneParameterModel):
         }
         if absent := [theta for theta in atoms._values.tolist() if theta not in rows]:
             raise ValueError(
-                f"table must have a row for each value of the prior, but it has none for {show(absent[0])}. Add one."
+                "table must have a row for each value of the prior, but it has none for "
+                f"{show(absent[0])}. Add one."
             )
         categories = tuple(dict.fromkeys(x for row in rows.values() for x in row))
         matrix, _ = checked(
@@ -58,7 +58,8 @@ class TableModel(CategoricalModel, OneParameterModel):
         for theta, total in zip(atoms._values, matrix.sum(axis=1), strict=True):
             if abs(total - 1) > 1e-6:
                 raise ValueError(
-                    f"Each row of table must sum to 1, but table[{show(theta)}] sums to {total:.7g}. "
+                    f"Each row of table must sum to 1, but table[{show(theta)}] sums to "
+                    f"{total:.7g}. "
                     "A row holds the outcomes' probabilities given one theta."
                 )
         matrix = matrix / matrix.sum(axis=1, keepdims=True)
@@ -114,9 +115,10 @@ def _as_mapping(name: str, value: Any) -> Mapping[Any, Any]:
     if isinstance(value, Mapping):
         return value
     if is_a(value, "pandas", "Series"):
-        return value.to_dict()  # type: ignore[no-any-return]
+        return value.to_dict()
     if isinstance(value, list | tuple | np.ndarray):
         return dict(enumerate(value))
     raise TypeError(
-        f"{name} must be a mapping or a list, but {name}={value!r}. Write table[theta][x] = P(x given theta)."
+        f"{name} must be a mapping or a list, but {name}={value!r}. Write table[theta][x] = P(x "
+        "given theta)."
     )

@@ -2,7 +2,7 @@
 
 import pickle
 import warnings
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -48,9 +48,10 @@ class PyMCFit(Fit):
         if idata is not None:
             if not (isinstance(idata, xr.DataTree) and "posterior" in idata):
                 raise TypeError(
-                    f"idata must be a DataTree with a posterior, but it is a {type(idata).__name__} without one. Pass what pm.sample gave, or nothing."
+                    "idata must be a DataTree with a posterior, but it is a "
+                    f"{type(idata).__name__} without one. Pass what pm.sample gave, or nothing."
                 )
-            idata = _in_own_terms(given, idata.copy())
+            idata = _in_own_terms(given, _in_own_order(model, idata.copy()))
         self.__dict__.update(
             model=private_copy(model),
             _given=idata,
@@ -109,11 +110,11 @@ class PyMCFit(Fit):
         return Elements(self.model)
 
     @cached_property
-    def _before(self) -> ModelVariables:  # type: ignore[override]
+    def _before(self) -> ModelVariables:
         return ModelVariables(self._elements, self._prior_draws)
 
     @cached_property
-    def _after(self) -> ModelVariables:  # type: ignore[override]
+    def _after(self) -> ModelVariables:
         return ModelVariables(self._elements, self._posterior_draws)
 
     def _prior_draws(self, name: str) -> dict[str, Array]:
@@ -139,7 +140,8 @@ class PyMCFit(Fit):
         if name not in posterior:
             if absent := [rv.name for rv in self.model.free_RVs if rv.name not in posterior]:
                 raise ValueError(
-                    f"idata must hold the model's free variables, but it lacks {absent[0]!r}. Pass this model's draws, or none."
+                    f"idata must hold the model's free variables, but it lacks {absent[0]!r}. "
+                    "Pass this model's draws, or none."
                 )
             posterior = pm.compute_deterministics(
                 posterior, var_names=[name], model=self.model, progressbar=False
@@ -147,7 +149,8 @@ class PyMCFit(Fit):
         draws = posterior[name].transpose("chain", "draw", ...).values
         if draws.shape[2:] != self._elements.shapes[name]:
             raise ValueError(
-                f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, not {self._elements.shapes[name]}. Pass this model's draws, or none."
+                f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, "
+                f"not {self._elements.shapes[name]}. Pass this model's draws, or none."
             )
         return {name: draws}
 
@@ -163,7 +166,7 @@ class PyMCFit(Fit):
         return self._given is not None or "idata" in self.__dict__
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How the posterior is found."""
         if not self._is_sampled:
             return "MCMC by PyMC, not run yet"
@@ -194,7 +197,8 @@ class PyMCFit(Fit):
         level = single("level", level, PROBABILITY)
         if invariant:
             raise ValueError(
-                "invariant must be False for a PyMC model, but it is True. That correction needs a known sufficient statistic."
+                "invariant must be False for a PyMC model, but it is True. That correction needs "
+                "a known sufficient statistic."
             )
 
         def shown(name: str, replicates: Array) -> tuple[str, Draws]:
@@ -210,14 +214,14 @@ class PyMCFit(Fit):
 
         return _checks("prior", prior_conflict(self.model, draws, self._rng(2)), level, shown)
 
-    def check_model(self, discrepancy: Any = None, level: float = 0.05) -> Checks:
+    def check_model(self, level: Any = 0.05, discrepancy: Any = None) -> Checks:
         """Give posterior predictive checks, whose p-values are conservative.
 
         ``discrepancy`` is a function from the data to a number, or a mapping from name to one.
         Its later arguments may name parameters.
         """
-        if isinstance(discrepancy, float):  # the level comes first for every other fit
-            discrepancy, level = None, discrepancy
+        if callable(level) or isinstance(level, Mapping | list):  # given alone, it needs no name
+            level, discrepancy = 0.05, level
         level = single("level", level, PROBABILITY)
         _ = self.problems
         found = predictive_checks(self.model, self.idata, discrepancy, self._rng(3))
@@ -325,6 +329,18 @@ def _is_large(model: pm.Model) -> bool:
     )
 
 
+def _in_own_order(model: pm.Model, idata: xr.DataTree) -> xr.DataTree:
+    """Match the draws' coordinates to the model's by label."""
+    posterior = idata["posterior"].to_dataset()
+    for dim, labels in model.coords.items():
+        if labels is not None and dim in posterior.indexes:
+            held = posterior.indexes[dim]
+            if held.is_unique and set(held) == set(labels):
+                posterior = posterior.isel({dim: held.get_indexer(list(labels))})
+    idata["posterior"] = posterior
+    return idata
+
+
 def _in_own_terms(model: Any, idata: xr.DataTree) -> xr.DataTree | None:
     """Give draws as the PyMC model defines them, or None if Bambi's changes cannot be undone.
 
@@ -355,7 +371,8 @@ def as_pymc(model: Any) -> pm.Model:
     built = getattr(getattr(model, "backend", None), "model", model)
     if not isinstance(built, pm.Model):
         raise TypeError(
-            f"model must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, call model.build() first."
+            f"model must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, "
+            "call model.build() first."
         )
     return built
 

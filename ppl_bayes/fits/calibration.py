@@ -1,4 +1,4 @@
-"""Simulation-based calibration (Talts and others, 2018): is the sampler's posterior the model's?"""
+"""Simulation-based calibration of a sampler (Talts and others, 2018)."""
 
 import warnings
 from dataclasses import dataclass
@@ -123,7 +123,8 @@ def _of_pymc(
     model = as_pymc(model)
     if n is not None and n not in (sizes := [len(np.atleast_1d(x)) for x in observed_data(model)]):
         warnings.warn(
-            f"n={n} is not used: a PyMC model's data fix the size, which is {sizes}. To set the number of data sets, pass simulations=.",
+            f"n={n} is not used: a PyMC model's data fix the size, which is {sizes}. To set the "
+            "number of data sets, pass simulations=.",
             stacklevel=4,
         )
     found = pymc_ranks(model, simulations, draws, rng, simulator)
@@ -143,7 +144,8 @@ def _of_ours(
         )
     if type(source) is not type(model) or model.prior.batch_shape or source.prior.batch_shape:
         raise TypeError(
-            f"model and simulator must each be a {type(model).__name__} with one prior, but they are {model!r} and {source!r}. Pass two of a kind."
+            f"model and simulator must each be a {type(model).__name__} with one prior, but they "
+            f"are {model!r} and {source!r}. Pass two of a kind."
         )
     names = without_restated(model.parameters)
 
@@ -164,7 +166,8 @@ def _of_ours(
             ranks.append(rank_among(numbers(truths[i : i + 1])[0], numbers(points[0]), rng))
     if not ranks:
         raise ValueError(
-            f"model must fit some simulated data, but all {simulations} simulations overflowed. Use a less extreme prior."
+            f"model must fit some simulated data, but all {simulations} simulations overflowed. "
+            "Use a less extreme prior."
         )
     return (
         dict(zip(names, np.transpose(ranks), strict=True)),

@@ -10,7 +10,7 @@ from scipy import special
 from ..distributions.draws import Draws
 from ..distributions.univariate import Univariate
 from ..formatting import number
-from ..inputs.labels import is_a
+from ..inputs.containers import is_a
 from ..inputs.rules import fixed
 from ..numerics import Array, quiet
 from ..results import Result
@@ -54,9 +54,15 @@ class Comparison(Result, Plotted):
         return self.table.copy()
 
     def _sentence(self) -> str:
-        worst = f"the largest difference is {self.table.z.abs().max():.1f} Monte Carlo errors, of {self.threshold:.1f} allowed"
+        worst = (
+            f"the largest difference is {self.table.z.abs().max():.1f} Monte Carlo errors, of "
+            f"{self.threshold:.1f} allowed"
+        )
         if self.stuck:
-            return f"The draws DISAGREE with the exact fit: the chains for {', '.join(map(str, self.stuck))} are stuck or have not mixed"
+            return (
+                "The draws DISAGREE with the exact fit: the chains for "
+                f"{', '.join(map(str, self.stuck))} are stuck or have not mixed"
+            )
         return f"The draws {'agree' if self.agrees else 'DISAGREE'} with the exact fit: {worst}"
 
     def _details(self) -> Rows:
@@ -89,7 +95,8 @@ def compare(fit: Fit, draws: Any) -> Comparison:
 
     if not isinstance(fit, Fit) or not fit.method.startswith("exact") or fit.batch_shape:
         raise TypeError(
-            f"fit must be the exact fit of one data set, but it is {_kind(fit)}. Pass model.fit(data) first, then the draws."
+            f"fit must be the exact fit of one data set, but it is {_kind(fit)}. Pass "
+            "model.fit(data) first, then the draws."
         )
     laws = {name: (fit._after.marginal(name), x) for name, x in _matched(fit, draws).items()}
     rows = {
@@ -107,9 +114,14 @@ def compare(fit: Fit, draws: Any) -> Comparison:
     )
     threshold = float(-special.ndtri(_FALSE_ALARMS / (2 * table.z.count())))
     stuck = tuple(
-        name for name, (law, x) in laws.items()
-        if x.dtype != object and (r_hat(x.astype(float)) > _STUCK or (not law._parts()[0] and (np.ptp(x, axis=1) == 0).any()))
-    )  # fmt: skip
+        name
+        for name, (law, x) in laws.items()
+        if x.dtype != object
+        and (
+            r_hat(x.astype(float)) > _STUCK
+            or (not law._parts()[0] and (np.ptp(x, axis=1) == 0).any())
+        )
+    )
     agrees = not stuck and not (table.z.abs() > threshold).any()
     return Comparison(
         table=table,
@@ -138,10 +150,15 @@ def _matched(fit: Fit, draws: Any) -> dict[Hashable, Array]:
             name: np.atleast_2d(law.values) for name, law in laws.items() if isinstance(law, Draws)
         }
     elif is_a(draws, "xarray", "DataTree") and "posterior" in draws:
-        named = scalar_draws(draws["posterior"].to_dataset())
+        posterior = draws["posterior"].to_dataset()
+        lone = [
+            d for d, size in posterior.sizes.items() if size == 1 and d not in ("chain", "draw")
+        ]
+        named = scalar_draws(posterior) | scalar_draws(posterior.squeeze(lone))
     else:
         raise TypeError(
-            f"draws must be a sampled fit or a DataTree with a posterior, but it is {_kind(draws)}. Pass fit.sample()."
+            "draws must be a sampled fit or a DataTree with a group called posterior, but it is "
+            f"{_kind(draws)}. Pass fit.sample()."
         )
     found = {}
     for name in fit.parameters:
@@ -157,7 +174,8 @@ def _matched(fit: Fit, draws: Any) -> dict[Hashable, Array]:
         atoms = fit._after.marginal(name)._parts()[0]
         if x.dtype.kind == "f" and not np.isfinite(x).all():
             raise ValueError(
-                f"draws must be finite, but those of {name} include {x[~np.isfinite(x)][0]}. Sample again."
+                f"draws must be finite, but those of {name} include {x[~np.isfinite(x)][0]}. "
+                "Sample again."
             )
         labelled = atoms and not atoms._numeric and x.dtype.kind in "iuf"
         found[name] = atoms._values[x.astype(int)] if atoms and labelled else x
@@ -215,7 +233,7 @@ def _rows(law: Univariate, x: Array) -> dict[str, tuple[float, float, float]]:
         below = x <= exact if found > exact else x < exact
         error = share_error(below, p)
         low, high = law._ppf(np.clip(level + np.array([-error, error]), 1e-9, 1 - 1e-9))
-        # Across a gap or a jump a quantile moves far for a little probability, which is what is judged.
+        # Across a gap a quantile moves far for a little probability, so that is what is judged.
         rows[f"{level:.0%}"] = (
             exact,
             found,

@@ -96,6 +96,7 @@ class Data:
 
     def plus(self, model: Family, more: "Data") -> "Data":
         """Add more data. Labelled groups are matched by name, and may be new or absent."""
+        labels: Labels | None
         if self.labels and more.labels:
             labels, found = align(
                 {"the fit": self.labels.positions, "the new data": more.labels.positions},
@@ -114,7 +115,7 @@ class Data:
         else:
             shape, labels, places = join(
                 ("the fit", self.shape, self.labels), ("the new data", more.shape, more.labels)
-            )  # type: ignore[assignment]
+            )
         old, new = (
             data.placed(shape, labels, at) for data, at in zip((self, more), places, strict=True)
         )

@@ -29,7 +29,8 @@ def to_datatree(fit: Any, groups: Collection[str] | None, draws: int, seed: Any)
         one_of("groups", group, GROUPS)
         if group not in possible:
             raise ValueError(
-                f"The group {group!r} needs the observations, but this fit has only summaries. Fit the data, or leave it out."
+                f"The group {group!r} needs the observations, but this fit has only summaries. "
+                "Fit the data, or leave it out."
             )
     count, n = fit._draw_count(draws), int(np.sum(fit._data.summary.n))
     require_room(count, prod(shape), "members", "Select some members, or take fewer draws.")
@@ -47,7 +48,7 @@ def to_datatree(fit: Any, groups: Collection[str] | None, draws: int, seed: Any)
     if stats is not None:
         found["sample_stats"] = stats
     if "log_prior" in wanted:
-        axes, coords = batch_axes(shape, fit._labels)
+        axes, coords = batch_axes(shape, fit._labels, (*model.parameters, *model._coords()))
         logs = model._log_priors(after)
         found["log_prior"] = draws_dataset(logs, dict.fromkeys(logs, axes), coords)
     if set(wanted) & {"observed_data", *POINTWISE}:
@@ -91,7 +92,8 @@ def require_room(count: int, width: int, of: str, remedy: str) -> None:
     """Refuse a group of draws that would not fit in memory."""
     if count * width > MOST_CELLS:
         raise ValueError(
-            f"A group must hold at most {MOST_CELLS:,} numbers, but {count:,} draws of {width:,} {of} "
+            f"A group must hold at most {MOST_CELLS:,} numbers, but {count:,} draws of {width:,} "
+            f"{of} "
             f"would take {count * width * 8 / 1e9:,.1f} GB of memory. {remedy}"
         )
 

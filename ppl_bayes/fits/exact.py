@@ -27,17 +27,18 @@ class ExactFit(ModelFit):
         if not isinstance(prior, model._conjugate) or not model._always_possible:
             require(
                 self._log_evidence > -np.inf,
-                f"The data must be possible under the prior, but {prior!r} gives them probability 0",
+                f"The data must be possible under the prior, but {prior!r} gives them probability "
+                "0",
                 "Give prior weight to values that could have produced them.",
                 self._labels,
             )
 
     @cached_property
-    def _after(self) -> Known:  # type: ignore[override]
+    def _after(self) -> Known:
         return Known(self.model, self.model._posterior(self.model._prior, self._data.summary))
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How the posterior is found."""
         exact = self.model._is_vectorised(self.model._prior)
         return "exact" if exact else "exact, by quadrature"
@@ -83,7 +84,7 @@ class ExactFit(ModelFit):
 
     @quiet
     def update(self, data: Any = None, **options: Any) -> "ExactFit":
-        """Give the fit to all the data so far, under the original prior. It takes what ``fit`` does."""
+        """Give the fit to all the data so far, under the original prior; see ``fit``."""
         return ExactFit(*self._more(data, options))
 
     def sample(
@@ -103,6 +104,7 @@ class ExactFit(ModelFit):
                 f"sample takes one data set, but this is a batch of shape {self.batch_shape}. "
                 "Select one with fit.sel(...) or fit[i]."
             )
+        seed = options.pop("random_seed", seed)  # as PyMC spells it
         return SampledFit(
             self.model, self._given, {"draws": draws, "chains": chains, "seed": seed, **options}
         )

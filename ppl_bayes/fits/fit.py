@@ -8,10 +8,9 @@ import numpy as np
 
 from ..distributions.each import Each
 from ..distributions.univariate import Univariate
-from ..formatting import measured, number
 from ..inputs.labels import Labels, join, mcse_of
 from ..numerics import Array, Function, Shape, quiet
-from ..results import stack
+from ..results import first_members, stack
 from ..shown import Plotted, Rows
 from ..verbs import decisions, events, prediction
 from ..verbs.belief import Belief, Beliefs
@@ -32,9 +31,13 @@ class Fit(Plotted):
     parameters, such as ``lambda mu, sigma: sigma / mu``.
     """
 
-    method: str = "exact"
     batch_shape: Shape = ()
     _labels: Labels | None = None
+
+    @property
+    def method(self) -> str:
+        """How the posterior is found."""
+        raise NotImplementedError
 
     @property
     def _before(self) -> Parameters:
@@ -44,7 +47,7 @@ class Fit(Plotted):
     def _after(self) -> Parameters:
         raise NotImplementedError
 
-    def _member(self, position: int) -> "Fit":
+    def _member(self, position: Array) -> "Fit":
         """Select one fit of the batch, by its flat position."""
         return self
 
@@ -156,7 +159,7 @@ class Fit(Plotted):
                 return None
             return events.test(psi.name, event, fit._before.of(psi), after, fit._labels)
 
-        return self._about(psi, hypothesis, verb)  # type: ignore[no-any-return]
+        return self._about(psi, hypothesis, verb)
 
     @quiet
     def decide(self, psi: Any, loss: Any = "quadratic", actions: Any = None) -> decisions.Decision:
@@ -196,7 +199,7 @@ class Fit(Plotted):
             belief = fit._belief(psi)
             return belief and evidence(psi.name, event, belief)
 
-        return self._about(psi, hypothesis, verb)  # type: ignore[no-any-return]
+        return self._about(psi, hypothesis, verb)
 
     @quiet
     def relative_belief(self, psi: Any = None) -> RelativeBelief:
@@ -205,7 +208,7 @@ class Fit(Plotted):
         belief: Any = self._belief(quantity)
         belief = belief or Beliefs(
             [self._member(i)._belief(quantity) for i in range(prod(shape))], shape
-        )  # type: ignore[misc]
+        )
         estimate = belief.estimate()
         errors = (
             [mcse_of(member.estimate()) for member in belief.members]
@@ -223,7 +226,7 @@ class Fit(Plotted):
         )._dressed(shape, self._labels)
 
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give each parameter's posterior mean, standard deviation and HPD region, for each member."""
+        """Give each member's posterior means, standard deviations and HPD regions."""
         import pandas as pd
 
         tables = {name: self.posterior(name).to_dataframe(prob) for name in self._headline}
@@ -256,8 +259,9 @@ class Fit(Plotted):
     def _prior_check_to_show(self, level: float) -> Checks:
         return self.check_prior(level)
 
-    def _can_plot_predictive(self) -> bool:
-        return False
+    def _predictive_plot(self) -> Callable[..., Any] | None:
+        """Give the plot of the data against the predictive, if this fit can draw one."""
+        return None
 
     def _remarks(self) -> list[str]:
         return []
@@ -268,15 +272,15 @@ class Fit(Plotted):
 
     def _posterior_rows(self, prob: float = 0.95, most: int = 12) -> Rows:
         if self.batch_shape:
-            return []
-        rows: Rows = []
-        for name in self._headline[:most]:
-            law, mean = self.posterior(name), ""
-            atoms = law._plain._parts()[0]
-            if not atoms or atoms._numeric:
-                mean, std = law.mean(), law.std()
-                mean = f"mean {measured(mean, mcse_of(mean), std)}, sd {number(std)}; "
-            rows.append((str(name), mean + law.hpd(prob)._sentence()))
+            first = self._headline[0]
+            return first_members(
+                self,
+                lambda i: f"{first}: {self._member(i).posterior(first)._plain._in_brief(prob)}",
+            )
+        rows: Rows = [
+            (str(name), self.posterior(name)._plain._in_brief(prob))
+            for name in self._headline[:most]
+        ]
         return rows + [("…", f"{len(self._headline) - most} more")] * (len(self._headline) > most)
 
     def _rows(self) -> Rows:

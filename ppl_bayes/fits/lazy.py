@@ -9,7 +9,8 @@ from uuid import uuid4
 import numpy as np
 
 from ..distributions.distribution import Distribution
-from ..inputs.labels import Labels, is_a, labelled, match
+from ..inputs.containers import is_a
+from ..inputs.labels import Labels, labelled, match
 from ..results import Result, table
 from .fit import Fit
 
@@ -24,11 +25,11 @@ def is_lazy(data: Any, dim: str | None, given: dict[str, Any]) -> bool:
     """Say whether the input is a batch in a Dask-backed DataArray."""
 
     def chunked(value: Any) -> bool:
-        return is_a(value, "xarray", "DataArray") and value.chunks is not None
+        return is_a(value, "xarray", "DataArray") and value.chunks is not None and value.ndim > 0
 
     if data is None:
         return any(map(chunked, given.values()))
-    return chunked(data) and dim in data.dims
+    return chunked(data) and dim in data.dims and data.ndim > 1
 
 
 class Step(NamedTuple):
@@ -142,10 +143,30 @@ class Lazy:
         columns = {name: getattr(self, name) for name in (*self._probe._columns, "mcse")}
         return table(dict(xr.Dataset(columns).compute().data_vars))
 
+    def _placed(self, value: Any) -> Any:
+        """Give an argument that has a value for each member the batch's own labels."""
+        import xarray as xr
+
+        if isinstance(value, tuple):
+            return tuple(map(self._placed, value))
+        if isinstance(value, np.ndarray) and value.shape == self.batch_shape:
+            value = xr.DataArray(value, dims=tuple(self._sizes))
+        if (array := labelled(value)) is None:
+            return value
+        own = {d: self._arrays[d].values for d in self._sizes}
+        members = xr.DataArray(np.broadcast_to(0, self.batch_shape), own, tuple(own))
+        array = array.assign_coords(
+            {d: own[d] for d in array.dims if d in own and d not in array.indexes}
+        )
+        return match({"the batch": members, "the argument": array})[1]
+
     def _then(self, step: Step) -> Any:
         import dask.array
         import xarray as xr
 
+        if step.args is not None and step.name != "ppf":
+            options = {name: self._placed(value) for name, value in step.options.items()}
+            step = Step(step.name, self._placed(step.args), options)
         found = step.on(
             self._probe, lambda a: a.isel({d: 0 for d in a.dims if d in self._sizes}, drop=True)
         )
@@ -163,7 +184,11 @@ class Lazy:
         template = xr.DataArray(empty, coords, tuple(sizes))
         block = partial(recipe.block, template.dims, dtype)
         # xarray names a task by its arguments alone, so two results would otherwise share one.
-        return xr.map_blocks(block, self._arrays, (uuid4().hex,), template=template).rename(None)
+        return (
+            xr.map_blocks(block, self._arrays, (uuid4().hex,), template=template)
+            .rename(None)
+            .drop_vars(self._arrays.attrs["numbered"])
+        )
 
     def __repr__(self) -> str:
         """Describe it without computing it."""
@@ -190,6 +215,10 @@ def lazy_fit(model: Any, data: Any, dim: str | None, missing: str, given: dict[s
         )
     together = xr.Dataset(dict(zip(arrays, match(arrays), strict=True))).unify_chunks()
     core = arrays["counts"].dims[-1] if "counts" in arrays else dim
+    # A chunk does not know its own place, so members that have no labels are numbered.
+    bare = [str(d) for d in together.dims if d != core and d not in together.indexes]
+    together = together.assign_coords({d: np.arange(together.sizes[d]) for d in bare})
+    together.attrs["numbered"] = bare
     if len(together.chunksizes.get(core, ())) > 1:  # each member needs all its observations
         together = together.chunk(dict.fromkeys(together.dims, "auto") | {core: -1})
     together = together.chunk(

@@ -12,7 +12,7 @@ from ..family import Discrepancy, Family, Summary, select
 from ..formatting import brief
 from ..inputs.labels import dress, join
 from ..inputs.rules import PROBABILITY, require, single
-from ..numerics import Array, quiet
+from ..numerics import Array, Shape, quiet
 from ..progress import progress_bar
 from ..results import stack
 from ..shown import Rows
@@ -33,7 +33,8 @@ class ModelFit(Fit):
     _data: Data  # with one member for each of the fit's
 
     def __init__(self, model: Family, data: Data) -> None:
-        prior, shape, labels, placed = model.prior, (), None, data
+        shape: Shape = ()
+        prior, labels, placed = model.prior, None, data
         if prior.batch_shape or data.shape:
             shape, labels, places = join(
                 ("the prior", prior.batch_shape, prior._labels),
@@ -45,7 +46,7 @@ class ModelFit(Fit):
         )
 
     @cached_property
-    def _before(self) -> Known:  # type: ignore[override]
+    def _before(self) -> Known:
         return Known(self.model, self.model._prior)
 
     @property
@@ -116,7 +117,7 @@ class ModelFit(Fit):
         >>> import ppl_bayes as pb
         >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=30).check_prior()
         Prior check: the prior conflicts with the data at level 0.05
-          theta  p = 0.000634  FAILS
+          theta  p = 0.000684  FAILS
         """
         level = single("level", level, PROBABILITY)
         prior, s, shape = self.model._prior, self._data.summary, self.batch_shape
@@ -162,7 +163,7 @@ class ModelFit(Fit):
         return 4 * draws
 
     def _points(self, rng: np.random.Generator, draws: int) -> tuple[Array, "xr.Dataset | None"]:
-        """Give posterior points with axes (chain, draw, ...), and the sampler's statistics if any."""
+        """Give posterior points with axes (chain, draw, ...), and any sampler's statistics."""
         raise NotImplementedError
 
     @quiet
@@ -186,8 +187,9 @@ class ModelFit(Fit):
 
         return to_datatree(self, groups, draws, seed)
 
-    def _can_plot_predictive(self) -> bool:
-        return not self.batch_shape and self._data.parts is not None and self.n > 0
+    def _predictive_plot(self) -> Callable[..., Any] | None:
+        observed = not self.batch_shape and self._data.parts is not None and self.n > 0
+        return self.plot_predictive if observed else None
 
     @quiet
     def plot_predictive(self, prob: float = 0.95, **options: Any) -> Any:

@@ -44,7 +44,8 @@ class SampledFit(ModelFit):
     def __init__(self, model: Family, data: Data, options: dict[str, Any]) -> None:
         super().__init__(model, data)
         rng = generator(options["seed"])
-        draws, stats = sample_posterior(model, data.summary, **options | {"seed": rng})
+        settings: dict[str, Any] = options | {"seed": rng}
+        draws, stats = sample_posterior(model, data.summary, **settings)
         draws.flags.writeable = False
         self.__dict__.update(
             _options=options, _draws=draws, _stats=stats, _seed=int(rng.integers(2**63))
@@ -55,7 +56,7 @@ class SampledFit(ModelFit):
         )
 
     @cached_property
-    def _after(self) -> Sampled:  # type: ignore[override]
+    def _after(self) -> Sampled:
         return Sampled(self.model._named(self._draws), self._before)
 
     @cached_property
@@ -68,10 +69,13 @@ class SampledFit(ModelFit):
         return xr.DataTree.from_dict({name: group for name, group in groups.items() if group})
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How the posterior is found."""
         chains, draws = self._draws.shape[:2]
-        return f"{'NUTS' if self._stats else 'independent draws'} from PyMC, {chains} × {draws:,} draws"
+        return (
+            f"{'NUTS' if self._stats else 'independent draws'} from PyMC, {chains} × {draws:,} "
+            "draws"
+        )
 
     @property
     def mcse(self) -> dict[Any, float]:
@@ -84,13 +88,8 @@ class SampledFit(ModelFit):
         model, n = self.model, single("n", n, self.model._size)
         rows = model._row_labels(at, None)
         flat = self._draws.reshape(-1, *self._draws.shape[2:])
-        variables = {
-            k: v
-            for k, v in model._variables(flat).items()
-            if k in model._coords() or k in ("theta", "rate", "mu", "sigma")
-        }
         draws = forward.posterior_predictive(
-            variables,
+            model._variables(flat),
             lambda v: model._pymc_predictive(pm, v, n, at),
             np.random.default_rng([self._seed, 1]),
         )
@@ -141,7 +140,7 @@ class SampledFit(ModelFit):
 
 
 class _RankedVectors(Joint):
-    """Draws of a vector statistic. No kernel works in many dimensions, so its density ranks them."""
+    """Draws of a vector statistic. Kernels fail in many dimensions, so its law ranks them."""
 
     law: Joint
     values: Array
@@ -159,8 +158,8 @@ class _RankedVectors(Joint):
     def _rvs(self, shape: Any, rng: np.random.Generator) -> Array:
         return self.values[rng.integers(len(self.values), size=shape)]
 
-    def _marginal(self, name: Any) -> Chains:
-        return Chains._from(self.values[:, self.coordinates.index(name)])  # type: ignore[return-value]
+    def _marginal(self, name: Any) -> Any:
+        return Chains._from(self.values[:, self.coordinates.index(name)])
 
     def _p_value(self, x: Array) -> Array:
         return simulated_p_value(self._logpdf(self.values), self._logpdf(x))

@@ -1,6 +1,7 @@
 """Turn whatever holds a user's values into a NumPy array."""
 
-from collections.abc import Iterator, Mapping, Set
+import sys
+from collections.abc import Iterator, Mapping, Set, ValuesView
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -10,6 +11,11 @@ import numpy as np
 from ..numerics import Array
 
 
+def is_a(value: Any, module: str, name: str) -> bool:
+    """Test for another library's type without paying to import that library."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+
+
 def as_array(name: str, values: Any) -> Array:
     """Give the values as they are, with None or nan for those that are missing."""
     if isinstance(values, Set | Mapping):
@@ -17,8 +23,10 @@ def as_array(name: str, values: Any) -> Array:
             f"{name} must be a sequence of values, but it is a {type(values).__name__}, which "
             "keeps no order or repeats. Pass a list, an array or a column."
         )
-    if isinstance(values, Iterator):
+    if isinstance(values, Iterator | ValuesView):
         values = list(values)
+    if is_a(values, "polars", "Series") and values.dtype.is_integer() and values.has_nulls():
+        values = values.to_list()  # as floats, large keys would merge
     if isinstance(values, np.ma.MaskedArray):
         gap: Any = np.nan if values.dtype.kind in "biuf" else None
         return np.where(values.mask, gap, values.data)
@@ -53,7 +61,9 @@ def as_numbers(name: str, values: Any) -> Array:
     real = (Real, Decimal, np.bool_)
     wrong = {kind for kind in set(map(type, present)) if not issubclass(kind, real)}
     if wrong or (array.dtype.kind == "m" and array.size):
-        shown = next((v for v in present if type(v) in wrong and getattr(v, "imag", 1)), present[0])
+        shown = next(
+            (v for v in present if type(v) in wrong and getattr(v, "imag", None) != 0), present[0]
+        )
         raise TypeError(
             f"{name} must hold real numbers, but it holds {show(shown)} "
             f"({type(shown).__name__.rstrip('_')}). Convert the values to numbers first."

@@ -1,13 +1,12 @@
 """Take xarray's and pandas' labels off a batch, align by them, and put them back."""
 
-import sys
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..numerics import Array, Shape
-from .containers import show
+from .containers import is_a, show
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -31,17 +30,19 @@ def mcse_of(value: Any) -> float:
     return value.mcse if isinstance(value, Estimate) else 0.0
 
 
-def is_a(value: Any, module: str, name: str) -> bool:
-    """Test for another library's type without paying to import that library."""
-    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
+UNNAMED = "group"
+"""The dimension of an index that has no name."""
 
 
 def labelled(value: Any) -> "xr.DataArray | None":
-    """Give a DataArray or a pandas Series as a DataArray, and anything else as None."""
-    if is_a(value, "pandas", "Series"):
+    """Give a DataArray, or a pandas Series or frame, as a DataArray; anything else as None."""
+    if is_a(value, "pandas", "DataFrame") and value.shape[1] == 1:
+        value = value.iloc[:, 0]
+    if is_a(value, "pandas", "Series") or is_a(value, "pandas", "DataFrame"):
         import xarray as xr
 
-        return xr.DataArray(np.asarray(value), coords=[(value.index.name or "group", value.index)])
+        names = zip(value.axes, (UNNAMED, "column"), strict=False)
+        return xr.DataArray(np.asarray(value), [(axis.name or name, axis) for axis, name in names])
     return value if is_a(value, "xarray", "DataArray") and value.ndim else None
 
 
@@ -89,26 +90,41 @@ class Labels:
 
 
 def match(arrays: "dict[str, xr.DataArray]") -> "list[xr.DataArray]":
-    """Put arrays that have the same labels in one order, which is that of the first to have them."""
+    """Put arrays that have the same labels in the order of the first to have them."""
     seen: dict[Any, tuple[str, pd.Index]] = {}
-    for name, array in arrays.items():
+    matched = []
+    for name, array in zip(arrays, _named(list(arrays.values())), strict=True):
         for dim in set(array.dims) & set(array.indexes):
-            other, index = seen.setdefault(dim, (name, array.indexes[dim]))
-            if len(odd := index.symmetric_difference(array.indexes[dim], sort=False)):
+            own = array.indexes[dim]
+            other, index = seen.setdefault(dim, (name, own))
+            if own.equals(index):
+                continue
+            odd = [*index.symmetric_difference(own, sort=False), *own[own.duplicated()]]
+            if odd:
                 raise ValueError(
-                    f"{name} and {other} must have the same labels along {dim!r}, but only one "
-                    f"of them has {show(odd[0])}. Select the same members from both."
+                    f"{name} and {other} must have the same labels along {dim!r}, once each, but "
+                    f"they differ at {show(odd[0])}. Select the same members from both."
                 )
-    return [
-        array.reindex(
-            {
-                d: i
-                for d, (_, i) in seen.items()
-                if d in array.indexes and not i.equals(array.indexes[d])
-            }
-        )
-        for array in arrays.values()
-    ]
+            array = array.isel({dim: own.get_indexer(index)})
+        matched.append(array)
+    return matched
+
+
+def _named(arrays: "list[xr.DataArray]") -> "list[xr.DataArray]":
+    """Give an unnamed index the name of the dimension whose labels it shares, if there is one."""
+
+    def name(array: "xr.DataArray") -> "xr.DataArray":
+        for other in arrays if UNNAMED in array.indexes else ():
+            for dim in (d for d in other.dims if d in other.indexes and d not in array.coords):
+                labels, own = set(other.indexes[dim]), set(array.indexes[UNNAMED])
+                # Text that overlaps is the same labels, with some at fault; numbers may be chance.
+                if UNNAMED not in other.dims and (
+                    own == labels or any(isinstance(x, str) for x in own & labels)
+                ):
+                    return array.rename({UNNAMED: dim})
+        return array
+
+    return list(map(name, arrays))
 
 
 def align(arrays: "dict[str, xr.DataArray]", outer: bool = False) -> tuple[Labels, list[Array]]:
@@ -118,7 +134,7 @@ def align(arrays: "dict[str, xr.DataArray]", outer: bool = False) -> tuple[Label
     """
     import xarray as xr
 
-    ordered = list(arrays.values()) if outer else match(arrays)
+    ordered = _named(list(arrays.values())) if outer else match(arrays)
     matched = xr.broadcast(*xr.align(*ordered, join="outer" if outer else "exact"))
     matched = tuple(array.transpose(..., *ordered[0].dims) for array in matched)
     return Labels.like(matched[0]), [np.asarray(array) for array in matched]

@@ -129,6 +129,9 @@ def generator(seed: Any) -> np.random.Generator:
         ) from None
 
 
-def fixed() -> np.random.Generator:
-    """Give the random numbers of an exact fit, whose answers are the same on every call."""
-    return np.random.default_rng(20150617)
+def fixed(stream: int = 0) -> np.random.Generator:
+    """Give the random numbers of an exact fit, whose answers are the same on every call.
+
+    Draws that must be independent of one another take different streams.
+    """
+    return np.random.default_rng([20150617, stream])

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..numerics import Array, Shape
 from .containers import as_array, as_column, as_numbers, is_missing, show
-from .labels import Labels, align, is_a, labelled, locate
+from .labels import UNNAMED, Labels, align, labelled, locate, match
 from .rules import Rule, one_of
 
 
@@ -91,7 +91,8 @@ def read(columns: dict[str, Any], numeric: bool, dim: str | None, by: Any, missi
     if dim is not None and by is not None:
         raise ValueError(f"dim and by must not both be given, but dim={dim!r}. Leave one out.")
     convert = as_numbers if numeric else as_array
-    group, shape, labels = None, (), None
+    shape: Shape = ()
+    group, labels = None, None
     if dim is not None:
         labels, flat = _along(columns, dim)
         arrays = {name: convert(name, column) for name, column in flat.items()}
@@ -144,6 +145,9 @@ def _along(columns: dict[str, Any], dim: str) -> tuple[Labels | None, dict[str, 
     one_of("dim", dim, data.dims)
     named = {}
     for name, column in columns.items():
+        if (own := labelled(column)) is not None and not isinstance(column, xr.DataArray):
+            own = match({"data": data, name: own})[1]
+            column = own if set(own.dims) <= set(data.dims) else column
         if not isinstance(column, xr.DataArray) and np.ndim(column) == 1:
             column = xr.DataArray(_beside(name, as_array(name, column), data.sizes[dim]), dims=dim)
         named[name] = xr.DataArray(column)
@@ -161,8 +165,6 @@ def _along(columns: dict[str, Any], dim: str) -> tuple[Labels | None, dict[str, 
 
 def _matched(name: str, column: Any, data: Any) -> Any:
     """Put a labelled column in the order of labelled data."""
-    if is_a(column, "pandas", "Series") and is_a(data, "pandas", "DataFrame"):
-        data = data.iloc[:, 0]
     own, theirs = labelled(column), labelled(data)
     if own is None or theirs is None or own.ndim > 1 or theirs.ndim > 1:
         return column
@@ -201,12 +203,20 @@ def _groups(by: Any, data: Any, length: int) -> tuple[Array, Labels]:
     if isinstance(by, str):
         raise TypeError(f"by must be a column of groups, but by={by!r}. Pass frame[{by!r}].")
     group, coords = np.zeros(length, int), []
-    for key in [by[name] for name in by.columns] if hasattr(by, "columns") else [by]:
+    several = (
+        isinstance(by, list) and by and all(hasattr(key, "name") and np.ndim(key) for key in by)
+    )
+    for key in (
+        [by[name] for name in by.columns] if hasattr(by, "columns") else by if several else [by]
+    ):
         key = _matched("by", key, data)
+        # pandas' and Polars' categorical types also list the groups that have no rows.
+        listed: Any = getattr(getattr(key, "dtype", None), "categories", None)
         values = _beside("by", as_array("by", key), length)
-        keys = pd.Categorical(key if is_a(key, "pandas", "Series") else values)
+        keys = pd.Categorical(values, list(listed) if hasattr(listed, "to_list") else None)
         known = (group >= 0) & (keys.codes >= 0)
         group = np.where(known, group * len(keys.categories) + keys.codes, -1)
-        coords.append((str(getattr(key, "name", None) or "group"), np.asarray(keys.categories)))
+        name = getattr(key, "name", None)
+        coords.append((UNNAMED if name in (None, "") else str(name), np.asarray(keys.categories)))
     empty = np.zeros([len(index) for _, index in coords])
     return group, Labels.like(xr.DataArray(empty, coords=coords))

@@ -38,7 +38,7 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
 
 
 def _pairs(x: Array) -> Array:
-    """Give Σ x(x - 1)/2, of which the sum of squares and Pearson's statistic are linear functions."""
+    """Give Σ x(x - 1)/2, which is linear in the sum of squares and in Pearson's statistic."""
     return (
         np.einsum("...i,...i", x, x, dtype=float, casting="unsafe") - x.sum(axis=-1, dtype=float)
     ) / 2
@@ -80,7 +80,7 @@ def _earlier(cells: Array) -> Array:
 
 
 def _haldane(k: int, total: Array, first: Array, second: Array) -> tuple[Array, Array, Array]:
-    """Give the central moments of Pearson's statistic, from Σ 1/share and Σ 1/share² (Haldane, 1937)."""
+    """Give Haldane's central moments of Pearson's statistic, from Σ 1/share and Σ 1/share²."""
     variance = 2 * (k - 1) + (first - k**2 - 2 * k + 2) / total
     third = 8 * (k - 1) + (22 * first - 2 * (9 * k**2 + 18 * k - 16)) / total
     third += (second - (3 * k + 22) * first + 2 * (k**3 + 9 * k**2 + 14 * k - 12)) / total**2
@@ -125,7 +125,7 @@ def _splits(n: int, total: int | None) -> Univariate:
         )
 
     def moment(*powers: int) -> Fraction:
-        """Give the mean of a product, over different cells, of these powers of x(x - 1) or of x²."""
+        """Give the mean product, over different cells, of these powers of x(x - 1) or of x²."""
         terms = [_POWERS[p - 1].items() if total else [(2 * p, 1)] for p in powers]
         return sum(
             (
@@ -143,9 +143,6 @@ def _splits(n: int, total: int | None) -> Univariate:
     second = n * moment(2) + perm(n, 2) * moment(1, 1)
     third = n * moment(3) + 3 * perm(n, 2) * moment(2, 1) + perm(n, 3) * moment(1, 1, 1)
     unit = 2 if total else 1
-    central = (
-        first / unit,
-        (second - first**2) / unit**2,
-        (third - 3 * first * second + 2 * first**3) / unit**3,
-    )
-    return matched(*map(float, central), counts=bool(total and total < n / 10))  # type: ignore[misc]
+    variance, third = second - first**2, third - 3 * first * second + 2 * first**3
+    sparse = bool(total and total < n / 10)
+    return matched(float(first / unit), float(variance / unit**2), float(third / unit**3), sparse)

@@ -43,7 +43,7 @@ class Matched(Univariate):
         return np.maximum(np.round(z), 0) if self.base._integer else z
 
     @cached_property
-    def _support(self) -> tuple[float, float]:  # type: ignore[override]
+    def _support(self) -> tuple[float, float]:
         lower, upper = self.shift + self.scale * np.array(self.base._support)
         return lower, upper
 

@@ -24,7 +24,7 @@ def runs(x: Array, counts: Array) -> Discrepancy:
     if len(counts) == 1:
         return Discrepancy(Finite._weighted(np.ones(1), np.zeros(1)), observed, _NAME)
     if len(counts) == 2:
-        return Discrepancy(_two_kinds(*counts, observed), observed, _NAME)
+        return Discrepancy(_two_kinds(counts[0], counts[1], observed), observed, _NAME)
     others = n - int(counts.max())
     if others > MOST_SIMULATED:
         mean, variance = _moments([int(count) for count in counts], n)

@@ -22,7 +22,6 @@ _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
 _AREAS = chebyshev.chebval(1, chebyshev.chebint(np.eye(len(NODES)), lbnd=-1))
 WEIGHTS = _TO_SERIES @ _AREAS
 _QUARTERS = np.linspace(0, 1, 5)
-_TOLERANCE = 1e-11
 _MOST_PANELS = 1500  # of one integral; rounding noise in an integrand cannot be split away
 
 
@@ -58,11 +57,12 @@ class Integral(NamedTuple):
     log_ends: Array
 
 
-def integrate(f: Integrand, warp: Warp, knots: Array) -> Integral:
+def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -> Integral:
     """Integrate ``exp(f)`` from the least to the greatest of each row of ``knots``.
 
     A row that reaches an end of the support is continued there as a power law, since floating
     point stops short of it. The integral is infinite where that law does not decay.
+    ``tolerance`` bounds each series; its integral is several digits better than that.
     """
 
     def warped(x: Array, owner: Array) -> Array:
@@ -87,7 +87,7 @@ def integrate(f: Integrand, warp: Warp, knots: Array) -> Integral:
         total = log_total[panels.owner]
         width = panels.right - panels.left
         log_error = panels.height + np.log(width * panels.roughness)
-        split = log_error > total + np.log(np.maximum(_TOLERANCE, 1e-15 * np.abs(total)))
+        split = log_error > total + np.log(np.maximum(tolerance, 1e-15 * np.abs(total)))
         # Where rounding moves the nodes by a good share of a panel, splitting only adds noise.
         x = warp.inverse(panels.left)
         grain = np.maximum(np.abs(panels.left), np.abs(x) / warp.slope(x)) * 4e-15
@@ -100,7 +100,9 @@ def integrate(f: Integrand, warp: Warp, knots: Array) -> Integral:
         parents = panels.where(split)
         cuts = parents.left[:, None] + width[split, None] * _QUARTERS
         parts = evaluate(parents.owner.repeat(4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
-        noisy = (parts.roughness < 1e-7) & (parts.roughness > parents.roughness.repeat(4) / 2)
+        noisy = (parts.roughness < 1e-7 * (1 + np.abs(total[split].repeat(4)) / 100)) & (
+            parts.roughness > parents.roughness.repeat(4) / 2
+        )
         stalled = np.concatenate([stalled[~split], noisy])
         panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
 

@@ -5,19 +5,20 @@ import numpy as np
 from . import Array, Function
 
 
-def root(f: Function, low: Array, high: Array) -> Array:
+def root(f: Function, low: Array, high: Array, noise: Array = 0.0) -> Array:
     """Find where ``f`` changes sign; without a change, give the end that is nearer to one.
 
-    ``f`` maps an array of the brackets' shape to the same shape.
+    ``f`` maps an array of the brackets' shape to the same shape. A value within ``noise`` is 0.
     """
     from scipy import optimize
 
     def tame(x: Array) -> Array:  # log densities reach 1e260, which defeats interpolation
-        return np.arcsinh(np.fmin(np.fmax(f(x), -1e300), 1e300))
+        value = np.arcsinh(np.fmin(np.fmax(f(x), -1e300), 1e300))
+        return value * (np.abs(value) > noise)
 
     at_low, at_high = tame(low), tame(high)
     low, high, at_low, at_high = np.broadcast_arrays(low, high, at_low, at_high)
-    nearer = np.where(np.abs(at_low) <= np.abs(at_high), low, high)
+    nearer: Array = np.where(np.abs(at_low) <= np.abs(at_high), low, high)
     crosses = np.sign(at_low) * np.sign(at_high) < 0
     if not crosses.any():
         return nearer[()]

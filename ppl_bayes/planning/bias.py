@@ -50,7 +50,8 @@ class Question:
             lower, upper = study.prior._support
             if max(value - lower, upper - value) < delta * (1 - 1e-9):
                 raise ValueError(
-                    f"delta must leave some value that far from {show(value)}, but delta={show(delta)} "
+                    f"delta must leave some value that far from {show(value)}, but "
+                    f"delta={show(delta)} "
                     f"and the prior runs from {show(lower)} to {show(upper)}. Use a smaller delta."
                 )
         return cls(study, value, delta)
@@ -58,7 +59,7 @@ class Question:
     @property
     def exact(self) -> bool:
         """Whether no simulation is needed."""
-        return bool(self.study.base) and hasattr(self.study.model, "_sampling")
+        return bool(self.study.base) and self.study.model._one_dimensional
 
     @property
     def quick(self) -> bool:
@@ -100,45 +101,41 @@ class Question:
             return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
         count, rng = (100, 500) if study.base else (20, 100), fixed()
         values = study.prior._ppf((np.arange(count[0]) + 0.5) / count[0])
-        each = np.array([self._simulated(value, n, count[1], rng) for value in values], float)
+        strata = np.array([self._simulated(value, n, count[1], rng) for value in values], float)
         # Neighbouring strata differ by little but noise, so their differences measure it.
-        return [Estimate(column.mean(), mean_of(np.diff(column)).mcse) for column in each.T]
+        return [Estimate(column.mean(), mean_of(np.diff(column)).mcse) for column in strata.T]
 
     def _simulated(self, value: Any, n: Array, count: int, rng: Any) -> tuple[Any, Any]:
         study = self.study
         ratios = partial(study.log_ratios, value)
         against = study.average(lambda s: ratios(s) <= _TIE, study.truth(value), n, count, rng)
         seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
-        favoured = [
-            study.average(
-                lambda s: ratios(s) >= -_TIE,
-                study.truth(other),
-                n,
-                count,
-                np.random.default_rng(seed),
-            )
-            for other in self._others(value)
-        ]
-        return against, max(favoured, default=0.0)
+        worst: Any = 0.0
+        for path in self._others(value):
+            for other in path:
+                truth, same = study.truth(other), np.random.default_rng(seed)
+                favoured = study.average(lambda s: ratios(s) >= -_TIE, truth, n, count, same)
+                worst = max(worst, favoured)
+                if favoured < 0.5:  # past the values that the data could mistake for this one
+                    break
+        return against, worst
 
-    def _others(self, value: Any) -> list[Any]:
-        """List the false values at which to look for the bias in favour."""
+    def _others(self, value: Any) -> list[list[Any]]:
+        """List the false values at which to look for the bias in favour, as paths leading away."""
         prior = self.study.prior
         atoms, _, line = prior._parts()
         others = [v for v in atoms._nodes(0)[0] if v != value] if atoms else []
         if self.delta and not isinstance(value, str):
             others = [v for v in others if abs(v - value) >= self.delta * (1 - 1e-9)]
+        paths = [[other] for other in others]
         if line:
             lower, upper = (
                 prior._support if self.study.base else prior._ppf(np.array([1e-4, 1 - 1e-4]))
             )
-            steps = [
-                value + side * k * self.delta
-                for side in (-1, 1)
-                for k in _FARTHER[: 4 if self.study.base else 1]
-            ]
-            others += [v for v in steps if lower < v < upper]
-        return others
+            for side in (-1, 1):
+                steps = value + side * np.multiply(_FARTHER, self.delta or 0.0)
+                paths.append(list(steps[(lower < steps) & (steps < upper)]))
+        return paths
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

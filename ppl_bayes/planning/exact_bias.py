@@ -35,8 +35,8 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
     reach = _REACH * (law._std() + whole)
     knots = np.array([mean - reach, mean, mean + whole, mean + reach])
     knots = np.clip(np.floor(knots) if whole else knots, *law._inside())
-    line = Line(law, score, knots)
-    edges, above = line.cut(np.full(theta.shape, _TIE))
+    line = Line(law, score, knots, noise=1e-14 if model._is_vectorised(model._prior) else 1e-8)
+    edges, above = line.cut(np.full(theta.shape, _TIE if whole else 1e-14))
     against = (line.masses(edges) * ~above).sum(axis=0)
     # The data for which the ratio is at least 1: those in (low, high].
     low = np.where(above, edges[:-1], np.inf).min(axis=0)
@@ -115,13 +115,8 @@ def prior_nodes(study: Study, n: Array, delta: float | None) -> tuple[Array, Arr
             jumps.append(
                 Line.turning_at(slab, score, peak, np.True_).cut(np.zeros(totals.shape))[0].ravel()
             )
-    panels = (
-        40
-        if not law._integer or len(jumps) > 1
-        else 1000
-        if model._is_vectorised(model._prior)
-        else 200
-    )
+    formula, smooth = model._is_vectorised(model._prior), not law._integer or len(jumps) > 1
+    panels = (40 if formula else 12) if smooth else (1000 if formula else 100)
     cuts = slab._tails(np.nan_to_num(np.concatenate(jumps)))[0]
     edges = np.unique(
         np.concatenate(

@@ -27,7 +27,7 @@ from .study import Cloud, Conditional, Study, method_of
 
 @dataclass(frozen=True, eq=False)
 class Goal:
-    """That the posterior gives an event more than ``prob``, when psi is, or is drawn from, ``at``."""
+    """That the posterior gives an event more than ``prob``, when the truth is ``at``."""
 
     study: Study
     event: Event
@@ -49,7 +49,7 @@ class Goal:
         def convinced(s: Any) -> Array:
             return self.event.prob(study.posteriors(s))
 
-        if not (study.base and hasattr(model, "_sampling")):
+        if not (study.base and model._one_dimensional):
             return study.average(lambda s: convinced(s) > self.prob, self._truth(), n)
         scalar: Any = model
         law, ends = self._statistic(n), study.inward(np.array([self.event.lower, self.event.upper]))
@@ -108,7 +108,8 @@ class Goal:
 
 
 def _sampling_at(study: Study, n: Array, value: Array) -> Any:
-    return study.model._sampling(study.inward(value), n)  # type: ignore[attr-defined]
+    model: Any = study.model
+    return model._sampling(study.inward(value), n)
 
 
 def read_truth(at: Any) -> Any:

@@ -44,7 +44,10 @@ def risk(study: Study, n: Array, loss: Loss, rule: Callable[[Any], Any] | None) 
     value, mcse = (
         np.reshape(v, np.shape(n)) for v in (np.array(each, float), list(map(mcse_of, each)))
     )
-    what = f"{'Prior risk of the rule' if rule else 'Bayes risk'} for {study.psi.name} under {loss.name} loss"
+    what = (
+        f"{'Prior risk of the rule' if rule else 'Bayes risk'} for {study.psi.name} under "
+        f"{loss.name} loss"
+    )
     return Risk(what=what, n=n, value=value, mcse=mcse, method=method_of(mcse))
 
 
@@ -60,13 +63,25 @@ def _least(study: Study, n: Array, loss: Loss) -> Any:
         )
 
     quick = loss.closed and (isinstance(study.prior, ClosedForm) or study.listed)
-    if hasattr(model, "_sampling") and (study.base or study.listed):
+    if model._one_dimensional and (study.base or study.listed):
         law = model._predictive(model._prior, n)
-        totals, weights = law._nodes(
-            (20_000 if quick and law.method == "exact" else 400) if law._integer else 100
+        size = (
+            (20_000 if quick and law.method == "exact" else 400)
+            if law._integer
+            else 100
+            if quick
+            else 40
         )
-        totals, weights = totals[weights > 0], weights[weights > 0]
-        return weights @ posterior_risks(model._summary(*np.broadcast_arrays(totals, n)))
+        for reach in (7, 21):  # a heavy tail may hold much of the risk, or an infinite amount
+            totals, weights = law._nodes(size * reach // 7, reach)
+            totals, weights = totals[weights > 0], weights[weights > 0]
+            terms = weights * posterior_risks(model._summary(*np.broadcast_arrays(totals, n)))
+            if not terms[weights < 10.0 ** -(reach**2 / 4.7)].sum() > 1e-6 * terms.sum():
+                return terms.sum()
+        return np.inf if terms[np.argmin(weights)] > 1e-3 * terms.max() else terms.sum()
+    moment = {"quadratic": study.prior._std, "absolute": study.prior._mean}.get(loss.name)
+    if study.base and moment and not np.isfinite(moment()):  # no simulation could show it
+        return np.inf
     return study.average(posterior_risks, model._prior, n, None if quick else 400)
 
 
@@ -87,6 +102,7 @@ def _of_rule(study: Study, n: Array, loss: Loss, rule: Callable[[Any], Any]) -> 
     taken = objects(actions) if isinstance(actions[0], str) else np.array(actions, float)
     if taken.shape != (count,):
         raise ValueError(
-            f"rule must give one action for a data set, but it gave {actions[0]!r}. Return one value."
+            f"rule must give one action for a data set, but it gave {actions[0]!r}. Return one "
+            "value."
         )
     return mean_of(loss.function(study.psi.at(model._named(points), (count,)), taken))

@@ -30,9 +30,12 @@ class SampleSize(Bias):
 
 def sample_size(question: Question, against: float, in_favor: float) -> SampleSize:
     """Search for the size. Biases of counts go up and down with n, so no bisection will do."""
-    # How many sizes can be tried at once.
+    # How many sizes are worth trying at once. Only exact biases of counts have teeth to find.
+    exact = question.exact or not question.biases(np.array([30.0]))[2].any()
+    model: Any = question.study.model
+    toothed = exact and not (question.exact and not model._predictive(model._prior, 1.0)._integer)
     width = (
-        200_000 if question.quick else 64 if question.exact and question.value is not None else 8
+        200_000 if question.quick else 8 if not toothed else 64 if question.value is None else 600
     )
     tried, failing = np.empty(0), np.empty(0)
 
@@ -48,12 +51,19 @@ def sample_size(question: Question, against: float, in_favor: float) -> SampleSi
     while True:
         # A failure at 2n rules out every size up to it, so look there first.
         if last_failure(np.array([2.0 * n])) < 2 * n:
-            sizes = np.arange(n, n + min(n + 1, width // 2), dtype=float)
-            if len(sizes) <= n:
-                sizes = np.union1d(sizes, np.round(np.linspace(n, 2 * n, width // 2)))
-            coarse = sizes[:: 1 + len(sizes) // 64]
-            if last_failure(coarse) < n and last_failure(sizes) < n:
-                break
+            if not question.quick and (gap := tried[tried >= n].min() - n):
+                sizes = np.array(
+                    [n + gap // 2]
+                )  # each size is dear, so bisect toward the first pass
+                if last_failure(sizes) < n:
+                    continue
+            else:
+                sizes = np.arange(n, n + min(n + 1, width // 2), dtype=float)
+                if len(sizes) <= n:
+                    sizes = np.union1d(sizes, np.round(np.linspace(n, 2 * n, width // 2)))
+                coarse = sizes[:: 1 + len(sizes) // 64]
+                if last_failure(coarse) < n and last_failure(sizes) < n:
+                    break
         n = int(failing[failing <= 2 * n].max()) + 1
         if n > LARGEST:
             found = Bias.of(question, np.float64(LARGEST))
@@ -63,4 +73,4 @@ def sample_size(question: Question, against: float, in_favor: float) -> SampleSi
                 "Allow more bias, or a larger delta."
             )
     note = "" if len(sizes) > n else f"trying {len(sizes):,} of the sizes from n to 2n"
-    return SampleSize.of(question, np.float64(n), note, _bounds=(against, in_favor))  # type: ignore[no-any-return]
+    return SampleSize.of(question, np.float64(n), note, _bounds=(against, in_favor))

@@ -91,7 +91,7 @@ class Study:
 
     @cached_property
     def _cloud(self) -> tuple[Array, Array]:
-        points = self.model._prior._rvs((_CLOUD,), fixed())
+        points = self.model._prior._rvs((_CLOUD,), fixed(2))
         return points, self.psi.at(self.model._named(points), (_CLOUD,))
 
     def truth(self, value: Any) -> Any:
@@ -122,7 +122,7 @@ class Study:
     def posteriors(self, s: Summary) -> Univariate:
         """Give psi's posterior for a batch of data sets."""
         after = Known(self.model, self.model._posterior(self.model._prior, s))
-        return after.of(self.psi, 4_000, fixed())
+        return after.of(self.psi, 4_000, fixed(1))
 
     def log_ratios(self, value: Any, s: Summary) -> Array:
         """Give the log relative belief ratio at a value, for a batch of data sets."""

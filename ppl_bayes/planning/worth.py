@@ -20,11 +20,14 @@ def prior_ess(model: Any) -> float:
         )
     worth = Univariate._log_expect  # over the whole density, since its curvature is not a mixture
 
+    mode = np.clip(prior._mode(), *prior._inside())  # any corner is here, and all its curvature
+    corner = mode + prior._warp.slope(mode) * np.arange(-3, 4) / 500
+
     def log_part(x: Any, owner: Any) -> Any:
         local = -prior._derivatives(x)[1] / model._information(x)
         return np.log(np.fmax((1 - 2 * owner) * local, 0.0))
 
-    positive, negative = np.exp(worth(prior, log_part, 2))
+    positive, negative = np.exp(worth(prior, log_part, 2, np.array([corner, corner])))
     if not np.isfinite(positive - negative):
         raise ValueError(
             f"prior_ess must be finite, but it diverges for {prior!r}, as it does for any shape "

@@ -47,7 +47,7 @@ class Chains(Draws):
     _smoother = staticmethod(_by_arviz)
 
     @property
-    def method(self) -> str:  # type: ignore[override]
+    def method(self) -> str:
         """How its answers are found."""
         return f"{self.values.size:,} draws from PyMC"
 
@@ -66,7 +66,7 @@ class Sampled(Parameters):
     """Parameters that are known through draws, each with axes (chain, draw, ...)."""
 
     def __init__(self, named: Mapping[Hashable, Array], like: Parameters | None = None) -> None:
-        """``like`` is the prior, if it is known exactly: it gives the support and any point masses."""
+        """``like`` is the exact prior, if any: it gives the support and the point masses."""
         self.named, self.like = named, like
         self.names = tuple(name for name, draws in named.items() if draws.ndim == 2)
         self.vectors = tuple(str(name) for name, draws in named.items() if draws.ndim > 2)
@@ -122,11 +122,13 @@ def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
         }
         if not high[worst := max(high, key=high.__getitem__)] <= 1.01:
             problems.append(
-                f"R-hat is {high[worst]:.3f} for {worst}, above 1.01; tune longer, or take more draws"
+                f"R-hat is {high[worst]:.3f} for {worst}, above 1.01; tune longer, or take more "
+                "draws"
             )
         if low[worst := min(low, key=low.__getitem__)] < 400:
             problems.append(
-                f"the effective sample size is {low[worst]:.0f} for {worst}, below 400; take more draws"
+                f"the effective sample size is {low[worst]:.0f} for {worst}, below 400; take more "
+                "draws"
             )
     if problems:
         from pathlib import Path

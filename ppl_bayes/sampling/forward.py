@@ -76,14 +76,14 @@ def posterior_predictive(
 ) -> Array:
     """Draw a quantity for each of the posterior draws, which are on the first axis."""
     trace = az.from_dict(
-        {"posterior": {name: draws[None, None] for name, draws in variables.items()}}
+        {"posterior": {f"v{i}": x[None, None] for i, x in enumerate(variables.values())}}
     )
     with pm.Model(), silent():
         v = {
-            name: pm.Flat(name, shape=draws.shape)
-            if draws.dtype.kind == "f"
-            else pm.DiscreteUniform(name, 0, draws.max(), shape=draws.shape)
-            for name, draws in variables.items()
+            name: pm.Flat(f"v{i}", shape=x.shape)
+            if x.dtype.kind == "f"
+            else pm.DiscreteUniform(f"v{i}", 0, x.max(), shape=x.shape)
+            for i, (name, x) in enumerate(variables.items())
         }
         names = _register({"y": law(v)})
         found = pm.sample_posterior_predictive(

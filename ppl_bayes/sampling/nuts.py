@@ -1,4 +1,4 @@
-"""NUTS on a likelihood of the sufficient statistic, compiled once for each family and kind of prior."""
+"""NUTS on the sufficient statistic, compiled once for each family and kind of prior."""
 
 import ctypes
 import threading
@@ -110,7 +110,13 @@ class Sampler:
         # In a triangular factor the precision has a column of its own, whose other entries are 0.
         factor = np.linalg.qr(factor[::-1].T, mode="r").T[::-1, ::-1]
         compiled = self._with(data, centre, factor, 1.0)
-        tree = nutpie.sample(compiled, seed=int(rng.integers(2**63)), **options)
+        try:
+            tree = nutpie.sample(compiled, seed=int(rng.integers(2**63)), **options)
+        except AttributeError as error:
+            raise TypeError(
+                "sample's options must be nutpie.sample's, such as tune and target_accept, but "
+                f"one is not. {error}"
+            ) from None
 
         def joined(*names: str) -> Array:
             parts = [tree.posterior[name].values for name in names[: 1 + self.has_precision]]
@@ -174,7 +180,7 @@ def run_nuts(
     rng: np.random.Generator,
     options: dict[str, Any],
 ) -> Run:
-    """Sample the posterior under one continuous prior. With ``weigh``, estimate its evidence too."""
+    """Sample the posterior under one continuous prior. ``weigh`` asks for its evidence."""
     recipe, summary = Recipe.of(prior), model._pymc_summary(s)
     with _lock:
         key = type(model), recipe.key

@@ -30,6 +30,7 @@ def sample_posterior(
         int(single("chains", chains, whole(1, "Four is usual."))),
         int(single("draws", draws, whole(20, "1,000 is usual."))),
     )
+    options["progress_bar"] = options.pop("progressbar", options.get("progress_bar", False))
     if chosen := "target_accept" in options:
         single("target_accept", options["target_accept"], PROBABILITY)
     options = {
@@ -37,7 +38,7 @@ def sample_posterior(
         "draws": size[1],
         "tune": 300,
         "target_accept": 0.85,
-        "progress_bar": False,
+        "mindepth": 2,  # on a standard normal this doubles the effective size, at almost no cost
         "save_warmup": False,
     } | options
     rng = generator(seed)

@@ -1,4 +1,4 @@
-"""This library's priors, and SciPy's and PreliZ's common ones, as PyMC variables."""
+"""Our priors, and SciPy's and PreliZ's common ones, as PyMC variables."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -79,7 +79,8 @@ class Recipe:
                 neutral = {"loc": 0, "times": 1, "lower": -np.inf, "upper": np.inf}
                 return cls(found[0], {k: v for k, v in found[1].items() if neutral.get(k) != v})
         raise TypeError(
-            f"The prior must be one that PyMC has too, but {prior!r} cannot be translated. The exact "
+            f"The prior must be one that PyMC has too, but {prior!r} cannot be translated. The "
+            "exact "
             f"fit still works. Translated are this library's priors, SciPy's {', '.join(_SCIPY)}, "
             "and those of PreliZ that PyMC has under the same name."
         )
@@ -127,7 +128,7 @@ def _translated(source: Any) -> tuple[str, dict[str, Any]] | None:
         "Normal": lambda: _SCIPY["norm"](source.mu, source.sigma),
         "Uniform": lambda: _SCIPY["uniform"](source.a, source.b - source.a),
     }
-    return newer[name]() if name in newer else None  # type: ignore[no-untyped-call]
+    return newer[name]() if name in newer else None
 
 
 def _whole(model: Family, size: tuple[int, ...]) -> tuple[str, dict[str, Any]]:
@@ -140,7 +141,7 @@ def _whole(model: Family, size: tuple[int, ...]) -> tuple[str, dict[str, Any]]:
 def _normal_gamma(
     model: Family, parts: list[dict[str, Any]], weights: Array, size: tuple[int, ...]
 ) -> Variables:
-    """Add a precision, then the locations given it. Of several parts, the choice is marginalised."""
+    """Add a precision, then the locations given it. A mixture's component is marginalised."""
     gammas = [pm.Gamma.dist(part["alpha0"], part["beta0"]) for part in parts]
     if weights is None:
         precision = pm.Gamma("precision", parts[0]["alpha0"], parts[0]["beta0"], size=size or None)

@@ -58,7 +58,7 @@ def _climb(
 
 
 def log_integral(density: Density, draws: Array, rng: np.random.Generator) -> float:
-    """Give the log of a density's integral, by bridge sampling (Meng and Wong, 1996) from its draws."""
+    """Give a density's log integral from its draws, by bridge sampling (Meng and Wong, 1996)."""
     from scipy import special, stats
 
     count, size = min(len(draws) // 2, 2048), draws.shape[1]

@@ -32,12 +32,24 @@ def draws_dataset(
     return xr.Dataset(data, own, {"sample_dims": ["chain", "draw"]})
 
 
-def batch_axes(shape: tuple[int, ...], labels: Labels | None) -> tuple[list[str], dict[str, Any]]:
+def batch_axes(
+    shape: tuple[int, ...], labels: Labels | None, taken: Any
+) -> tuple[list[str], dict[str, Any]]:
     """Give the names and labels of a batch's axes."""
     if not labels:
         return [f"batch_{i}" for i in range(len(shape))], {}
-    return list(map(str, labels.positions.dims)), {
-        str(d): i for d, i in labels.positions.indexes.items()
+    # A dimension may not share the name of a variable, or of ArviZ's own dimensions.
+    taken = {"chain", "draw", "observation", *map(str, taken)}
+    names = {
+        dim: f"{dim}_group" if dim in taken else variable_name(dim) for dim in labels.positions.dims
+    }
+    indexes = labels.positions.indexes
+    return list(names.values()), {
+        name: [", ".join(map(str, key)) for key in indexes[dim]]
+        if indexes[dim].nlevels > 1
+        else indexes[dim].to_numpy()
+        for dim, name in names.items()
+        if dim in indexes
     }
 
 
@@ -48,7 +60,7 @@ def parameters_dataset(
     variables, vectors = model._variables(points), model._coords()
     # A vector is left out when each of its elements has a name of its own.
     variables = {k: v for k, v in variables.items() if k not in vectors or len(variables) == 1}
-    axes, coords = batch_axes(shape, labels)
+    axes, coords = batch_axes(shape, labels, (*model.parameters, *vectors))
     dims = {name: axes + ([vectors[name][0]] if name in vectors else []) for name in variables}
     found = draws_dataset(variables, dims, coords | dict(vectors.values()))
     if points.dtype == object:

@@ -82,7 +82,7 @@ class _OnDemand(Mapping[Hashable, Array]):
 class ModelVariables(Sampled):
     """A PyMC model's variables under its prior or its posterior.
 
-    ``fetch`` gives the (chain, draw, ...) values of a variable, and of any others that came with it.
+    ``fetch`` gives the (chain, draw, ...) values of a variable, and of any that come with it.
     """
 
     def __init__(self, elements: Elements, fetch: Callable[[str], dict[str, Array]]) -> None:

@@ -138,7 +138,10 @@ class Belief:
         law = self.posterior
         if isinstance(law, Draws) and law.values.dtype != object:
             grid = law._quantile(np.linspace(0.004, 0.996, 250))
-            rivals = grid[self.score(grid) >= self.score(x) - 2 * np.sqrt(self.variance(grid))]
+            rivals = grid[
+                self.score(grid)
+                >= self.score(x) - 2 * np.sqrt(self.variance(grid) + self.variance(x))
+            ]
             return Estimate(x, np.ptp(np.append(rivals, x)) / 4)
         return self.change.forward(x) if self.change else x
 
@@ -182,7 +185,7 @@ class Belief:
 class Beliefs:
     """The same for a batch whose members are answered one at a time."""
 
-    members: Sequence[Belief]
+    members: Sequence[Any]
     shape: Shape
 
     @property

@@ -54,7 +54,7 @@ class Check(Result, Plotted):
         unknown = np.isnan(p_value)
         passed = (
             np.where(unknown, None, p_value >= threshold) if unknown.any() else p_value >= threshold
-        )  # type: ignore[call-overload]
+        )
         return cls(
             name=name, p_value=p_value, passed=np.asarray(passed), threshold=threshold, **rest
         )
@@ -84,7 +84,10 @@ class Check(Result, Plotted):
         if (
             0 < self.p_value < 0.01 and self.mcse > 0.99 * self.p_value
         ):  # next to no draw was as extreme
-            return f"p ≤ {number(self.p_value + 2 * self.mcse, digits=1)}, beyond what the draws resolve"
+            return (
+                f"p ≤ {number(self.p_value + 2 * self.mcse, digits=1)}, beyond what the draws "
+                "resolve"
+            )
         return f"p = {chance(self.p_value, self.mcse)}"
 
     def _sentence(self) -> str:

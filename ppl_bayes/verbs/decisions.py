@@ -1,6 +1,7 @@
 """Choose the action with the least posterior risk."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,8 @@ class Loss:
                 or not (actions := list(actions))
             ):
                 raise ValueError(
-                    f"actions must list one action or more, but actions={show(actions)}. Pass a list."
+                    f"actions must list one action or more, but actions={show(actions)}. Pass a "
+                    "list."
                 )
             actions = objects(actions)
         if callable(loss):
@@ -113,11 +115,12 @@ class Loss:
             law, "values"
         ):  # the spread of the answers from parts of the draws
             parts = np.array_split(np.ravel(law.values), 8)
-            each = [
-                _descend(lambda a, x=x: self.of(a)(x).mean(), starts, first, False) for x in parts
-            ]  # type: ignore[misc]
+            each = [_descend(partial(self._average, x), starts, first, False) for x in parts]
             action = Estimate(action, np.std(each, ddof=1) / np.sqrt(len(each)))
         return action, risk(action)
+
+    def _average(self, values: Array, action: Array) -> Array:
+        return self.of(action)(values).mean()
 
     def _least(self, risks: Any, options: Array) -> int:
         if np.isnan(risks).any():
@@ -144,7 +147,8 @@ def _descend(risk: Function, starts: Array, first: int, smooth: bool) -> float:
             break
     else:
         raise ValueError(
-            "loss must have a best action, but the risk falls without end. Check its sign, or list the actions."
+            "loss must have a best action, but the risk falls without end. Check its sign, or "
+            "list the actions."
         )
     found = optimize.minimize_scalar(
         lambda t: float(risk(start + t * (right - left))),
@@ -172,4 +176,4 @@ def decide(name: str, law: Univariate, loss: Loss) -> Decision:
             psi=name, loss=loss.name, action=action, risk=risk, method=method, mcse=mcse
         )
 
-    return one(law) if loss.closed and not np.any(law.mcse) else law._each(one)  # type: ignore[no-any-return]
+    return one(law) if loss.closed and not np.any(law.mcse) else law._each(one)

@@ -65,7 +65,10 @@ class Evidence(Result):
             degree = "Strong" if doubt <= 0.05 else "Moderate" if doubt <= 0.25 else "Weak"
             verdict = f"{degree} evidence {'for' if log > 0 else 'against'}"
         strength = chance(self.strength, mcse_of(self.strength))
-        return f"{verdict} {self.hypothesis}: ratio {limit}{self._ratio_text()}, strength {limit}{strength}"
+        return (
+            f"{verdict} {self.hypothesis}: ratio {limit}{self._ratio_text()}, strength "
+            f"{limit}{strength}"
+        )
 
     def _details(self) -> Rows:
         if self.bayes_factor == self.ratio:
@@ -110,7 +113,10 @@ def _pulled_back(event: Event, belief: Belief) -> Event:
 def _of_point(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
     if not belief.simulated:
         log = belief.limit(x)
-        message = f"The ratio must exist at the value, but the prior density is 0 or infinite at {hypothesis}"
+        message = (
+            "The ratio must exist at the value, but the prior density is 0 or infinite at "
+            f"{hypothesis}"
+        )
         require(~np.isnan(log), message, "Ask about an interval around it.", None)
         strength = np.minimum(belief.ordering.at_most(log), np.exp(log))
         return {"log_ratio": log, "strength": strength, "bayes_factor": np.exp(log)}
@@ -118,7 +124,8 @@ def _of_point(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
     logs, counts = zip(*(density(law, x) for law in laws), strict=True)
     if not isinstance(belief.prior, Draws) and not np.isfinite(logs[1]):
         raise ValueError(
-            f"Draws give a ratio only where the prior density is positive and finite, but it is not "
+            "Draws give a ratio only where the prior density is positive and finite, but it is "
+            "not "
             f"at {hypothesis}. Ask about an interval around it, or ask the exact fit."
         )
     limits = [

@@ -54,7 +54,8 @@ def describe(f: Callable[..., Any], arguments: Collection[str]) -> str:
             text = " ".join(source[source.index("lambda") :].split())
             for end in (m.start() for m in re.finditer(r"[,)\]}]|$", text)):
                 try:
-                    return ast.unparse(ast.parse(text[:end], mode="eval").body.body)  # type: ignore[attr-defined]
+                    tree: Any = ast.parse(text[:end], mode="eval")
+                    return ast.unparse(tree.body.body)
                 except (SyntaxError, AttributeError):
                     continue
     return f"{name}({', '.join(arguments)})" if name == "psi" or _takes_position(f) else name

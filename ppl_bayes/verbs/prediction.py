@@ -47,7 +47,8 @@ class Given:
         law = as_distribution("What g returns", self.g(**named, **self.fixed))._plain
         if not isinstance(law, Univariate):
             raise TypeError(
-                f"g must return the law of one quantity, but it returned {law!r}. Take its marginal."
+                f"g must return the law of one quantity, but it returned {law!r}. Take its "
+                "marginal."
             )
         return law
 
@@ -70,7 +71,7 @@ def wanted(g: Callable[..., Any], parameters: Parameters) -> tuple[list[Hashable
 def predict(
     g: Callable[..., Any], parameters: Parameters, data: Callable[[int], Array]
 ) -> Univariate:
-    """Average the law that ``g`` gives over the parameters. ``data`` gives a member's observations."""
+    """Average ``g``'s law over the parameters. ``data`` gives a member's observations."""
     names, takes_data = wanted(g, parameters)
     shape = parameters.batch_shape
     laws = [
@@ -91,7 +92,7 @@ def _averaged(
         if values.dtype != object and given.takes_arrays(values[:: 1 + len(values) // 7]):
             return Compound._of(law, given, None)
         mixed = mix([given(value) for value in values], np.log(weights))
-        return mixed._parts()[0] if not mixed._parts()[2] else mixed  # type: ignore[no-any-return]
+        return mixed._parts()[0] if not mixed._parts()[2] else mixed
     named, shape = parameters.draws(_DRAWS, fixed())
     count = prod(shape)
     given = Given(
@@ -109,6 +110,6 @@ def _averaged(
 
 def one_from_each(laws: list[Univariate]) -> Draws:
     """Draw one value from each law."""
-    rng = fixed()
+    rng = fixed(1)
     values = [np.asarray(law._rvs((), rng)).item() for law in laws]
     return Draws._from(objects(values) if isinstance(values[0], str) else values)

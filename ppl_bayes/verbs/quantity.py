@@ -104,7 +104,7 @@ class Parameters:
         )
 
     def base(self, psi: Psi) -> tuple[Univariate, Monotone | None] | None:
-        """Give the parameter of which ``psi`` is a one-to-one function, if any, and the function."""
+        """Give the law of any parameter that ``psi`` is one-to-one in, and the function."""
         if len(psi.arguments) > 1 or psi.arguments[0] not in self.names:
             return None
         law = self.marginal(psi.arguments[0])
@@ -128,7 +128,8 @@ class Parameters:
             if prod(shape) * count > _MOST_DRAWS and not self.member(shape, 0).base(psi):
                 raise ValueError(
                     f"A batch must have at most {_MOST_DRAWS // count:,} members when psi is "
-                    f"simulated, but it has {prod(shape):,}. Take it in parts, or chunk it with Dask."
+                    f"simulated, but it has {prod(shape):,}. Take it in parts, or chunk it with "
+                    "Dask."
                 )
             return Each._from(
                 [self.member(shape, i).of(psi, count, rng) for i in range(prod(shape))], shape
