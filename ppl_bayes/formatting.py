@@ -44,7 +44,7 @@ def chance(p: float, mcse: float = 0.0) -> str:
     """Write a probability so that one near 1 does not print as 1."""
     if mcse > 0.02:  # a third digit would be noise
         return f"{p:.2f} (± {mcse:.2f} Monte Carlo error)"
-    return measured(p, mcse, 10 * (1 - p) if 1e-12 < 1 - p < 0.01 else 0.0)
+    return measured(p, mcse, 10 * (1 - p) if 1e-7 < 1 - p < 0.01 else 0.0)
 
 
 def percent(p: float) -> str:

@@ -117,7 +117,10 @@ def cells(frame: "pd.DataFrame", spread: str, most: int = 12) -> Rows:
     rows = [
         (
             ", ".join(map(str, name)) if isinstance(name, tuple) else str(name),
-            *(number(value, 0.0 if c == spread else row[spread]) for c, value in row.items()),
+            *(
+                number(value, 0.0 if c == spread else row.get(spread, 0.0))
+                for c, value in row.items()
+            ),
         )
         for name, row in frame.head(most).iterrows()
     ]

@@ -284,3 +284,12 @@ def test_a_lazy_batch_without_labels_keeps_its_members_apart(measurements):
     )
     with pytest.raises(ValueError, match="dim and by"):
         NORMAL.fit(values.chunk(site=2), dim="obs", by=list("ab") * 6)
+
+
+def test_a_batch_of_labelled_hypotheses_is_tabulated_and_reported():
+    model = pb.TableModel(pb.Finite({"ill": 1, "well": 9}), {"ill": [0.1, 0.9], "well": [0.9, 0.1]})
+    fit = model.fit([1, 0, 1], by=list("aab"))
+    np.testing.assert_allclose(fit.to_dataframe()["P(ill)"], [0.1, 0.5])
+    assert "P(ill)" in fit.report().to_html()
+    with pytest.raises(ValueError, match="zz"):
+        fit.sel(group="zz")

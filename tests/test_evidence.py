@@ -1,5 +1,7 @@
 """Relative belief, bias and study design, against their definitions."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -299,3 +301,50 @@ def test_extreme_priors():
     assert steps.fit([1]).posterior().cdf(0.5) == pytest.approx(0.09 / (0.09 + 3 * 0.64))
     law = pb.NormalMeanModel(pb.Normal(0, 1)).predict(lambda mu, x: pb.Normal(mu + x[0], 1))
     assert law.std() == pytest.approx(6**0.5, abs=4 * law.std().mcse)
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        pb.NormalGamma(0, 1, 0.1, 0.1),
+        pb.NormalGamma(0, 100, 1, 1),
+        pb.NormalGamma(0, 1, 0.001, 0.001),
+    ],
+    ids=repr,
+)
+def test_a_simulated_ratio_is_honest_under_heavy_tailed_priors(prior):
+    fit = pb.NormalModel(prior).fit(np.random.default_rng(0).normal(1, 2, 30))
+    for name, psi, value in (
+        ("sigma", lambda mu, sigma: sigma + 0 * mu, 2),
+        ("mu", lambda mu, sigma: mu + 0 * sigma, 1),
+    ):
+        found = fit.evidence(psi, value)
+        assert found.ratio == pytest.approx(fit.evidence(name, value).ratio, abs=3.5 * found.mcse)
+        assert found.mcse < 0.3 * found.ratio
+
+
+def test_a_risk_in_a_heavy_tail():
+    def risk(shape):
+        return pb.ExponentialModel(pb.Gamma(shape, 1)).risk(lambda rate: 1 / rate, n=3).value
+
+    assert risk(2.2) == pytest.approx(1 / (1.2 * 0.2 * 4.2))
+    assert risk(1.5) == np.inf
+    assert pb.NormalModel(pb.NormalGamma(0, 1, 0.8, 2)).risk("mu", n=3).value == np.inf
+
+
+def test_a_table_is_sized_as_the_same_bernoulli_study_is():
+    table = pb.TableModel(pb.Finite(["a", "b"]), {"a": [0.98, 0.02], "b": [0.9, 0.1]})
+    assert (
+        table.sample_size("theta", "a").n
+        == pb.BernoulliModel(pb.Finite([0.02, 0.1])).sample_size("theta", 0.02).n
+        == 103
+    )
+
+
+def test_results_that_hold_a_lambda_pickle():
+    fit = pb.BernoulliModel(pb.Beta(2, 3)).fit([1, 0])
+    for law in (
+        fit.posterior(lambda theta: theta**2),
+        fit.predict(lambda theta: stats.norm(theta)),
+    ):
+        assert pickle.loads(pickle.dumps(law)).cdf(0.3) == law.cdf(0.3)

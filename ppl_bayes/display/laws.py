@@ -147,6 +147,8 @@ def plot_fit(fit: Fit, psi: Any = None, prob: float = 0.95, **options: Any) -> A
                 height,
                 min(canvas.draw_law(ax, prior, span, "prior", color=MUTED, back=True), 2 * height),
             )
+        if (null := fit._null(each)) is not None and span[0] < null < span[1]:
+            ax.axvline(null, color=ALERT, lw=1.2, label="no difference")
         canvas.set_view(ax, posterior, span, height)
         canvas.finish(ax, name)
     canvas.legend(axes)
@@ -204,6 +206,21 @@ def plot_predictive(fit: Any, prob: float = 0.95, **options: Any) -> Any:
     return collection
 
 
+def _rows(ax: Any, region: Any, kind: str, medians: Any, order: Any, rows: Any, few: bool) -> None:
+    style = {"lw": 2} if few else {"lw": 0.6, "alpha": 0.6}
+    for ends in region.intervals or [(region.lower, region.upper)]:
+        ax.hlines(rows, *(np.ravel(end)[order] for end in ends), color=MAIN, label=kind, **style)
+    ax.plot(
+        medians[order],
+        rows,
+        "o" if few else "-",
+        color=MAIN if few else "0.1",
+        mfc="white",
+        ms=5,
+        label="median",
+    )
+
+
 def forest(laws: dict[Any, Any], prob: float, **options: Any) -> Any:
     """Draw each member's median and HPD region on a row. A long batch is sorted, and unnamed."""
     first = next(iter(laws.values()))
@@ -213,30 +230,21 @@ def forest(laws: dict[Any, Any], prob: float, **options: Any) -> Any:
         laws, height=1.2 + 0.22 * min(count, _MOST_ROWS) if count <= _MOST_ROWS else 5, **options
     )
     for ax, (name, law) in zip(axes, laws.items(), strict=True):
-        medians, region = np.ravel(law.median()), law.hpd(prob)
+        labelled = canvas.is_labelled(law._plain)
+        medians = np.ravel(law.pdf(law.values[0]) if labelled else law.median())
         few = count <= _MOST_ROWS
         order = np.arange(count) if few else np.argsort(medians)[:: 1 + count // 2000]
         rows = np.arange(len(order)) if few else np.linspace(0, count - 1, len(order))
-        pieces = region.intervals or [(region.lower, region.upper)]
-        for i, (lower, upper) in enumerate(pieces):
-            ax.hlines(
-                rows,
-                np.ravel(lower)[order],
-                np.ravel(upper)[order],
-                color=MAIN,
-                lw=2 if few else 0.6,
-                alpha=1 if few else 0.6,
-                label=None if i else f"{percent(prob)} HPD region",
-            )
-        ax.plot(
-            medians[order],
-            rows,
-            "o" if few else "-",
-            color=MAIN if few else "0.1",
-            mfc="white",
-            ms=5,
-            label="median",
-        )
+        if labelled:
+            for value in law.values[:8]:
+                ax.plot(
+                    np.ravel(law.pdf(value))[order],
+                    rows,
+                    "o" if few else ".",
+                    label=canvas.text(f"P({value})"),
+                )
+        else:
+            _rows(ax, law.hpd(prob), f"{percent(prob)} HPD region", medians, order, rows, few)
         if few:
             index = labels.positions.to_series().index if labels else list(np.ndindex(shape))
             ax.set_yticks(

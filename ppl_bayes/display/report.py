@@ -184,7 +184,7 @@ class Report:
             found = fit.relative_belief(name)
             region = found.plausible
             if region.prob == 0:
-                section.sentences.append(f"The data are evidence for no value of {found.psi}.")
+                section.sentences.append(f"{found._sentence()}.")
                 continue
             content = chance(region.prob)
             section.sentences.append(

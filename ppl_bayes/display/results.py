@@ -1,5 +1,6 @@
 """Plots of checks, comparisons, relative belief, bias and power."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ def plot_checks(checks: Checks | Check, **options: Any) -> Any:
     collection, axes = canvas.panels([check.name for check in shown], **options)
     for ax, check in zip(axes, shown, strict=True):
         judged = not check.batch_shape and check.passed is not None
-        p_value = f"p = {number(check.p_value, digits=2)}, " if judged else ""
+        p_value = re.split(r" \(|,", check._p_text())[0] + ", " if judged else ""
         title = f"{check.name}: {p_value}{check._verdict()}"
         if check.batch_shape:
             ax.hist(

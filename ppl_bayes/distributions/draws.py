@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Draws(Univariate):
     values: Array
     bounds: tuple[float, float]
     atoms: Array
-    _fields = ("values", "bounds", "atoms")
+    _fields: ClassVar[tuple[str, ...]] = ("values", "bounds", "atoms")
     _shared = _fields
     _noise = 1e-9
     _smoother = staticmethod(smooth_counts)
@@ -127,6 +127,16 @@ class Draws(Univariate):
         )
         listed = (own > 0) | np.isin(x, self.atoms)
         return np.where(listed, own, counts.sum(axis=0)), np.where(listed, 1.0, width)
+
+    def _piles_up_at(self, x: Array) -> bool:
+        """Say whether x is at or past an end, not known beforehand, where the draws pile up."""
+        atoms, _, pieces = self._clusters
+        return bool(
+            pieces
+            and not (atoms and atoms._logpdf(x) > -np.inf)
+            and np.isinf(self.bounds).all()
+            and not pieces[0].bounds[0] < x < pieces[-1].bounds[1]
+        )
 
     @cached_property
     def _efficiency(self) -> float:
@@ -309,6 +319,14 @@ class Draws(Univariate):
             floors = [grid[valley[log[valley].argmin()]] for valley in valleys]
             hills += np.split(piece.values, np.searchsorted(piece.values, floors))
         return [hill for hill in hills if len(hill)]
+
+    def to_dataframe(self, prob: float = 0.95) -> Any:
+        """Give the summaries; where the values are labels, their probabilities."""
+        return (
+            self._plain._law.to_dataframe()
+            if self.values.dtype == object
+            else super().to_dataframe(prob)
+        )
 
     def _title(self) -> str:
         return f"A law known through {self.values.size:,} draws"

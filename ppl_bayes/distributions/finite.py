@@ -15,7 +15,7 @@ from ..numerics import Array, Function, Shape, quiet
 from ..numerics.quadrature import Integrand
 from ..numerics.roots import lead, pick
 from ..numerics.special import log_sum
-from ..results import objects
+from ..results import objects, table
 from ..shown import Rows
 from .univariate import Univariate, chunks
 
@@ -293,6 +293,12 @@ class Finite(Univariate):
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
         return self._values[choose(self._sums[0][1:], rng.random(shape))]
+
+    def to_dataframe(self, prob: float = 0.95) -> Any:
+        """Give each member's summaries; where the values are labels, their probabilities."""
+        if self._numeric:
+            return super().to_dataframe(prob)
+        return table({f"P({value})": self.pdf(value) for value in self.values})
 
     def _title(self) -> str:
         law = self._plain

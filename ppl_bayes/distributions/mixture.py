@@ -46,7 +46,8 @@ class Mixture(Distribution):
         weights, own = read_weights(weights, len(laws), "components")
         if len({law.coordinates if isinstance(law, Joint) else None for law in laws}) > 1:
             raise TypeError(
-                f"components must be laws of the same quantities, but they are {laws}. Mix like "
+                "components must be laws of the same quantities, in one order, but they are "
+                f"{laws}. Mix like "
                 "with like."
             )
         _, labels, places = join(

@@ -230,7 +230,8 @@ class LinearNormalGamma(NormalGamma):
         )
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
-        return self._at(np.asarray(self._precision._rvs(shape, rng)), rng)
+        # A tiny shape draws precisions that underflow to 0, and then locations that are infinite.
+        return self._at(np.asarray(np.maximum(self._precision._rvs(shape, rng), 1e-290)), rng)
 
     def _given(self, name: Hashable, value: Array, shape: Shape, rng: np.random.Generator) -> Array:
         if name not in self.terms:

@@ -1,6 +1,5 @@
 """The usual verbs for any PyMC model."""
 
-import pickle
 import warnings
 from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cached_property
@@ -23,6 +22,7 @@ from ..sampling.forward import silent
 from ..sampling.variables import Elements, ModelVariables
 from ..shown import Rows
 from ..verbs.checks import Check, Checks
+from ..verbs.functions import Portable
 from .datatree import GROUPS, POINTWISE, require_room
 from .fit import Fit
 
@@ -31,7 +31,7 @@ _MOST_PRIOR_CELLS = 4 * 10**7
 _MOST_DIAGNOSED = 300
 
 
-class PyMCFit(Fit):
+class PyMCFit(Fit, Portable):
     """A user's PyMC model with its data. It samples the posterior only when a verb needs it.
 
     ``psi`` may name a free variable, a deterministic or an element such as ``"b[0]"``, or be a
@@ -62,15 +62,6 @@ class PyMCFit(Fit):
     def _rng(self, purpose: int) -> np.random.Generator:
         """Give each verb its own stream, so that it gives the same answer on every call."""
         return np.random.default_rng([self._seed, purpose])
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle through cloudpickle, as PyMC's models need."""
-        import cloudpickle
-
-        state = {name: self.__dict__[name] for name in ("model", "_options", "_seed")}
-        return _restored, (
-            cloudpickle.dumps(state | {"_given": self.__dict__.get("idata", self._given)}),
-        )
 
     @cached_property
     def idata(self) -> xr.DataTree:
@@ -152,7 +143,7 @@ class PyMCFit(Fit):
                 f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, "
                 f"not {self._elements.shapes[name]}. Pass this model's draws, or none."
             )
-        return {name: draws}
+        return {name: draws.copy()}
 
     @property
     def _headline(self) -> tuple[Hashable, ...]:
@@ -337,7 +328,7 @@ def _in_own_order(model: pm.Model, idata: xr.DataTree) -> xr.DataTree:
             held = posterior.indexes[dim]
             if held.is_unique and set(held) == set(labels):
                 posterior = posterior.isel({dim: held.get_indexer(list(labels))})
-    idata["posterior"] = posterior
+    idata["posterior"] = posterior.copy(deep=True)
     return idata
 
 
@@ -358,12 +349,6 @@ def _in_own_terms(model: Any, idata: xr.DataTree) -> xr.DataTree | None:
     idata = model._re_center_intercept(idata)
     del idata["posterior"].attrs["modeling_interface"]
     return idata
-
-
-def _restored(state: bytes) -> PyMCFit:
-    fit = object.__new__(PyMCFit)
-    fit.__dict__.update(pickle.loads(state))
-    return fit
 
 
 def as_pymc(model: Any) -> pm.Model:

@@ -16,6 +16,7 @@ from ..inputs.rules import PROBABILITY, fixed, single
 from ..numerics import Array, Shape, quiet
 from ..shown import Rows
 from ..verbs.checks import Check, Checks
+from ..verbs.functions import Portable
 from ..verbs.quantity import DRAWS, Parameters, Psi
 from .fit import Fit
 from .lazy import Lazy
@@ -78,7 +79,7 @@ class Pair(Parameters):
         )
 
 
-class Contrast(Fit):
+class Contrast(Fit, Portable):
     """A fit for two independent groups, a and b."""
 
     groups: tuple[Fit, Fit]
@@ -190,6 +191,9 @@ class Contrast(Fit):
                 for g, own in drawn.items()
             }
         )
+
+    def _null(self, psi: Any) -> float | None:
+        return WAYS[psi].of(0.5, 0.5) if isinstance(psi, str) else None
 
     def _ingredients(self) -> Rows:
         name = self.groups[0]._before.read(self._psi).name

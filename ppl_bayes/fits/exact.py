@@ -64,7 +64,13 @@ class ExactFit(ModelFit):
             raise ValueError(
                 f"sel needs a labelled batch, but this fit has no labels for {labels}. Use fit[i]."
             )
-        return self._at(self._labels.positions.sel(labels))
+        try:
+            return self._at(self._labels.positions.sel(labels))
+        except KeyError:
+            known = {dim: list(index[:6]) for dim, index in self._labels.positions.indexes.items()}
+            raise ValueError(
+                f"sel must name members of the batch, but {labels} is not among {known}. Check it."
+            ) from None
 
     def _at(self, positions: Any) -> "ExactFit":
         positions = positions.reset_coords(drop=True)

@@ -263,6 +263,10 @@ class Fit(Plotted):
         """Give the plot of the data against the predictive, if this fit can draw one."""
         return None
 
+    def _null(self, psi: Any) -> float | None:
+        """Give the value that means no difference, if there is one."""
+        return None
+
     def _remarks(self) -> list[str]:
         return []
 

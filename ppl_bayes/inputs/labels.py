@@ -75,7 +75,7 @@ class Labels:
         extra = len(shape) - len(self.shape)
         points = ["point"] if extra == 1 else [f"point_{i}" for i in range(extra)]
         return xr.DataArray(
-            np.broadcast_to(values, shape + values.shape[split:]),
+            np.array(np.broadcast_to(values, shape + values.shape[split:])),
             coords=self.positions.coords,
             dims=(*points, *self.positions.dims, *event),
         )

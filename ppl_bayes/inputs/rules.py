@@ -21,7 +21,7 @@ class Rule(NamedTuple):
     remedy: str
 
 
-def whole(least: int, remedy: str = "Pass a count, not a share.") -> Rule:
+def whole(least: int, remedy: str = "Pass a count within that range, not a share.") -> Rule:
     """Make the rule for a count that starts at ``least``."""
     return Rule(
         f"a whole number from {least} to 1e15",

@@ -78,7 +78,7 @@ def _least(study: Study, n: Array, loss: Loss) -> Any:
             terms = weights * posterior_risks(model._summary(*np.broadcast_arrays(totals, n)))
             if not terms[weights < 10.0 ** -(reach**2 / 4.7)].sum() > 1e-6 * terms.sum():
                 return terms.sum()
-        return np.inf if terms[np.argmin(weights)] > 1e-3 * terms.max() else terms.sum()
+        return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
     moment = {"quadratic": study.prior._std, "absolute": study.prior._mean}.get(loss.name)
     if study.base and moment and not np.isfinite(moment()):  # no simulation could show it
         return np.inf

@@ -35,7 +35,13 @@ def sample_size(question: Question, against: float, in_favor: float) -> SampleSi
     model: Any = question.study.model
     toothed = exact and not (question.exact and not model._predictive(model._prior, 1.0)._integer)
     width = (
-        200_000 if question.quick else 8 if not toothed else 64 if question.value is None else 600
+        200_000
+        if question.quick
+        else 8
+        if not toothed
+        else 24
+        if question.value is None and not question.study.listed
+        else 600
     )
     tried, failing = np.empty(0), np.empty(0)
 

@@ -111,7 +111,10 @@ class Sampler:
         factor = np.linalg.qr(factor[::-1].T, mode="r").T[::-1, ::-1]
         compiled = self._with(data, centre, factor, 1.0)
         try:
-            tree = nutpie.sample(compiled, seed=int(rng.integers(2**63)), **options)
+            # Steps are so cheap that keeping every other draw gives a larger effective size for
+            # little. nutpie's mindepth would too, but it biases the draws from a skewed posterior.
+            twice = options | {"draws": 2 * options["draws"]}
+            tree = nutpie.sample(compiled, seed=int(rng.integers(2**63)), **twice)
         except AttributeError as error:
             raise TypeError(
                 "sample's options must be nutpie.sample's, such as tune and target_accept, but "
@@ -119,14 +122,20 @@ class Sampler:
             ) from None
 
         def joined(*names: str) -> Array:
-            parts = [tree.posterior[name].values for name in names[: 1 + self.has_precision]]
+            parts = [
+                tree.posterior[name].values[:, 1::2] for name in names[: 1 + self.has_precision]
+            ]
             return np.concatenate([x.reshape(*x.shape[:2], -1) for x in parts], axis=-1)
 
         evidence = np.nan
         if weigh:
             z = joined("z", "z_precision").reshape(-1, size)
             evidence = log_integral(_density(compiled), z, rng) + log_determinant(factor)
-        return Run(joined("point", "precision"), tree.sample_stats.to_dataset(), evidence)
+        stats = tree.sample_stats.to_dataset()
+        diverging = stats["diverging"].values
+        stats = stats.isel(draw=slice(1, None, 2)).assign_coords(draw=np.arange(options["draws"]))
+        stats["diverging"] = ("chain", "draw"), diverging[:, ::2] | diverging[:, 1::2]
+        return Run(joined("point", "precision"), stats, evidence)
 
 
 def _start(size: int, seed: int | None) -> Array:

@@ -38,7 +38,6 @@ def sample_posterior(
         "draws": size[1],
         "tune": 300,
         "target_accept": 0.85,
-        "mindepth": 2,  # on a standard normal this doubles the effective size, at almost no cost
         "save_warmup": False,
     } | options
     rng = generator(seed)

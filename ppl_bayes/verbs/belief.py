@@ -12,6 +12,7 @@ from ..distributions.ordering import Line, Ordering, rows_of
 from ..distributions.region import Region
 from ..distributions.transformed import Monotone
 from ..distributions.univariate import Univariate
+from ..distributions.zoomed import Zoomed
 from ..formatting import span
 from ..inputs.containers import show
 from ..inputs.labels import Estimate
@@ -38,6 +39,12 @@ class Belief:
     posterior: Univariate
     change: Monotone | None = None
     likelihood: tuple[Function, Array] | None = None
+
+    def __post_init__(self) -> None:
+        """Resolve a simulated prior's density where the posterior lies."""
+        if isinstance(self.prior, Draws) and self.prior._parts()[2]:
+            focus = self.posterior._ppf(np.array([0.002, 0.998]))
+            object.__setattr__(self, "prior", Zoomed._on(self.prior, focus))
 
     @property
     def method(self) -> str:
@@ -177,8 +184,11 @@ class Belief:
             known &= self.prior._logpdf(x) > -np.inf
         if not self.simulated:
             return np.where(known, np.exp(self.limit(x)), np.nan)
-        known &= np.minimum(density(self.posterior, x)[1], density(self.prior, x)[1]) >= ENOUGH
-        return np.where(known, np.exp(self.log_ratio(x)), np.nan)
+        (after, count), (before, prior_count) = (
+            density(law, x) for law in (self.posterior, self.prior)
+        )
+        known &= np.minimum(count, prior_count) >= ENOUGH
+        return np.where(known, np.exp(after - before), np.nan)
 
 
 @dataclass(frozen=True, eq=False)

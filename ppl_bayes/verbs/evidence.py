@@ -122,7 +122,8 @@ def _of_point(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
         return {"log_ratio": log, "strength": strength, "bayes_factor": np.exp(log)}
     laws = belief.posterior, belief.prior
     logs, counts = zip(*(density(law, x) for law in laws), strict=True)
-    if not isinstance(belief.prior, Draws) and not np.isfinite(logs[1]):
+    prior = belief.prior
+    if prior._piles_up_at(x) if isinstance(prior, Draws) else not np.isfinite(logs[1]):
         raise ValueError(
             "Draws give a ratio only where the prior density is positive and finite, but it is "
             "not "
@@ -260,6 +261,8 @@ class RelativeBelief(Result, Plotted):
         return super().to_dataframe().join(region)
 
     def _sentence(self) -> str:
+        if self.plausible.prob == 0:
+            return f"The data favour no value of {self.psi}"
         width = np.nan_to_num(self.plausible.upper - self.plausible.lower) / 4
         return f"The data favour {self.psi} = {measured(self.estimate, self.mcse, width)} most"
 

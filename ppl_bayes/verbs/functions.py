@@ -1,6 +1,7 @@
 """Call a user's function of named parameters on arrays, whether or not it was written for them."""
 
 import inspect
+import pickle
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
@@ -61,8 +62,22 @@ def describe(f: Callable[..., Any], arguments: Collection[str]) -> str:
     return f"{name}({', '.join(arguments)})" if name == "psi" or _takes_position(f) else name
 
 
+class Portable:
+    """Holds a user's function, and can be pickled even when that is a lambda."""
+
+    def __getstate__(self) -> bytes:
+        """Give the attributes, pickled by value."""
+        import cloudpickle
+
+        return cloudpickle.dumps(self.__dict__)
+
+    def __setstate__(self, state: bytes) -> None:
+        """Restore the attributes."""
+        self.__dict__.update(pickle.loads(state))
+
+
 @dataclass(frozen=True)
-class Elementwise:
+class Elementwise(Portable):
     """A function that is tried on whole arrays, and called point by point if that fails.
 
     An argument with more axes than ``shape`` is a vector or matrix at each point.

@@ -17,7 +17,7 @@ from ..distributions.univariate import Univariate
 from ..inputs.rules import fixed
 from ..numerics import Array
 from ..results import objects
-from .functions import arguments_of
+from .functions import Portable, arguments_of
 from .quantity import Parameters
 
 _DRAWS = 20_000
@@ -26,7 +26,7 @@ CALLS = 4_000
 
 
 @dataclass(frozen=True)
-class Given:
+class Given(Portable):
     """Maps one parameter's values, or positions among draws, to the new quantity's laws."""
 
     g: Callable[..., Any]
