@@ -17,3 +17,8 @@ settings.load_profile("seeded")
 def data():
     folder = Path(__file__).parents[1] / "data"
     return lambda name: pd.read_csv(folder / f"{name}.csv")
+
+
+def pytest_make_parametrize_id(val):
+    """Name a SciPy distribution without its address, which would differ between workers."""
+    return getattr(getattr(val, "dist", None), "name", None)

@@ -78,7 +78,6 @@ def test_the_plausible_regions_coverage_is_one_minus_the_bias_against(a, b, n):
         stats.triang(0.3),
         pb.Mixture([pb.Finite([0.3]), pb.Beta(1, 1)]),
     ],
-    ids=repr,
 )
 @pytest.mark.parametrize(("n", "value", "delta"), [(1, 0.3, 0.1), (17, 0.3, 0.05), (60, 0.3, 0.4)])
 def test_bias_equals_brute_force(prior, n, value, delta):

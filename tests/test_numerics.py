@@ -95,7 +95,6 @@ def test_an_interval_far_in_a_tail_has_a_finite_log_ratio():
         (stats.gamma(0.01, scale=100), pb.Gamma(0.01, 0.01), {"n": 5, "total": 0}),
         (stats.gamma(3), pb.Gamma(3, 1), {"n": 100, "total": 9000}),
     ],
-    ids=str,
 )
 def test_quadrature_equals_the_conjugate_answer(prior, twin, data):
     kind = {pb.Beta: pb.BernoulliModel, pb.Normal: pb.NormalMeanModel, pb.Gamma: pb.PoissonModel}[

@@ -225,6 +225,10 @@ def test_translated_priors_have_the_same_quantiles(prior):
             {"theta": 0.6},
         ),
         (
+            pb.BernoulliModel(pb.Mixture([pb.Beta(3, 1), stats.beta(2, 3, 0.2, 0.6)])),
+            {"theta": 0.6},
+        ),
+        (
             pb.NormalModel(
                 pb.Mixture([pb.NormalGamma(0, 1, 2, 3), pb.NormalGamma(2, 3, 4, 1)], [0.7, 0.3])
             ),
@@ -237,7 +241,7 @@ def test_translated_priors_have_the_same_quantiles(prior):
             {"theta": np.array([0.6, 0.4])},
         ),
     ],
-    ids=["beta", "normal-gamma", "dirichlet"],
+    ids=["beta", "shifted", "normal-gamma", "dirichlet"],
 )
 def test_a_mixture_is_marginalised_in_pymc(model, point):
     built = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc([1, 0]))

@@ -1,8 +1,7 @@
 """Simulation-based calibration of nutpie on a PyMC model that is compiled once."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from ppl_bayes.anymodel.result import require_count
 from ppl_bayes.anymodel.simulation import Simulator, observed_data, private_copy, require_simulable
 from ppl_bayes.anymodel.structure import is_imputed
 from ppl_bayes.progress import progress_bar
+from ppl_bayes.sampling.variables import element_names
 
 type Simulate = Callable[[np.random.Generator], Mapping[str, ArrayLike]]
 
@@ -87,7 +87,9 @@ def pymc_ranks(
             continue
         for name, values in posterior.items():
             found = rank_among(truth[name], values, rng).ravel()
-            for label, rank in zip(_labels(model, name, values.shape[1:]), found, strict=True):
+            for label, rank in zip(
+                element_names(model, name, values.shape[1:]), found, strict=True
+            ):
                 ranks.setdefault(label, []).append(int(rank))
     if not ranks:
         raise ValueError(
@@ -179,12 +181,3 @@ class Refitter:
 
 def _slot(name: str) -> str:
     return f"{name}_simulated__"
-
-
-def _labels(model: pm.Model, name: str, shape: tuple[int, ...]) -> Iterator[str]:
-    """Name each element of a variable, by its coordinates where they tell the elements apart."""
-    dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
-    coords = [model.coords.get(dim) or () for dim in dims]
-    axes = [c if len(set(c)) == n else range(n) for c, n in zip(coords, shape, strict=True)]
-    for index in product(*axes):
-        yield f"{name}[{', '.join(map(str, index))}]" if index else name

@@ -1,9 +1,7 @@
 """Posterior predictive checks of a PyMC model (Gelman, Meng and Stern, 1996)."""
 
 import inspect
-import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import arviz as az
@@ -23,6 +21,7 @@ from ppl_bayes.anymodel.simulation import (
 )
 from ppl_bayes.anymodel.structure import is_imputed
 from ppl_bayes.progress import progress_bar
+from ppl_bayes.sampling.forward import silent
 
 type Discrepancy = Callable[..., Any]
 type Discrepancies = Discrepancy | Sequence[Discrepancy] | Mapping[str, Discrepancy]
@@ -114,12 +113,6 @@ def _posterior(model: pm.Model, idata: xr.DataTree) -> xr.Dataset:
             "has none. Pass the result of pm.sample."
         )
     posterior = idata["posterior"].to_dataset()
-    if posterior.attrs.get("modeling_interface") == "bambi":
-        raise ValueError(
-            "idata must be drawn from the PyMC model itself, but Bambi made it. Bambi shifts the "
-            "intercept and drops the offsets, so its draws are of other parameters. "
-            "Leave idata out, or use pm.sample(model=model)."
-        )
     if missing := [
         rv.name for rv in model.free_RVs if rv.name not in posterior and not is_imputed(rv)
     ]:
@@ -132,7 +125,7 @@ def _posterior(model: pm.Model, idata: xr.DataTree) -> xr.Dataset:
 
 def _predict(model: pm.Model, posterior: xr.Dataset, rng: np.random.Generator) -> xr.DataTree:
     given = [rv.name for rv in model.free_RVs if rv.name in posterior]
-    with _quiet(), numpy_only():
+    with silent(), numpy_only():
         tree: xr.DataTree = pm.sample_posterior_predictive(
             posterior[given],
             model=private_copy(model),
@@ -143,18 +136,6 @@ def _predict(model: pm.Model, posterior: xr.Dataset, rng: np.random.Generator) -
             compile_kwargs={"mode": NUMPY_MODE},
         )
     return tree
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Hold back PyMC's note of which variables it samples."""
-    logger = logging.getLogger("pymc.sampling.forward")
-    level = logger.level
-    logger.setLevel(logging.WARNING)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
 
 
 def _flat(draws: xr.DataArray) -> NDArray[Any]:

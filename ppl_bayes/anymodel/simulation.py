@@ -191,7 +191,9 @@ def _draw_in_turn(graph: list[Tensor], seed: int) -> Compiled:
     ]
 
 
-def prior_draws(model: pm.Model, draws: int, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
+def prior_draws(
+    model: pm.Model, draws: int, rng: np.random.Generator, names: Sequence[str] = ()
+) -> dict[str, NDArray[Any]]:
     """Draw the free variables and deterministics of a model from its prior.
 
     Parameters
@@ -202,6 +204,8 @@ def prior_draws(model: pm.Model, draws: int, rng: np.random.Generator) -> dict[s
         The number of draws.
     rng
         The source of randomness.
+    names
+        The variables to give; by default, all.
 
     Returns
     -------
@@ -211,7 +215,7 @@ def prior_draws(model: pm.Model, draws: int, rng: np.random.Generator) -> dict[s
     """
     require_simulable(model)
     require_count("draws", draws, 1)
-    variables = model.free_RVs + model.deterministics
+    variables = [model[name] for name in names] or model.free_RVs + model.deterministics
     values = Simulator(model, variables, rng)(draws)
     if variables and not values:
         raise ValueError(

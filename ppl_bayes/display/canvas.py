@@ -171,34 +171,20 @@ def draw_law(
     ax.plot(x, heights, color=color, ls="--" if back else "-", lw=1.3 if back else 1.8, label=label)
     if held is not None and held.any():
         ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
-    for value, mass in (
-        zip(atoms._values, np.exp(atoms._log_masses) / (1 + np.exp(-log_odds)), strict=True)
-        if atoms
-        else ()
-    ):
-        # A point mass has no density, so its height is its share of the panel.
-        ax.plot(
-            [value] * 2,
-            [0, 0.9 * mass],
-            color=color,
-            marker="o",
-            markevery=[1],
-            mfc="white" if back else color,
-            ls="--" if back else "-",
-            transform=ax.get_xaxis_transform(),
-        )
-        ax.annotate(
-            f"P = {mass:.2g}",
-            (value, 0.9 * mass),
-            (-8 if back else 8, 0),
-            xycoords=ax.get_xaxis_transform(),
-            textcoords="offset points",
-            ha="right" if back else "left",
-            va="center",
-            color=color,
-            fontsize="small",
-        )
+    if atoms:
+        _stems(ax, atoms._values, np.exp(atoms._log_masses) / (1 + np.exp(-log_odds)), color, back)
     return top
+
+
+def _stems(ax: Any, values: Array, masses: Array, color: str, back: bool) -> None:
+    """Draw point masses beside a density. They have none, so a height is a share of the panel."""
+    place = ax.get_xaxis_transform()
+    ax.vlines(values, 0, 0.9 * masses, color=color, ls="--" if back else "-", transform=place)
+    ax.plot(values, 0.9 * masses, "o", color=color, mfc="white" if back else color, transform=place)
+    style = {"xycoords": place, "textcoords": "offset points", "color": color, "size": "small"}
+    for value, mass in zip(values, masses, strict=True) if len(values) <= 4 else ():
+        offset, side = (-8, "right") if back else (8, "left")
+        ax.annotate(f"P = {mass:.2g}", (value, 0.9 * mass), (offset, 0), ha=side, **style)
 
 
 def _bars(
@@ -270,38 +256,23 @@ def draw_values(ax: Any, values: Array, law: Univariate, span: Any, label: str) 
         return float(shares.max())
     assert line
     values = (values[atoms._find(values) < 0] if atoms else values).astype(float)
-    edges = np.linspace(
-        span[0],
-        span[1],
-        int(
-            np.clip(
-                2
-                * size ** (1 / 3)
-                * np.ptp(span)
-                / (3 * np.ptp(np.quantile(values, [0.2, 0.8])) or np.ptp(span)),
-                10,
-                60,
-            )
-        )
-        + 1,
-    )
-    distinct = np.unique(values)
-    step = (
-        1.0
-        if line._integer
-        else np.median(np.diff(distinct))
-        if 2 < len(distinct) < size / 5
-        else 0.0
-    )
-    if step:  # rounded data get bins that fit their grid
-        step *= np.ceil((edges[1] - edges[0]) / step / 1.5)
-        start = distinct[0] - (0.5 if line._integer else step / 2)
-        edges = start + step * np.arange(
-            np.floor((span[0] - start) / step), np.ceil((span[1] - start) / step) + 1
-        )
+    edges = _bins(values, span, line._integer)
     heights = np.histogram(values, edges)[0] / (size * np.diff(edges))
     ax.stairs(heights, edges, fill=True, color="0.82", label=label, zorder=0)
     return float(heights.max())
+
+
+def _bins(values: Array, span: tuple[float, float], whole: bool) -> Array:
+    """Give a histogram's edges. Whole or rounded values get bins that fit their grid."""
+    low, high = span
+    bulk = 3 * np.ptp(np.quantile(values, [0.2, 0.8])) or high - low
+    count = int(np.clip(2 * len(values) ** (1 / 3) * (high - low) / bulk, 10, 60))
+    distinct = np.unique(values)
+    if not (whole or 2 < len(distinct) < len(values) / 5):
+        return np.linspace(low, high, count + 1)
+    grid = 1.0 if whole else np.median(np.diff(distinct))
+    step, start = grid * np.ceil((high - low) / count / grid / 1.5), distinct[0] - grid / 2
+    return start + step * np.arange((low - start) // step, (high - start) // step + 2)
 
 
 def set_view(ax: Any, law: Univariate, span: Any, height: float) -> None:

@@ -7,10 +7,10 @@ import numpy as np
 from scipy import special
 
 from ..numerics import Array
-from ..numerics.roots import lead
+from ..numerics.batches import chunks, lead
 from .ordering import Line
 from .region import Region
-from .univariate import HPD, Univariate, chunks
+from .univariate import HPD, Univariate
 
 # The tanh-sinh rule on (0, 1/2), which copes with a quantile function's pole at 0.
 _T = np.arange(-19, 25) / 6

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..inputs.rules import fixed
 from ..numerics import Array, Shape
-from ..numerics.roots import lead
+from ..numerics.batches import lead
 from .compound import Compound
 from .draws import Draws
 from .finite import Finite

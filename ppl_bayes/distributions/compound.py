@@ -9,7 +9,7 @@ from scipy import special
 
 from ..inputs.labels import Estimate
 from ..numerics import Array, Function, Shape
-from ..numerics.roots import lead
+from ..numerics.batches import lead
 from .ordering import Line, Ordering
 from .univariate import Univariate
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from ..numerics import Array, Shape
 from ..numerics import special as stable
+from ..numerics.batches import chunks, lead, pick, rows_of
 from ..numerics.exceedance import exceedance, log_overlap
-from ..numerics.roots import lead, pick
-from .ordering import Line, rows_of
+from .ordering import Line
 from .region import Region
-from .univariate import HPD, Univariate, chunks
+from .univariate import HPD, Univariate
 
 _SPREADS = np.linspace(-8, 8, 33)
 _FROM_AN_END = np.unique(np.floor(1.4 ** np.arange(100))) - 1

@@ -12,12 +12,12 @@ from ..inputs.containers import as_column, as_numbers, is_a, show
 from ..inputs.labels import Labels
 from ..inputs.rules import FINITE, NONNEGATIVE, NUMBER, checked, pair, require, single
 from ..numerics import Array, Function, Shape, quiet
+from ..numerics.batches import chunks, lead, pick
 from ..numerics.quadrature import Integrand
-from ..numerics.roots import lead, pick
 from ..numerics.special import log_sum
 from ..results import objects, table
 from ..shown import Rows
-from .univariate import Univariate, chunks
+from .univariate import Univariate
 
 _SAME = 1e-13  # 0.1 * 3 is 0.3
 

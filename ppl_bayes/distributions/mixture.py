@@ -10,14 +10,13 @@ from scipy import special
 from ..formatting import brief
 from ..inputs.labels import join
 from ..numerics import Array, Shape, quiet
+from ..numerics.batches import lead, rows_of
 from ..numerics.quadrature import Integrand
-from ..numerics.roots import lead
 from ..numerics.special import log_sum
 from .distribution import Distribution
 from .external import as_prior
 from .finite import Finite, choose, normalised, read_weights
 from .joint import Joint
-from .ordering import rows_of
 from .univariate import Univariate
 
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from ..numerics import Array, Function
-from ..numerics.roots import first_true, last_true, lead, pick, root, summit
+from ..numerics.batches import first_true, lead, pick, rows_of
+from ..numerics.roots import last_true, root, summit
 from ..results import objects
 from .region import Region
 
@@ -295,11 +296,3 @@ class Ordering:
         x = np.where(peaked, line.peak, top)
         x = np.where(x == line.knots[0], lower, np.where((x == line.knots[-1]) | rising, upper, x))
         return np.where(first >= count, x, top)
-
-
-def rows_of(blocks: list[Array]) -> Array:
-    """Join blocks of rows whose batch axes broadcast."""
-    ndim = max(np.ndim(block) for block in blocks) - 1
-    blocks = [lead(block, ndim) for block in blocks]
-    shape = np.broadcast_shapes(*(block.shape[1:] for block in blocks))
-    return np.concatenate([np.broadcast_to(block, (len(block), *shape)) for block in blocks])

@@ -7,8 +7,9 @@ from typing import Self
 import numpy as np
 
 from ..numerics import Array, Function, Shape
+from ..numerics.batches import lead, pick
 from ..numerics.quadrature import Integrand
-from ..numerics.roots import lead, pick, root
+from ..numerics.roots import root
 from ..numerics.warp import Warp
 from .mixture import mix
 from .ordering import Line, Ordering

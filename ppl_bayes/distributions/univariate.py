@@ -12,14 +12,15 @@ from ..formatting import measured, number
 from ..inputs.labels import mcse_of
 from ..inputs.rules import NUMBER, PROBABILITY, SHARE, pair, require, single
 from ..numerics import Array, Function, Shape, quiet
+from ..numerics.batches import MEMBERS_AT_ONCE, chunks, lead, rows_of
 from ..numerics.quadrature import Integrand, integrate
-from ..numerics.roots import last_true, lead, root
+from ..numerics.roots import last_true, root
 from ..numerics.special import log_sum
 from ..numerics.warp import Warp
 from ..results import first_members, stack, table
 from ..shown import Rows
 from .distribution import Distribution
-from .ordering import Line, Ordering, Points, rows_of
+from .ordering import Line, Ordering, Points
 from .region import Region
 
 if TYPE_CHECKING:
@@ -33,7 +34,6 @@ EQUAL_TAILED = "equal-tailed interval"
 _TAIL_LEVELS = special.ndtr(-np.arange(0.125, 7.5, 0.25))
 _LADDER = np.cumsum(1.3 ** np.arange(17))
 _ABOVE_ANY_DENSITY = 2000.0  # no log density of a float reaches this
-_MEMBERS_AT_ONCE = 8192  # so that the working arrays stay in the cache
 
 
 class Univariate(Distribution):
@@ -302,7 +302,7 @@ class Univariate(Distribution):
 
     def _p_value(self, x: Array) -> Array:
         shape = np.broadcast_shapes(np.shape(x), self.batch_shape)
-        if prod(shape) <= _MEMBERS_AT_ONCE:
+        if prod(shape) <= MEMBERS_AT_ONCE:
             return self._ordering.at_most(self._rank(x))
         x = np.broadcast_to(x, shape).ravel()
         parts = [self._take(shape, i)._p_value(x[i]) for i in chunks(shape)]
@@ -449,8 +449,3 @@ class Univariate(Distribution):
             ("standard deviation", number(std)),
             tuple(region._sentence().split(": ", 1)),
         ]
-
-
-def chunks(shape: Shape, size: int = _MEMBERS_AT_ONCE) -> list[Array]:
-    """Divide a batch's flat positions into runs."""
-    return [np.arange(i, min(i + size, prod(shape))) for i in range(0, prod(shape), size)]

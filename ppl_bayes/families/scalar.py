@@ -13,12 +13,12 @@ from ..distributions.each import Each
 from ..distributions.finite import Finite
 from ..distributions.mixture import Mixture
 from ..distributions.numerical import Tilted
-from ..distributions.univariate import Univariate, chunks
+from ..distributions.univariate import Univariate
 from ..family import Columns, Discrepancy, Summary, Variables, parts_of, select, through
 from ..inputs.containers import show
 from ..model import Model
 from ..numerics import Array, Function
-from ..numerics.roots import lead
+from ..numerics.batches import chunks, lead
 from ..numerics.special import log_sum
 
 

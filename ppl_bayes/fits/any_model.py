@@ -1,6 +1,6 @@
 """The usual verbs for any PyMC model."""
 
-import warnings
+import os
 from collections.abc import Callable, Collection, Hashable, Mapping
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,11 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
+from ..anymodel.adoption import adopted_draws, as_pymc
 from ..anymodel.conflict import prior_conflict
 from ..anymodel.predictive import posterior_predictive, predictive_checks
 from ..anymodel.result import Conflict
-from ..anymodel.simulation import Simulator, observed_data, private_copy, require_simulable
+from ..anymodel.simulation import observed_data, prior_draws, private_copy, require_simulable
 from ..distributions.draws import Draws, SizeRanked, TailRanked
 from ..distributions.each import Each
 from ..inputs.rules import PROBABILITY, generator, one_of, single
@@ -44,17 +45,9 @@ class PyMCFit(Fit, Portable):
     _seed: int
 
     def __init__(self, model: Any, idata: Any, seed: Any, options: dict[str, Any]) -> None:
-        given, model = model, as_pymc(model)
-        if idata is not None:
-            if not (isinstance(idata, xr.DataTree) and "posterior" in idata):
-                raise TypeError(
-                    "idata must be a DataTree with a posterior, but it is a "
-                    f"{type(idata).__name__} without one. Pass what pm.sample gave, or nothing."
-                )
-            idata = _in_own_terms(given, _in_own_order(model, idata.copy()))
         self.__dict__.update(
-            model=private_copy(model),
-            _given=idata,
+            model=private_copy(as_pymc(model)),
+            _given=adopted_draws(model, idata),
             _options=options,
             _seed=int(generator(seed).integers(2**63)),
         )
@@ -70,7 +63,7 @@ class PyMCFit(Fit, Portable):
             return self._given
         options = {
             "chains": 4,
-            "progressbar": _is_large(self.model),
+            "progressbar": not os.environ.get("TQDM_DISABLE"),  # as it does the other bars
             "compute_convergence_checks": False,
         } | self._options
         with silent():
@@ -110,7 +103,6 @@ class PyMCFit(Fit, Portable):
 
     def _prior_draws(self, name: str) -> dict[str, Array]:
         """Draw the prior. A deterministic too large to hold for every draw is refused."""
-        require_simulable(self.model)
         sizes = {v: int(np.prod(shape)) for v, shape in self._elements.shapes.items()}
         free = sum(sizes[rv.name] for rv in self.model.free_RVs)
         count = int(np.clip(_MOST_PRIOR_CELLS // (4 * free), 1_000, _PRIOR_DRAWS))
@@ -123,8 +115,7 @@ class PyMCFit(Fit, Portable):
                 "Pass psi a function of the free variables.",
             )
             names = [*names, name]
-        values = Simulator(self.model, [self.model[v] for v in names], self._rng(1))(count)
-        return {v: draws[None] for v, draws in zip(names, values, strict=True)}
+        return {v: x[None] for v, x in prior_draws(self.model, count, self._rng(1), names).items()}
 
     def _posterior_draws(self, name: str) -> dict[str, Array]:
         posterior, _ = self.idata["posterior"].to_dataset(), self.problems
@@ -310,56 +301,6 @@ class PyMCFit(Fit, Portable):
 
     def _rows(self) -> Rows:
         return super()._rows() if self._is_sampled else self._ingredients()
-
-
-def _is_large(model: pm.Model) -> bool:
-    """Say whether a model is large enough for its sampling to deserve a progress bar."""
-    return (
-        sum(values.size for values in observed_data(model)) > 2_000
-        or sum(map(np.prod, model.eval_rv_shapes().values())) > 200
-    )
-
-
-def _in_own_order(model: pm.Model, idata: xr.DataTree) -> xr.DataTree:
-    """Match the draws' coordinates to the model's by label."""
-    posterior = idata["posterior"].to_dataset()
-    for dim, labels in model.coords.items():
-        if labels is not None and dim in posterior.indexes:
-            held = posterior.indexes[dim]
-            if held.is_unique and set(held) == set(labels):
-                posterior = posterior.isel({dim: held.get_indexer(list(labels))})
-    idata["posterior"] = posterior.copy(deep=True)
-    return idata
-
-
-def _in_own_terms(model: Any, idata: xr.DataTree) -> xr.DataTree | None:
-    """Give draws as the PyMC model defines them, or None if Bambi's changes cannot be undone.
-
-    Bambi samples an intercept at the predictors' means, and then reports the one at 0.
-    """
-    if idata["posterior"].attrs.get("modeling_interface") != "bambi":
-        return idata
-    if isinstance(model, pm.Model):
-        warnings.warn(
-            "idata is not used: Bambi has shifted its intercept, so it no longer fits the PyMC "
-            "model, which will be sampled again. To reuse the draws, pass the Bambi model itself.",
-            stacklevel=4,
-        )
-        return None
-    idata = model._re_center_intercept(idata)
-    del idata["posterior"].attrs["modeling_interface"]
-    return idata
-
-
-def as_pymc(model: Any) -> pm.Model:
-    """Take a PyMC model, or the one that a Bambi model has built."""
-    built = getattr(getattr(model, "backend", None), "model", model)
-    if not isinstance(built, pm.Model):
-        raise TypeError(
-            f"model must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, "
-            "call model.build() first."
-        )
-    return built
 
 
 def _checks(

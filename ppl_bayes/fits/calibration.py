@@ -116,9 +116,9 @@ def calibrate(
 def _of_pymc(
     model: Any, n: Any, simulations: int, draws: int, rng: Any, simulator: Any
 ) -> tuple[dict[Any, Array], int, int]:
+    from ..anymodel.adoption import as_pymc
     from ..anymodel.calibration import pymc_ranks
     from ..anymodel.simulation import observed_data
-    from .any_model import as_pymc
 
     model = as_pymc(model)
     if n is not None and n not in (sizes := [len(np.atleast_1d(x)) for x in observed_data(model)]):

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from ..distributions.univariate import chunks
 from ..family import Columns
 from ..inputs.rules import SIZE, fixed, generator, one_of, single
 from ..numerics import Array
+from ..numerics.batches import chunks
 from ..sampling.trees import batch_axes, draws_dataset, parameters_dataset
 
 POINTWISE = ("log_likelihood", "posterior_predictive", "prior_predictive")

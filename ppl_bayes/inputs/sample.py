@@ -27,13 +27,6 @@ class Sample:
     labels: Labels | None = None
     dropped: int = 0
 
-    @classmethod
-    def of_rows(cls, **columns: Array) -> "Sample":
-        """Make a batch with one member for each row of a matrix of observations."""
-        members, n = columns["data"].shape
-        flat = {name: c.reshape(members * n, *c.shape[2:]) for name, c in columns.items()}
-        return cls(flat, np.repeat(np.arange(members), n), (members,))
-
     @property
     def x(self) -> Array:
         """The observations."""

@@ -8,9 +8,10 @@ import numpy as np
 from ..distributions.continuous import Gamma, Normal
 from ..distributions.counts import Poisson
 from ..distributions.derived import Power
-from ..distributions.univariate import Univariate, chunks
+from ..distributions.univariate import Univariate
 from ..inputs.rules import fixed
 from ..numerics import Array, Shape
+from ..numerics.batches import chunks
 
 MOST_SIMULATED = 1_000
 """The most random numbers that one simulated data set may take."""

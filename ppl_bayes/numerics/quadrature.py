@@ -20,7 +20,6 @@ type Integrand = Callable[[Array, Array], Array]
 NODES = chebyshev.chebpts2(25)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
 _AREAS = chebyshev.chebval(1, chebyshev.chebint(np.eye(len(NODES)), lbnd=-1))
-WEIGHTS = _TO_SERIES @ _AREAS
 _QUARTERS = np.linspace(0, 1, 5)
 _MOST_PANELS = 1500  # of one integral; rounding noise in an integrand cannot be split away
 

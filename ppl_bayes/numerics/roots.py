@@ -3,6 +3,7 @@
 import numpy as np
 
 from . import Array, Function
+from .batches import lead, pick
 
 
 def root(f: Function, low: Array, high: Array, noise: Array = 0.0) -> Array:
@@ -80,19 +81,3 @@ def summit(f: Function, left: Array, best: Array, right: Array, integer: bool = 
     polished = best - step * (a - 8 * b + 8 * d - e) / (16 * (b + d) - a - e - 30 * c)
     sound = (np.abs(polished - best) < step) & (f(polished) >= c - 1e-10 * (1 + np.abs(c)))
     return np.where(sound & (not integer), polished, best)
-
-
-def pick(rows: Array, index: Array) -> Array:
-    """Give ``rows[index]`` along the first axis, separately for each member of the batch."""
-    return np.take_along_axis(rows, np.asarray(index)[None], axis=0)[0]
-
-
-def first_true(flags: Array) -> Array:
-    """List the rows at which ``flags`` is true, padded to one length with rows where it is not."""
-    return np.argsort(~flags, axis=0, kind="stable")[: flags.sum(axis=0).max(initial=0)]
-
-
-def lead(values: Array, ndim: int) -> Array:
-    """Keep the first axis first, and make room after it for a batch with ``ndim`` axes."""
-    values = np.asarray(values)
-    return values.reshape(len(values), *[1] * (ndim + 1 - values.ndim), *values.shape[1:])

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..distributions.univariate import chunks
 from ..formatting import chance, number
 from ..inputs.containers import show
 from ..inputs.labels import Estimate, mcse_of
 from ..inputs.rules import FINITE, POSITIVE, fixed, single
 from ..numerics import Array
+from ..numerics.batches import chunks
 from ..results import Result
 from ..shown import Plotted, Rows
 from .exact_bias import exact_bias, prior_nodes

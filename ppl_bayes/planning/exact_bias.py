@@ -13,7 +13,8 @@ from scipy import special
 
 from ..distributions.ordering import Line
 from ..numerics import Array
-from ..numerics.roots import lead, summit
+from ..numerics.batches import lead
+from ..numerics.roots import summit
 from .study import Study
 
 _TIE = 1e-10

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from ..distributions.closed_form import ClosedForm
-from ..distributions.univariate import Univariate, chunks
+from ..distributions.univariate import Univariate
 from ..formatting import measured
 from ..inputs.labels import mcse_of
 from ..inputs.rules import fixed
 from ..numerics import Array
+from ..numerics.batches import chunks
 from ..results import Result, objects
 from ..verbs.decisions import Loss
 from .study import Study, mean_of, method_of

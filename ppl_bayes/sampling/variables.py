@@ -2,22 +2,18 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor
-from pymc.distributions import transforms
 
 from ..numerics import Array
 from ..verbs.quantity import Psi
 from .chains import Sampled
 
-_RANGES = {
-    transforms.log: (0.0, np.inf),
-    transforms.logodds: (0.0, 1.0),
-    transforms.simplex: (0.0, 1.0),
-}
+_RANGES = {"log": (0.0, np.inf), "logodds": (0.0, 1.0), "simplex": (0.0, 1.0)}
 
 
 class Elements:
@@ -31,13 +27,10 @@ class Elements:
         }
         self.places: dict[Hashable, tuple[str, tuple[int, ...]]] = {}
         for name, shape in self.shapes.items():
-            dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
-            coords = [model.coords.get(dim) or () for dim in dims]
-            axes = [c if len(set(c)) == n else range(n) for c, n in zip(coords, shape, strict=True)]
-            for index in np.ndindex(shape):
-                self.places[
-                    _spelt(name, [axis[i] for axis, i in zip(axes, index, strict=True)])
-                ] = name, index
+            for label, index in zip(
+                element_names(model, name, shape), np.ndindex(shape), strict=True
+            ):
+                self.places[label] = name, index
 
     @cached_property
     def aliases(self) -> dict[str, Hashable]:
@@ -48,7 +41,16 @@ class Elements:
     def bounds(self, name: Hashable) -> tuple[float, float]:
         """Give a free variable's range, where its transform shows it."""
         variable = self.model[self.places[name][0]]
-        return _RANGES.get(self.model.rvs_to_transforms.get(variable), (-np.inf, np.inf))
+        transform = self.model.rvs_to_transforms.get(variable)
+        return _RANGES.get(getattr(transform, "name", ""), (-np.inf, np.inf))
+
+
+def element_names(model: pm.Model, name: str, shape: tuple[int, ...]) -> list[str]:
+    """Name each element of a variable, by its coordinates where they tell the elements apart."""
+    dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
+    coords = [model.coords.get(dim) or () for dim in dims]
+    axes = [c if len(set(c)) == n else range(n) for c, n in zip(coords, shape, strict=True)]
+    return [_spelt(name, index) for index in product(*axes)]
 
 
 def _spelt(name: str, index: Any) -> str:

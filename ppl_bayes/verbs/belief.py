@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..distributions.draws import Draws
-from ..distributions.ordering import Line, Ordering, rows_of
+from ..distributions.ordering import Line, Ordering
 from ..distributions.region import Region
 from ..distributions.transformed import Monotone
 from ..distributions.univariate import Univariate
@@ -18,6 +18,7 @@ from ..inputs.containers import show
 from ..inputs.labels import Estimate
 from ..inputs.rules import require
 from ..numerics import Array, Function, Shape
+from ..numerics.batches import rows_of
 from ..results import stack
 
 PLAUSIBLE = "plausible region"
