@@ -23,8 +23,7 @@ bench: .venv/dev  ## Each task beside its peer, then every verb for every family
 	$(BIN)/python benchmarks/every_verb.py
 
 notebooks: .venv/dev  ## Run the notebooks again, and save their outputs
-	PATH="$(CURDIR)/$(BIN):$$PATH" TQDM_DISABLE=1 $(BIN)/jupyter execute --inplace \
-		--NotebookClient.record_timing=False notebooks/*.ipynb
+	PATH="$(CURDIR)/$(BIN):$$PATH" TQDM_DISABLE=1 $(BIN)/python notebooks/refresh.py
 
 constraints: $(BIN)/uv  ## Pin the newest versions that fit together
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.12 \

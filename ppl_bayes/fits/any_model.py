@@ -43,6 +43,7 @@ class PyMCFit(Fit, Portable):
     _options: dict[str, Any]
     _given: xr.DataTree | None
     _seed: int
+    _recomputed = ("_before", "_after")  # they refer back to the fit
 
     def __init__(self, model: Any, idata: Any, seed: Any, options: dict[str, Any]) -> None:
         self.__dict__.update(

@@ -5,7 +5,7 @@ import pickle
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -65,11 +65,16 @@ def describe(f: Callable[..., Any], arguments: Collection[str]) -> str:
 class Portable:
     """Holds a user's function, and can be pickled even when that is a lambda."""
 
+    _recomputed: ClassVar[tuple[str, ...]] = ()
+    """Cached attributes to leave out."""
+
     def __getstate__(self) -> bytes:
         """Give the attributes, pickled by value."""
         import cloudpickle
 
-        return cloudpickle.dumps(self.__dict__)
+        return cloudpickle.dumps(
+            {k: v for k, v in self.__dict__.items() if k not in self._recomputed}
+        )
 
     def __setstate__(self, state: bytes) -> None:
         """Restore the attributes."""
