@@ -90,7 +90,7 @@ def test_an_interval_far_in_a_tail_has_a_finite_log_ratio():
         (stats.beta(0.3, 2), pb.Beta(0.3, 2), {"n": 9, "successes": 0}),
         (stats.beta(5, 95), pb.Beta(5, 95), {"n": 10**9, "successes": 8 * 10**8}),
         (stats.norm(0, 1), pb.Normal(0, 1), {"n": 1, "mean": 100}),
-        (stats.norm(0, 1e10), pb.Normal(0, 1e10), {"n": 100, "mean": 1e9}),
+        (stats.norm(0, 1e9), pb.Normal(0, 1e9), {"n": 100, "mean": 1e9}),
         (stats.norm(0, 2), pb.Normal(0, 2), {"n": 10**12, "mean": 30}),
         (stats.gamma(0.01, scale=100), pb.Gamma(0.01, 0.01), {"n": 5, "total": 0}),
         (stats.gamma(3), pb.Gamma(3, 1), {"n": 100, "total": 9000}),

@@ -1,7 +1,6 @@
 """Panels in ArviZ's PlotCollection, and the marks that every plot is made of."""
 
 from collections.abc import Iterable
-from functools import lru_cache
 from textwrap import fill, shorten
 from typing import Any
 
@@ -20,6 +19,7 @@ from ..sampling.trees import variable_name
 MAIN, ALERT, MUTED = "C0", "C1", "0.45"
 MOST_PANELS = 12
 _MOST_BARS = 120
+_LANDMARKS = np.array([5e-4, 0.02, 0.1, 0.9, 0.98, 1 - 5e-4])
 
 
 def text(label: Any, width: int = 46) -> str:
@@ -90,14 +90,9 @@ def legend(axes: list[Any]) -> None:
     )
 
 
-@lru_cache(maxsize=4)
-def _landmarks(law: Univariate) -> Array:
-    return law._ppf(np.array([5e-4, 0.02, 0.1, 0.9, 0.98, 1 - 5e-4]))
-
-
 def window(law: Univariate, *marks: float) -> tuple[float, float]:
     """Give the range worth drawing: the bulk, short of any heavy tail, and some marked points."""
-    first, low, near, far, high, last = _landmarks(law)
+    first, low, near, far, high, last = law._rough_ppf(_LANDMARKS)
     lower, upper = law._support
     ends = [max(first, min(low, near - (far - near))), min(last, max(high, far + (far - near)))]
     ends = (

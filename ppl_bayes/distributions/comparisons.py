@@ -101,7 +101,7 @@ class Against(Univariate):
         return np.where(slope < 0, beyond, below), np.where(slope < 0, below, beyond)
 
     def _ppf(self, p: Array) -> Array:
-        return self.way.of(self.a._ppf(p), self.b)  # in reverse where b < 0, which no grid minds
+        return self.way.of(self.a._rough_ppf(p), self.b)  # it serves only to lay out a grid
 
     def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
         return self.way.of(self.a._rvs(shape, rng), self.b)
@@ -116,7 +116,7 @@ class Compared(Compound):
 
     @classmethod
     def _between(cls, way: type[Difference], a: Univariate, b: Univariate) -> "Compared":
-        marks = np.append(a._support, a._ppf(np.array([1e-6, 0.1, 0.5, 0.9, 1 - 1e-6])))
+        marks = np.append(a._support, a._rough_ppf(np.array([1e-6, 0.1, 0.5, 0.9, 1 - 1e-6])))
         return cls._of(b, partial(Against._of, way, a), partial(_solved, way, marks), way, a)
 
     @cached_property

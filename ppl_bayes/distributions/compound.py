@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from ..inputs.labels import Estimate
+from ..inputs.rules import fixed
 from ..numerics import Array, Function, Shape
 from ..numerics.batches import lead
 from .ordering import Line, Ordering
@@ -48,7 +49,7 @@ class Compound(Univariate):
         if line:
             body, ends = (
                 np.sort(line._body()),
-                (line._ppf(np.float64(1e-7)), line._isf(np.float64(1e-7))),
+                line._rough_ppf(np.array([1e-7, 1 - 1e-7])),
             )
             values.append(np.clip(np.unique(np.clip(body, *ends)), *line._warp.inside(1e-100)))
         return self.given(np.concatenate(values))
@@ -88,9 +89,15 @@ class Compound(Univariate):
         return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
 
     @cached_property
+    def _some_draws(self) -> Array:
+        return np.clip(self._rvs((4000,), fixed()), -1e130, 1e130)
+
+    def _rough_ppf(self, p: Array) -> Array:
+        return np.quantile(self._some_draws, p)
+
+    @cached_property
     def _quartiles(self) -> Array:
-        draws = self._rvs((2000,), np.random.default_rng(0))
-        return np.quantile(np.clip(draws, -1e130, 1e130), [0.25, 0.5, 0.75])
+        return self._rough_ppf(np.array([0.25, 0.5, 0.75]))
 
     def _bulk(self) -> tuple[Array, Array]:
         low, middle, high = self._quartiles

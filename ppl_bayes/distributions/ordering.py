@@ -161,9 +161,8 @@ class Line:
         """
         law, warp, rest = self.law, self.law._warp, 1 - prob
         top = warp.forward(self.peak)
-        u = warp.forward(
-            np.array(np.broadcast_arrays(law._ppf(rest / 2), law._isf(rest / 2), top))
-        )[:2]
+        levels = lead(np.array([rest / 2, 1 - rest / 2]), np.ndim(top))
+        u = warp.forward(law._rough_ppf(levels)) + 0 * top
         width = u[1] - u[0]
         side = lead(np.array([-1.0, 1.0]), np.ndim(top))
         u = top + side * np.fmax(side * (u - top), width / 8)

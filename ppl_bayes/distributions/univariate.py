@@ -223,6 +223,10 @@ class Univariate(Distribution):
     def _isf(self, q: Array) -> Array:
         return self._invert(1 - q, q)
 
+    def _rough_ppf(self, p: Array) -> Array:
+        """Give a quantile that is good enough to start from, or to draw by."""
+        return self._ppf(p)
+
     def _invert(self, p: Array, q: Array) -> Array:
         """Find the least x that has p below it and q beyond, working from the smaller tail."""
 
@@ -239,10 +243,10 @@ class Univariate(Distribution):
         ends = []
         for end, side in ((warp.forward(low), -1), (warp.forward(high), 1)):
             start = warp.forward(np.clip(self._bulk()[0], low, high))
-            u, step = start, 0.25
+            u, step = start, np.fmin(0.25, self._bulk()[1] / warp.slope(warp.inverse(start)) + 1e-9)
             while (short := (side * shortfall(warp.inverse(u)) > 0) & (u != end)).any():
                 u = np.where(short, side * np.minimum(side * start + step, side * end), u)
-                step *= 4
+                step = step * 4
             ends.append(u)
         return warp.inverse(root(lambda u: shortfall(warp.inverse(u)), *ends))
 

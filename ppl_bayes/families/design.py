@@ -13,6 +13,8 @@ from ..inputs.rules import FINITE
 from ..inputs.sample import Sample, read
 from ..numerics import Array
 
+_MOST_ROWS = 1_000_000  # kept from the first table, for planning
+
 
 def parse(formula: str) -> Any:
     """Check a formula, which must have one response."""
@@ -77,12 +79,12 @@ def _complete(
         len(frame) if hasattr(frame, "columns") else max(map(np.size, columns.values()), default=1)
     )
     rows = (
-        pd.Series(np.arange(length), frame.index)
+        pd.Series(np.zeros(length, bool), frame.index)
         if is_a(frame, "pandas", "DataFrame")
-        else np.arange(length)
+        else np.zeros(length, bool)
     )
     sample = read({"data": rows} | columns, False, None, by, missing)
-    table = pd.DataFrame(index=range(len(sample.x)))
+    table: dict[str, Any] = {}
     for key in (key for key in used if key in held):
         values, kind = sample.columns[f"column {key!r}"], getattr(frame[key], "dtype", None)
         if isinstance(kind, pd.CategoricalDtype):
@@ -90,9 +92,9 @@ def _complete(
         elif values.dtype.kind in "OU" and all(isinstance(value, str) for value in set(values)):
             table[key] = pd.Series(values, dtype=object)
         else:  # floats, whose powers cannot overflow; but a category's code keeps its spelling
-            numbers = as_numbers(f"column {key!r}", values).astype(float)
+            numbers = as_numbers(f"column {key!r}", values).astype(float, copy=False)
             table[key] = numbers.astype(int) if used[key] and not (numbers % 1).any() else numbers
-    return table, sample
+    return pd.DataFrame(table, range(len(sample.x)), copy=False), replace(sample, columns={})
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +114,8 @@ class Design:
         matrix = _guarded(
             lambda: formulaic.model_matrix(formula.rhs, table, na_action="ignore", context={})
         )
-        return cls(formula.lhs, matrix.model_spec, np.asarray(matrix, float))
+        rows = np.array(matrix.iloc[:: 1 + len(table) // _MOST_ROWS], float)
+        return cls(formula.lhs, matrix.model_spec, rows)
 
     @property
     def terms(self) -> tuple[str, ...]:
