@@ -1,5 +1,6 @@
 """SciPy's and PreliZ's distributions, as this library's."""
 
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -107,8 +108,6 @@ def as_distribution(name: str, law: Any) -> Distribution:
 @quiet
 def as_prior(name: str, law: Any) -> Distribution:
     """Do the same for a prior, whose discrete values are listed so that it updates exactly."""
-    from copy import deepcopy
-
     law = as_distribution(name, law)
     if isinstance(law, External):
         if law.batch_shape or np.isnan(law._support).any():
@@ -120,10 +119,9 @@ def as_prior(name: str, law: Any) -> Distribution:
     if not (isinstance(law, Univariate) and law._integer):
         return law
     plain, (lower, upper) = law._plain, law._plain._support
-    if listed := getattr(
-        getattr(getattr(plain, "source", None), "dist", None), "xk", np.array([])
-    ).tolist():
-        values = np.array(listed) + (lower - listed[0])
+    family = getattr(law.source, "dist", None) if isinstance(law, External) else None
+    if family is not None and hasattr(family, "xk"):  # SciPy's own list of values
+        values = family.xk + (lower - family.xk[0])
     else:
         if upper - lower > 1000:
             lower, upper = max(lower, plain._ppf(1e-15) - 200), min(upper, plain._isf(1e-15) + 200)

@@ -28,21 +28,23 @@ class SampleSize(Bias):
         ]
 
 
+def _width(question: Question) -> int:
+    """Say how many sizes to try at once. Only exact biases of counts have teeth to find."""
+    study: Any = question.study
+    if question.quick:
+        return 200_000
+    if question.exact:
+        toothed = study.model._predictive(study.model._prior, 1.0)._integer
+    else:
+        toothed = not question.biases(np.array([30.0]))[2].any()
+    if not toothed:
+        return 8
+    return 600 if question.value is not None or study.listed else 24
+
+
 def sample_size(question: Question, against: float, in_favor: float) -> SampleSize:
-    """Search for the size. Biases of counts go up and down with n, so no bisection will do."""
-    # How many sizes are worth trying at once. Only exact biases of counts have teeth to find.
-    exact = question.exact or not question.biases(np.array([30.0]))[2].any()
-    model: Any = question.study.model
-    toothed = exact and not (question.exact and not model._predictive(model._prior, 1.0)._integer)
-    width = (
-        200_000
-        if question.quick
-        else 8
-        if not toothed
-        else 24
-        if question.value is None and not question.study.listed
-        else 600
-    )
+    """Search for the size. Biases of counts go up and down with n, so bisection is not enough."""
+    width = _width(question)
     tried, failing = np.empty(0), np.empty(0)
 
     def last_failure(sizes: Array) -> float:
@@ -58,10 +60,8 @@ def sample_size(question: Question, against: float, in_favor: float) -> SampleSi
         # A failure at 2n rules out every size up to it, so look there first.
         if last_failure(np.array([2.0 * n])) < 2 * n:
             if not question.quick and (gap := tried[tried >= n].min() - n):
-                sizes = np.array(
-                    [n + gap // 2]
-                )  # each size is dear, so bisect toward the first pass
-                if last_failure(sizes) < n:
+                # Each size is dear, so bisect toward the first that is known to pass.
+                if last_failure(np.array([n + gap // 2])) < n:
                     continue
             else:
                 sizes = np.arange(n, n + min(n + 1, width // 2), dtype=float)

@@ -100,23 +100,15 @@ class Study:
         if self.listed:
             atoms = prior._parts()[0]
             images = self.psi.at({self.psi.arguments[0]: atoms.values}, atoms.values.shape)
-            matches = (
-                Finite._merged(
-                    np.array([value], images.dtype if images.dtype == object else float),
-                    np.zeros(1),
-                )._find(images)
-                >= 0
-            )
+            labels = images.dtype == object
+            matches = images == value if labels else np.isclose(images, value, 1e-13, 0)
             return Finite._weighted(atoms.values, np.where(matches, atoms._logs, -np.inf))
         if self.base:
             return Conditional(prior, self.psi.arguments[0], self.inward(value))
         points, images = self._cloud
         distance = np.abs(images - value) if images.dtype != object else 1.0 * (images != value)
-        reach = (
-            np.partition(distance, _NEAREST)[_NEAREST]
-            if np.count_nonzero(distance == 0) < 10
-            else 0.0
-        )
+        has_mass = np.count_nonzero(distance == 0) >= 10
+        reach = 0.0 if has_mass else np.partition(distance, _NEAREST)[_NEAREST]
         return Cloud(points[distance <= reach][:_NEAREST])
 
     def posteriors(self, s: Summary) -> Univariate:

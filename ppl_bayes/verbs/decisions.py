@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..distributions.draws import Draws
 from ..distributions.univariate import Univariate
 from ..formatting import measured
 from ..inputs.containers import show
@@ -95,7 +96,8 @@ class Loss:
         if self.closed:
             return law._ppf(np.float64(0.5)), law._deviation()
         values, weights = law._nodes(400)
-        rough = not ((precise and law._parts()[2]) or np.any(law.mcse))
+        continuous, simulated = bool(law._parts()[2]), bool(np.any(law.mcse))
+        rough = not (simulated or (precise and continuous))
 
         def risk(action: Any) -> Array:
             return weights @ self.of(action)(values) if rough else law._expect(self.of(action))
@@ -108,12 +110,8 @@ class Loss:
         starts = np.unique(law._nodes(60)[0] if len(values) > 400 else values)
         starts = starts[:: 1 + len(starts) // 200].astype(float)
         first = self._least(self.function(values[:, None], starts).T @ weights, starts)
-        action = _descend(
-            risk, starts, first, bool(law._parts()[2]) and not rough and not np.any(law.mcse)
-        )
-        if np.any(law.mcse) and hasattr(
-            law, "values"
-        ):  # the spread of the answers from parts of the draws
+        action = _descend(risk, starts, first, smooth=precise and continuous and not simulated)
+        if isinstance(law, Draws):  # its error shows in the answers from parts of the draws
             parts = np.array_split(np.ravel(law.values), 8)
             each = [_descend(partial(self._average, x), starts, first, False) for x in parts]
             action = Estimate(action, np.std(each, ddof=1) / np.sqrt(len(each)))

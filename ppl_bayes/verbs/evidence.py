@@ -120,14 +120,17 @@ def _of_point(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
         require(~np.isnan(log), message, "Ask about an interval around it.", None)
         strength = np.minimum(belief.ordering.at_most(log), np.exp(log))
         return {"log_ratio": log, "strength": strength, "bayes_factor": np.exp(log)}
-    laws = belief.posterior, belief.prior
+    return _of_point_from_draws(x, belief, hypothesis)
+
+
+def _of_point_from_draws(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
+    laws = posterior, prior = belief.posterior, belief.prior
     logs, counts = zip(*(density(law, x) for law in laws), strict=True)
-    prior = belief.prior
-    if prior._piles_up_at(x) if isinstance(prior, Draws) else not np.isfinite(logs[1]):
+    regular = not prior._piles_up_at(x) if isinstance(prior, Draws) else np.isfinite(logs[1])
+    if not regular:
         raise ValueError(
             "Draws give a ratio only where the prior density is positive and finite, but it is "
-            "not "
-            f"at {hypothesis}. Ask about an interval around it, or ask the exact fit."
+            f"not at {hypothesis}. Ask about an interval around it, or ask the exact fit."
         )
     limits = [
         bound(law, x, c) if isinstance(law, Draws) else np.nan
@@ -137,11 +140,10 @@ def _of_point(x: Array, belief: Belief, hypothesis: str) -> dict[str, Any]:
     lesser, strength, greater = (
         float(belief.ordering.at_most(log + k * np.sqrt(2) * error)) for k in (-1, 0, 1)
     )
-    if atoms := belief.posterior._parts()[0]:  # a point mass never ranks above itself
-        lesser = min(
-            strength, lesser + np.exp(belief.posterior._logpdf(x)) * (atoms._logpdf(x) > -np.inf)
-        )
-    size = np.size(getattr(belief.posterior, "values", np.zeros(10**6)))
+    atoms = posterior._parts()[0]
+    if atoms and atoms._logpdf(x) > -np.inf:  # a point mass never ranks above itself
+        lesser = min(strength, lesser + np.exp(posterior._logpdf(x)))
+    size = posterior.values.size if isinstance(posterior, Draws) else np.inf
     noise = np.hypot(
         (greater - lesser) / 2, np.sqrt(max(strength * (1 - strength), 1 / size) / size)
     )
