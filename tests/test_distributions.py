@@ -191,6 +191,9 @@ def test_predict_takes_any_function():
     both = pb.NormalModel(PRIOR).fit([1, 4, 2])
     found = both.predict(lambda mu, sigma: stats.norm(mu, sigma)).cdf(3)
     assert found == pytest.approx(both.predictive().cdf(3), abs=4 * found.mcse)
+    region = both.predict(lambda mu, sigma: stats.norm(mu, sigma)).hpd()
+    assert region.upper == pytest.approx(both.predictive().hpd().upper, abs=4 * region.mcse)
+    assert 0 < region.mcse < 0.05
 
 
 ends = st.tuples(st.floats(-14, 14), st.floats(0.001, 25))

@@ -1,6 +1,7 @@
 """The law of y when its own law depends on a random x: ∫ p(y | x) dP(x)."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, ClassVar
 
@@ -12,6 +13,7 @@ from ..inputs.rules import fixed
 from ..numerics import Array, Function, Shape
 from ..numerics.batches import lead
 from .ordering import Line, Ordering
+from .region import Region
 from .univariate import Univariate
 
 _LEVELS = special.ndtr(np.arange(-7, 7.1, 0.5))
@@ -182,6 +184,24 @@ class SampledCompound(Compound):
             return below, beyond
         each = self._typical._tails(y)[0]
         return self._estimate(below, each), self._estimate(beyond, each)
+
+    def _shift(self, y: Array) -> float:
+        """Give the Monte Carlo error of a quantile at y: that of its tail, over the density."""
+        return float(self._tails(np.float64(y))[0].mcse / np.exp(self._logpdf(np.float64(y))))
+
+    def _ppf(self, p: Array) -> Array:
+        y = super()._ppf(p)
+        return y if np.ndim(y) else Estimate(y, self._shift(y))
+
+    def _with_error(self, region: Region) -> Region:
+        error = np.nanmax([0.0, self._shift(region.lower), self._shift(region.upper)])
+        return replace(region, method=self.method, mcse=error)
+
+    def _interval(self, prob: float) -> Region:
+        return self._with_error(super()._interval(prob))
+
+    def _hpd(self, prob: float) -> Region:
+        return self._with_error(super()._hpd(prob))
 
     def _title(self) -> str:
         return "Predictive law, averaged over simulated parameters"
