@@ -89,6 +89,7 @@ def test_groups_may_be_ragged_empty_or_crossed():
     assert fit.posterior("mu").mean().sel(site="c", year=2) == 1
     assert fit.check_prior().passed.values.tolist() == [[True, True], [True, None], [None, None]]
     assert "not checked" in str(fit.report())
+    assert NORMAL.fit([], by=[]).check_model().passed.shape == (0,)
 
 
 def test_a_table_of_group_summaries_can_be_fitted_as_it_is():

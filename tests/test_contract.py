@@ -49,6 +49,9 @@ def test_sampled_fit_agrees_with_the_exact_one(row, mixed):
     sampled, psi = fit.sample(seed=1), row.psi
     assert pb.compare(fit, sampled).agrees
     assert not sampled.problems
+    whole = sampled.posterior()
+    assert np.all(np.abs(whole.mean() - fit.posterior().mean()) < 4 * whole.mcse)
+    assert np.shape(whole.rvs(3)) == np.shape(fit.posterior().rvs(3))
     for name, exact in fit.check_prior().items():
         found = sampled.check_prior()[name]
         assert found.mcse > 0

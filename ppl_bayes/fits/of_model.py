@@ -81,7 +81,7 @@ class ModelFit(Fit):
         level, model, data = single("level", level, PROBABILITY), self.model, self._data
         if found := model._summary_misfits(data.summary):
             return self._checks("model", self._judged(found, level), level)
-        if data.parts is None and model._checks_need_data:
+        if (data.parts is None and model._checks_need_data) or 0 in self.batch_shape:
             lacking = Discrepancy.lacking("it needs the observations, not their summaries")
             return self._checks(
                 "model", self._judged(dict.fromkeys(model._model_checks, lacking), level), level

@@ -8,6 +8,7 @@ import numpy as np
 from arviz_stats.base import array_stats
 
 from ..distributions.draws import Draws
+from ..distributions.joint import Joint
 from ..numerics import Array, Shape
 from ..verbs.quantity import Parameters, Psi
 
@@ -72,6 +73,13 @@ class Sampled(Parameters):
         self.vectors = tuple(str(name) for name, draws in named.items() if draws.ndim > 2)
         self._laws: dict[Hashable, Chains] = {}
 
+    def whole(self) -> Any:
+        """Give the law of the whole parameter."""
+        if len(self.names) == 1:
+            return super().whole()
+        exact = self.like.whole() if self.like else None
+        return JointChains._of(self, exact.coordinates if exact else self.names)
+
     def marginal(self, name: Hashable) -> Any:
         """Give one named quantity's law."""
         if name not in self._laws:
@@ -101,6 +109,49 @@ class Sampled(Parameters):
             -np.inf,
             np.inf,
         ) if values.dtype == object else prior._support, atoms._values if atoms else ()
+
+
+class JointChains(Joint):
+    """Several parameters' draws together."""
+
+    parameters: Sampled
+    order: tuple[Hashable, ...]
+    _fields = ("parameters", "order")
+
+    @property
+    def coordinates(self) -> tuple[Hashable, ...]:
+        """The names of a point's entries, in order."""
+        return self.order
+
+    @property
+    def _names(self) -> tuple[Hashable, ...]:
+        return self.parameters.names
+
+    @property
+    def method(self) -> str:
+        """How its answers are found."""
+        return self._marginal(self.order[0]).method
+
+    @property
+    def mcse(self) -> Array:
+        """The Monte Carlo error of each coordinate's mean."""
+        return np.array([self._marginal(name).mcse for name in self.order])
+
+    def _marginal(self, name: Hashable) -> Any:
+        return self.parameters.marginal(name)
+
+    def _logpdf(self, x: Array) -> Array:
+        raise TypeError(
+            f"Draws give the density of one quantity, but this law has {len(self.order)}. Use "
+            ".marginal(name)."
+        )
+
+    def _rvs(self, shape: Shape, rng: np.random.Generator) -> Array:
+        columns = [self._marginal(name).values.ravel() for name in self.order]
+        return np.stack(columns, axis=-1)[rng.integers(len(columns[0]), size=shape)]
+
+    def _title(self) -> str:
+        return f"A joint law known through {self.method}"
 
 
 def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
