@@ -13,10 +13,15 @@ from .finite import Finite
 from .joint import simulated_p_value
 from .mixture import mix
 from .region import Region
-from .smoothed import Smoothed, smooth_counts
+from .smoothed import Smoothed, smooth_counts, sorted_quantile, sorted_tails
 from .univariate import EQUAL_TAILED, HPD, Univariate
 
 _TIED_WITHIN = 2.5  # standard errors
+
+
+def _filled(heights: Array) -> Array:
+    """Raise each dip in a curve to the lower of the highest points on its two sides."""
+    return np.minimum(np.maximum.accumulate(heights), np.maximum.accumulate(heights[::-1])[::-1])
 
 
 class Draws(Univariate):
@@ -152,8 +157,7 @@ class Draws(Univariate):
     def _tails(self, x: Array) -> tuple[Array, Array]:
         if np.ndim(x) == 0:
             return self._share(self.values <= x), self._share(self.values > x)
-        below = np.searchsorted(self._sorted, x, "right") / self.values.size
-        return below, 1 - below
+        return sorted_tails(self._sorted, x)
 
     def _closed(self, a: Array, b: Array) -> Array:
         if np.ndim(a) or np.ndim(b):
@@ -166,8 +170,7 @@ class Draws(Univariate):
         return Estimate(share, self._share(np.isin(self.values, values)).mcse)
 
     def _quantile(self, p: Array) -> Array:
-        index = np.ceil(np.asarray(p) * self.values.size - 1e-9).astype(int) - 1
-        return self._sorted[np.clip(index, 0, self.values.size - 1)]
+        return sorted_quantile(self._sorted, p)
 
     def _invert(self, p: Array, q: Array) -> Array:
         x = self._quantile(p)
@@ -284,8 +287,7 @@ class Draws(Univariate):
         else:
             # Within a hill, dips in the estimate are noise, and would only cut it into fragments.
             heights = [
-                np.minimum(np.maximum.accumulate(s), np.maximum.accumulate(s[::-1])[::-1])
-                - 1e-9 * np.abs(np.arange(len(s)) - s.argmax()) / size
+                _filled(s) - 1e-9 * np.abs(np.arange(len(s)) - s.argmax()) / size
                 for s in map(self._rank, hills)
             ]
             listed = self._sorted[atoms._logpdf(self._sorted) > -np.inf] if atoms else np.empty(0)
@@ -310,11 +312,7 @@ class Draws(Univariate):
                 piece._logpdf(grid),
                 3 / np.sqrt(piece._near(grid)[0] * self._efficiency + 1),
             )
-            tops = (
-                np.maximum.accumulate(log - error),
-                np.maximum.accumulate((log - error)[::-1])[::-1],
-            )
-            dips = np.flatnonzero(np.fmax(log, -1e300) + error < np.minimum(*tops))
+            dips = np.flatnonzero(np.fmax(log, -1e300) + error < _filled(log - error))
             valleys = np.split(dips, np.flatnonzero(np.diff(dips) > 4) + 1) if dips.size else []
             floors = [grid[valley[log[valley].argmin()]] for valley in valleys]
             hills += np.split(piece.values, np.searchsorted(piece.values, floors))

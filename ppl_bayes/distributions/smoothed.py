@@ -27,6 +27,18 @@ def smooth_counts(z: Array, edges: Array, bandwidth: float) -> Array:
     return blur(np.diff(np.searchsorted(z, edges)), bandwidth / (edges[1] - edges[0]))
 
 
+def sorted_tails(values: Array, x: Array) -> tuple[Array, Array]:
+    """Give the shares of sorted draws that are at most x, and above it."""
+    below = np.searchsorted(values, x, "right") / len(values)
+    return below, 1 - below
+
+
+def sorted_quantile(values: Array, p: Array) -> Array:
+    """Give the least of sorted draws that has a share p of them at or below it."""
+    index = np.ceil(np.asarray(p) * len(values) - 1e-9).astype(int) - 1
+    return values[np.clip(index, 0, len(values) - 1)]
+
+
 class Smoothed(Univariate):
     """The empirical law of sorted draws, with a kernel estimate as its density.
 
@@ -122,12 +134,10 @@ class Smoothed(Univariate):
         return np.fmax(np.log(count / (width * len(self.values))), -np.inf)
 
     def _tails(self, x: Array) -> tuple[Array, Array]:
-        below = np.searchsorted(self.values, x, "right") / len(self.values)
-        return below, 1 - below
+        return sorted_tails(self.values, x)
 
     def _invert(self, p: Array, q: Array) -> Array:
-        index = np.ceil(np.asarray(p) * len(self.values) - 1e-9).astype(int) - 1
-        return self.values[np.clip(index, 0, len(self.values) - 1)]
+        return sorted_quantile(self.values, p)
 
     def _grid(self) -> Array:
         warp, centres = self._estimate[:2]

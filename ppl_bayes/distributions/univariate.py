@@ -36,6 +36,16 @@ _LADDER = np.cumsum(1.3 ** np.arange(17))
 _ABOVE_ANY_DENSITY = 2000.0  # no log density of a float reaches this
 
 
+def signed_mean(log_expect: Callable[[Integrand, int], Array], f: Function) -> Array:
+    """Give E f(X), from a rule for the logs of the means of its positive and negative parts."""
+
+    def log_part(x: Array, owner: Array) -> Array:
+        return np.log(np.fmax((1 - 2 * owner) * f(x), 0.0))
+
+    positive, negative = np.exp(log_expect(log_part, 2))
+    return positive - negative
+
+
 class Univariate(Distribution):
     """The law of one quantity: continuous, on whole numbers, on listed values, or mixed."""
 
@@ -364,12 +374,7 @@ class Univariate(Distribution):
 
     def _expect(self, f: Function) -> Array:
         """Give E f(X) for one law: infinite, or nan, where the integral diverges."""
-
-        def log_part(x: Array, owner: Array) -> Array:
-            return np.log(np.fmax((1 - 2 * owner) * f(x), 0.0))
-
-        positive, negative = np.exp(self._log_expect(log_part, 2))
-        return positive - negative
+        return signed_mean(self._log_expect, f)
 
     def _nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
         """Give about ``size`` values, with weights, that stand in for one law in an average.

@@ -24,7 +24,7 @@ from ..sampling.variables import Elements, ModelVariables
 from ..shown import Rows
 from ..verbs.checks import Check, Checks
 from ..verbs.functions import Portable
-from .datatree import GROUPS, POINTWISE, require_room
+from .datatree import POINTWISE, read_groups, require_room
 from .fit import Fit
 
 _PRIOR_DRAWS = 40_000
@@ -223,9 +223,7 @@ class PyMCFit(Fit, Portable):
 
     def to_datatree(self, groups: Collection[str] | None = None) -> xr.DataTree:
         """Give ArviZ's DataTree, with all that its summaries, plots, LOO and sensitivity need."""
-        wanted = GROUPS if groups is None else [groups] if isinstance(groups, str) else list(groups)
-        for group in wanted:
-            one_of("groups", group, GROUPS)
+        wanted = read_groups(groups)
         if set(wanted) & set(POINTWISE):
             sizes = self.idata["posterior"].sizes
             require_room(

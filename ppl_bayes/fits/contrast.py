@@ -14,6 +14,7 @@ from ..distributions.univariate import Univariate
 from ..inputs.labels import join
 from ..inputs.rules import PROBABILITY, fixed, single
 from ..numerics import Array, Shape, quiet
+from ..numerics.batches import numbered
 from ..shown import Rows
 from ..verbs.checks import Check, Checks
 from ..verbs.functions import Portable
@@ -91,9 +92,7 @@ class Contrast(Fit, Portable):
             ("fit_a", a.batch_shape, a._labels), ("fit_b", b.batch_shape, b._labels)
         )
         places = [
-            np.broadcast_to(np.arange(prod(f.batch_shape)).reshape(f.batch_shape), shape)
-            if at is None
-            else at
+            np.broadcast_to(numbered(f.batch_shape), shape) if at is None else at
             for f, at in zip((a, b), places, strict=True)
         ]
         self.__dict__.update(

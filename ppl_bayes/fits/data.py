@@ -1,7 +1,6 @@
 """The data of a fit: their summary, and the observations where the user gave them."""
 
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..family import Columns, Family, Summary, select, spread
 from ..inputs.labels import Labels, align, join
 from ..inputs.sample import Sample
 from ..numerics import Array, Shape
+from ..numerics.batches import numbered
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class Data:
         sample = replace(sample, columns=model._clean(sample))
         for column in sample.columns.values():
             column.flags.writeable = False
-        positions = np.arange(prod(sample.shape)).reshape(sample.shape)
+        positions = numbered(sample.shape)
         return cls(model._summarize(sample), sample.labels, ((sample, positions),))
 
     @property

@@ -19,14 +19,21 @@ MOST_CELLS = 10**8
 """The most numbers in one group: 800 MB."""
 
 
+def read_groups(groups: Collection[str] | None, default: Collection[str] = GROUPS) -> list[str]:
+    """Check ``groups``: one group's name, several, or None for the default."""
+    wanted = [groups] if isinstance(groups, str) else list(default if groups is None else groups)
+    for group in wanted:
+        one_of("groups", group, GROUPS)
+    return wanted
+
+
 def to_datatree(fit: Any, groups: Collection[str] | None, draws: int, seed: Any) -> xr.DataTree:
     """Give the groups that are asked for; by default, all that the fit can give."""
     model, shape, rng = fit.model, fit.batch_shape, fixed() if seed is None else generator(seed)
     raw, draws = fit._data.parts is not None, int(single("draws", draws, SIZE))
     possible = GROUPS if raw else GROUPS[:4]
-    wanted = possible if groups is None else [groups] if isinstance(groups, str) else list(groups)
+    wanted = read_groups(groups, possible)
     for group in wanted:
-        one_of("groups", group, GROUPS)
         if group not in possible:
             raise ValueError(
                 f"The group {group!r} needs the observations, but this fit has only summaries. "

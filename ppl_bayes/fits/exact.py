@@ -1,7 +1,6 @@
 """The exact fit: the oracle that MCMC is held against."""
 
 from functools import cached_property
-from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from ..family import Family
 from ..inputs.labels import Labels
 from ..inputs.rules import require, single
 from ..numerics import Array, Function, quiet
+from ..numerics.batches import numbered
 from ..verbs.quantity import Known
 from .data import Data
 from .of_model import ModelFit
@@ -55,7 +55,7 @@ class ExactFit(ModelFit):
         """Select one fit, or part of the batch, by position."""
         if self._labels:
             return self._at(self._labels.positions[index])
-        return self._member(np.arange(prod(self.batch_shape)).reshape(self.batch_shape)[index])
+        return self._member(numbered(self.batch_shape)[index])
 
     @quiet
     def sel(self, **labels: Any) -> "ExactFit":

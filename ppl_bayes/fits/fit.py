@@ -10,6 +10,7 @@ from ..distributions.each import Each
 from ..distributions.univariate import Univariate
 from ..inputs.labels import Labels, join, mcse_of
 from ..numerics import Array, Function, Shape, quiet
+from ..numerics.batches import numbered
 from ..results import first_members, stack
 from ..shown import Plotted, Rows
 from ..verbs import decisions, events, prediction
@@ -84,7 +85,7 @@ class Fit(Plotted):
     def _law(self, parameters: Parameters, psi: Any) -> Any:
         law = parameters.whole() if psi is None else parameters.of(parameters.read(psi))
         if law.batch_shape and law.batch_shape != self.batch_shape:
-            everyone = np.arange(prod(self.batch_shape)).reshape(self.batch_shape)
+            everyone = numbered(self.batch_shape)
             law = law._take(self.batch_shape, everyone)
         return law._dressed(self._labels if law.batch_shape else None)
 
@@ -136,9 +137,7 @@ class Fit(Plotted):
             event = event.taken(own_shape, places)
         result = verb(self, quantity, event) if shape == self.batch_shape else None
         if result is None:
-            members = np.broadcast_to(
-                np.arange(prod(self.batch_shape)).reshape(self.batch_shape), shape
-            )
+            members = np.broadcast_to(numbered(self.batch_shape), shape)
             each = [
                 verb(self._member(m), quantity, event.taken(shape, i))
                 for i, m in enumerate(members.flat)
@@ -210,11 +209,7 @@ class Fit(Plotted):
             [self._member(i)._belief(quantity) for i in range(prod(shape))], shape
         )
         estimate = belief.estimate()
-        errors = (
-            [mcse_of(member.estimate()) for member in belief.members]
-            if isinstance(belief, Beliefs)
-            else None
-        )
+        errors = list(map(mcse_of, belief.estimates)) if isinstance(belief, Beliefs) else None
         return RelativeBelief(
             psi=quantity.name,
             estimate=estimate,

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..numerics import Array, Shape
+from ..numerics.batches import numbered
 from .containers import is_a, show
 
 if TYPE_CHECKING:
@@ -57,8 +58,7 @@ class Labels:
         """Take the labels of an array."""
         import xarray as xr
 
-        numbers = np.arange(array.size).reshape(array.shape)
-        return cls(xr.DataArray(numbers, coords=array.coords, dims=array.dims))
+        return cls(xr.DataArray(numbered(array.shape), coords=array.coords, dims=array.dims))
 
     @property
     def shape(self) -> Shape:

@@ -33,6 +33,11 @@ def rows_of(blocks: list[Array]) -> Array:
     return np.concatenate([np.broadcast_to(block, (len(block), *shape)) for block in blocks])
 
 
+def numbered(shape: Shape) -> Array:
+    """Give each member of a batch its flat position."""
+    return np.arange(prod(shape)).reshape(shape)
+
+
 def chunks(shape: Shape, size: int = MEMBERS_AT_ONCE) -> list[Array]:
     """Divide a batch's flat positions into runs."""
     return [np.arange(i, min(i + size, prod(shape))) for i in range(0, prod(shape), size)]

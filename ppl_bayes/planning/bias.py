@@ -15,7 +15,7 @@ from ..numerics.batches import chunks
 from ..results import Result
 from ..shown import Plotted, Rows
 from .exact_bias import exact_bias, prior_nodes
-from .study import Study, mean_of, method_of
+from .study import Study, as_sizes, mean_of, method_of
 
 _TIE = 1e-10
 _FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
@@ -162,10 +162,9 @@ class Bias(Result, Plotted):
         """Compute the biases at one size or at an array of them."""
         against, in_favor, mcse = (v.reshape(np.shape(n)) for v in question.biases(np.ravel(n)))
         method = "quadrature" if question.exact and question.value is None else method_of(mcse)
-        n = n.astype(int) if np.all(n % 1 == 0) else n
         method = ", ".join(filter(None, [method, note]))
         return cls(
-            n=n,
+            n=as_sizes(n),
             against=against,
             in_favor=in_favor,
             mcse=mcse,

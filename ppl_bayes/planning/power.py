@@ -16,13 +16,12 @@ from ..distributions.ordering import Line, Ordering
 from ..family import parts_of
 from ..formatting import chance, percent
 from ..inputs.containers import show
-from ..inputs.labels import mcse_of
 from ..inputs.rules import FINITE, single
 from ..numerics import Array
 from ..results import Result
 from ..shown import Plotted
 from ..verbs.events import Event
-from .study import Cloud, Conditional, Study, method_of
+from .study import Cloud, Conditional, Study, as_sizes, at_each_size, method_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +59,9 @@ class Goal:
         line = Line.scanned(
             law,
             lambda t: convinced(scalar._summary(*np.broadcast_arrays(t, n))),
-            self._widened(law, grid),
+            np.append(grid, [law._ppf(np.float64(1e-13)), law._isf(np.float64(1e-13))]),
         )
         return Ordering(line).above(np.float64(self.prob), "").prob
-
-    @staticmethod
-    def _widened(law: Any, grid: Array) -> Array:
-        return np.append(grid, [law._ppf(np.float64(1e-13)), law._isf(np.float64(1e-13))])
 
     def _statistic(self, n: Array) -> Any:
         """Give the law of the sufficient statistic under the truth."""
@@ -132,12 +127,8 @@ class Power(Result, Plotted):
     @classmethod
     def of(cls, goal: Goal, n: Array) -> "Power":
         """Compute the power at one size or at an array of them."""
-        each = [goal.chance(size) for size in np.ravel(n)]
-        value, mcse = (
-            np.reshape(v, np.shape(n)) for v in (np.array(each, float), list(map(mcse_of, each)))
-        )
-        n = n.astype(int) if np.all(n % 1 == 0) else n
-        return cls(n=n, value=value, mcse=mcse, method=method_of(mcse), _goal=goal)
+        value, mcse = at_each_size(goal.chance, n)
+        return cls(n=as_sizes(n), value=value, mcse=mcse, method=method_of(mcse), _goal=goal)
 
     def _sentence(self) -> str:
         return (

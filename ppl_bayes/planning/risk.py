@@ -9,13 +9,12 @@ import numpy as np
 from ..distributions.closed_form import ClosedForm
 from ..distributions.univariate import Univariate
 from ..formatting import measured
-from ..inputs.labels import mcse_of
 from ..inputs.rules import fixed
 from ..numerics import Array
 from ..numerics.batches import chunks
 from ..results import Result, objects
 from ..verbs.decisions import Loss
-from .study import Study, mean_of, method_of
+from .study import Study, at_each_size, mean_of, method_of
 
 _MOST_OBSERVATIONS = 10**6  # in a data set that is simulated whole, for a rule to see
 
@@ -38,12 +37,8 @@ def risk(study: Study, n: Array, loss: Loss, rule: Callable[[Any], Any] | None) 
     """Give the prior risk of a rule, or with none the Bayes risk."""
     if rule is not None and not callable(rule):
         raise TypeError(f"rule must be a function of the data, but rule={rule!r}. Try np.mean.")
-    each = [
-        _of_rule(study, size, loss, rule) if rule else _least(study, size, loss)
-        for size in np.ravel(n)
-    ]
-    value, mcse = (
-        np.reshape(v, np.shape(n)) for v in (np.array(each, float), list(map(mcse_of, each)))
+    value, mcse = at_each_size(
+        lambda size: _of_rule(study, size, loss, rule) if rule else _least(study, size, loss), n
     )
     what = (
         f"{'Prior risk of the rule' if rule else 'Bayes risk'} for {study.psi.name} under "

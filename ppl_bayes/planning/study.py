@@ -1,5 +1,6 @@
 """The data sets that a planned study could give, and what would be concluded from each."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from ..distributions.finite import Finite
 from ..distributions.transformed import Monotone
 from ..distributions.univariate import Univariate
 from ..family import Family, Summary, select
-from ..inputs.labels import Estimate
+from ..inputs.labels import Estimate, mcse_of
 from ..inputs.rules import fixed
 from ..numerics import Array, Shape
 from ..numerics.special import log_sum
@@ -149,6 +150,18 @@ def mean_of(values: Array) -> Estimate:
     values = np.asarray(values, float)
     error = values.std() / np.sqrt(len(values))
     return Estimate(values.mean(), error or 1 / len(values))
+
+
+def at_each_size(of: Callable[[Array], Any], n: Array) -> tuple[Array, Array]:
+    """Give a number, and its Monte Carlo error, at each sample size, in the shape of n."""
+    each = [of(size) for size in np.ravel(n)]
+    errors = [mcse_of(value) for value in each]
+    return np.array(each, float).reshape(np.shape(n)), np.reshape(errors, np.shape(n))
+
+
+def as_sizes(n: Array) -> Array:
+    """Give sample sizes as integers, unless some are fractional."""
+    return n.astype(int) if np.all(n % 1 == 0) else n
 
 
 def method_of(error: Array) -> str:

@@ -204,9 +204,14 @@ class Beliefs:
         """How the answers are found."""
         return self.members[0].method
 
+    @cached_property
+    def estimates(self) -> list[Any]:
+        """Each member's estimate, with its Monte Carlo error."""
+        return [member.estimate() for member in self.members]
+
     def estimate(self) -> Any:
         """Give each member's estimate."""
-        return stack([member.estimate() for member in self.members], self.shape)
+        return stack(self.estimates, self.shape)
 
     def plausible(self) -> Any:
         """Give each member's plausible region."""
