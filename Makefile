@@ -2,8 +2,9 @@
 RECENT := import sys; sys.exit(sys.version_info < (3, 12))
 PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3,$(shell $(p) -c '$(RECENT)' 2>/dev/null && echo $(p))))
 BIN := .venv/bin
+FLOORS ?= .venv/floors
 
-.PHONY: demo test lab bench notebooks constraints clean
+.PHONY: demo test floors lab bench notebooks constraints clean
 
 demo: .venv/base  ## The whole workflow on Michelson's measurements; writes to output/
 	$(BIN)/python models/speed_of_light.py output
@@ -14,6 +15,12 @@ test: .venv/dev  ## Lint, types and tests
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
+
+floors: $(BIN)/uv  ## The tests again, on the oldest versions that pyproject.toml allows
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(FLOORS)/bin/python \
+		--resolution lowest-direct --requirements pyproject.toml --extra dev --editable .
+	PATH="$(abspath $(FLOORS))/bin:$$PATH" pytest -n 2 --dist loadgroup
 
 lab: .venv/lab  ## Open the notebooks
 	$(BIN)/jupyter lab notebooks

@@ -15,9 +15,8 @@ import nutpie
 import pymc as pm
 from scipy import stats
 
-from ppl_bayes.anymodel.calibration import pymc_ranks
-from ppl_bayes.anymodel.conflict import PriorCheck, prior_conflict
-from ppl_bayes.anymodel.ranks import uniformity
+import ppl_bayes as pb
+from ppl_bayes.anymodel.conflict import PriorCheck
 
 type Array = np.typing.NDArray[Any]
 type Exact = Callable[[Array], dict[str, Array]]
@@ -127,7 +126,8 @@ def run(check: PriorCheck, y: Array, per_reference: int = 50) -> dict[str, Array
     parts = np.array_split(y, len(y) // per_reference)
     results = [result for part in parts for result in check.rank([part], 1000)]
     return {
-        name: np.array([(r[name].p_value, r[name].mcse) for r in results]).T for name in results[0]
+        name: np.array([(r[name].p_value, r[name].p_value.mcse) for r in results]).T
+        for name in results[0]
     }
 
 
@@ -168,7 +168,7 @@ def speed(rng: np.random.Generator) -> None:
     for title, recipe in list(OTHERS.items())[:3]:  # centred schools would only slow NUTS
         model = build(recipe)
         start = time.perf_counter()
-        prior_conflict(model, rng=rng, progress=False)
+        pb.from_pymc(model, seed=rng).check_prior()
         ours = time.perf_counter() - start
         compiled = nutpie.compile_pymc_model(model)
         data = PriorCheck(model, rng).simulate(1000)[0]
@@ -210,7 +210,7 @@ def size(rng: np.random.Generator) -> None:
     titles = ["100,000 observations", "200 slopes, 500 rows", "200 groups, 1,000 rows"]
     for title, recipe in zip(titles, (long, wide, grouped), strict=True):
         start = time.perf_counter()
-        results = prior_conflict(build(recipe), rng=rng, progress=False)
+        results = pb.from_pymc(build(recipe), seed=rng).check_prior()
         found = ", ".join(f"{name} {result.p_value:.3f}" for name, result in results.items())
         row(title, f"{time.perf_counter() - start:.0f}", found)
 
@@ -224,8 +224,8 @@ def calibration(rng: np.random.Generator) -> None:
 
     header("Simulator", "p for mu", "p for sigma")
     for title, simulator in [("the model", None), ("normal errors", build(normal_errors))]:
-        result = pymc_ranks(build(student_t), 200, 500, rng, simulator, progress=False)
-        row(title, *(f"{uniformity(r, result.among):.2g}" for r in result.ranks.values()))
+        result = pb.calibrate(build(student_t), seed=rng, simulator=simulator)
+        row(title, *(f"{p:.2g}" for p in result.p_values.values()))
 
 
 if __name__ == "__main__":

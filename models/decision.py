@@ -13,7 +13,7 @@ def cost(theta, action):
 
 model = pb.BernoulliModel(pb.Beta(2, 38))
 fit = model.fit(n=60, successes=4)
-mcmc = fit.sample(seed=2)
+mcmc = fit.sample(seed=1)
 
 for each in (fit, mcmc):
     print(each.decide("theta", cost, actions=["ship", "rework"]))

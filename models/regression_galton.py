@@ -1,7 +1,7 @@
 """Are the children of tall parents as tall as their parents?
 
-A slope of 1 would say so. Galton found about two thirds, and called it regression. Parents' heights
-are measured from 68 inches, so that the intercept is a height about which one can have an opinion.
+A slope of 1 would say so. Galton (1886) found two thirds, and called it regression. Parents'
+heights are measured from 68 inches, so that one can have an opinion about the intercept.
 The model check finds the residuals skewed, so trust the slope more than the predictions' tails.
 """
 

@@ -2,6 +2,8 @@
 
 The whole workflow: elicit a prior, check the model, check the prior, infer, and confirm by MCMC.
 
+data/README.md gives the sources of the data and of the historical figures.
+
 Usage: python speed_of_light.py [output folder, by default "output"]
 """
 
@@ -29,8 +31,8 @@ def section(title, *results):
     print(f"\n{title}\n{'-' * len(title)}", *results, sep="\n")
 
 
-# Foucault had found 298,000 km/s and Cornu 300,400, with stated errors of 500 and 300. So the
-# speed lies between 297,000 and 302,000, and a better apparatus will keep virtually all of its
+# Foucault had found 298,000 km/s in 1862, and the aberration of starlight gave about 301,000. So
+# the speed lies between 297,000 and 302,000, and a better apparatus will keep virtually all of its
 # readings within some distance of their mean that is between 50 and 1,000.
 prior = pb.NormalGamma.elicit(mean=(297_000, 302_000), half_width=(50, 1000), coverage="exact")
 section("1. The prior, from what was known in 1879 (km/s)", prior)
@@ -53,8 +55,9 @@ section(
 mcmc = fit.sample(draws=4000, seed=1879)
 section("6. The exact answers beside PyMC's", pb.compare(fit, mcmc))
 
-# Newcomb timed light over 7,442 m, which at the speeds above takes 24,640 to 25,060 ns. His table
-# leaves out 24,800 ns, and the same half-widths come to between 4 and 83 ns.
+# Newcomb timed light over 7,442 m (Gelman et al., Bayesian Data Analysis, section 3.2), which at
+# the speeds above takes 24,640 to 25,060 ns. His table leaves out 24,800 ns, and the same
+# half-widths come to between 4 and 83 ns.
 timing = pb.NormalGamma.elicit(mean=(-160, 260), half_width=(4, 83), coverage="exact")
 newcomb = pb.NormalModel(timing).fit(pd.read_csv(DATA / "newcomb.csv")["deviation"])
 section("7. Newcomb's passage times of 1882, two of which are wild", newcomb.check_model())

@@ -8,28 +8,39 @@ Elicit a prior, check the model, check the prior, infer and decide, exactly and 
 True
 """
 
-from .distributions.continuous import Beta, Gamma, Normal
-from .distributions.dirichlet import Dirichlet
-from .distributions.distribution import Distribution
-from .distributions.finite import Finite
-from .distributions.mixture import Mixture
-from .distributions.normal_gamma import NormalGamma
-from .distributions.region import Region
-from .families.bernoulli import BernoulliModel
-from .families.exponential import ExponentialModel
-from .families.geometric import GeometricModel
-from .families.multinomial import MultinomialModel
-from .families.normal import NormalModel
-from .families.normal_mean import NormalMeanModel
-from .families.poisson import PoissonModel
-from .families.regression import RegressionModel
-from .families.table import TableModel
-from .fits.calibration import calibrate
-from .fits.compare import compare
-from .fits.contrast import contrast
-from .fits.fit import Fit
-from .fits.from_pymc import from_pymc
-from .model import Model
+from .boundary.distributions.distribution import Distribution
+from .boundary.distributions.priors import (
+    Beta,
+    Dirichlet,
+    Finite,
+    Gamma,
+    Mixture,
+    Normal,
+    NormalGamma,
+)
+from .boundary.fits.calibration import calibrate
+from .boundary.fits.compare import compare
+from .boundary.fits.contrast import contrast
+from .boundary.fits.fit import Fit
+from .boundary.fits.from_pymc import from_pymc
+from .boundary.models.categorical import MultinomialModel, TableModel
+from .boundary.models.model import Model
+from .boundary.models.numeric import (
+    BernoulliModel,
+    ExponentialModel,
+    GeometricModel,
+    NormalMeanModel,
+    NormalModel,
+    PoissonModel,
+)
+from .boundary.models.regression import RegressionModel
+from .boundary.results.region import Region
+from .families.family import Family
+from .families.parameters import Parameter
+from .families.sample import Sample
+from .laws.law import Law
+from .numerics.rules import Rule
+from .updates.posterior import Posterior
 
 __version__ = "0.1.0"
 
@@ -39,10 +50,12 @@ __all__ = [
     "Dirichlet",
     "Distribution",
     "ExponentialModel",
+    "Family",
     "Finite",
     "Fit",
     "Gamma",
     "GeometricModel",
+    "Law",
     "Mixture",
     "Model",
     "MultinomialModel",
@@ -50,9 +63,13 @@ __all__ = [
     "NormalGamma",
     "NormalMeanModel",
     "NormalModel",
+    "Parameter",
     "PoissonModel",
+    "Posterior",
     "Region",
     "RegressionModel",
+    "Rule",
+    "Sample",
     "TableModel",
     "calibrate",
     "compare",

@@ -5,30 +5,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from ppl_bayes.anymodel.calibration import pymc_ranks
-from ppl_bayes.anymodel.ranks import rank_among, thinned_size, uniformity
-
-
-def rejections(shift, width, repeats):
-    """Give the test's rate of alarms on 100 ranks from a normal posterior with these faults."""
-    rng = np.random.default_rng(0)
-    ranks = rng.binomial(99, stats.norm(shift, width).cdf(rng.normal(size=(repeats, 100))))
-    return np.mean([uniformity(row, 99) < 0.05 for row in ranks])
-
-
-def test_uniformity_holds_its_level():
-    assert 0.035 < rejections(0, 1, 2000) < 0.06
-
-
-@pytest.mark.parametrize(("shift", "width"), [(0.4, 1), (0, 1.5), (0, 1 / 1.5)])
-def test_uniformity_finds_a_shift_and_a_wrong_width(shift, width):
-    assert rejections(shift, width, 200) > 0.85
-
-
-def test_ties_are_broken_evenly():
-    rng = np.random.default_rng(0)
-    ranks = rank_among(rng.random(5000) < 0.2, rng.random((50, 5000)) < 0.2, rng)
-    assert stats.chisquare(np.bincount(ranks, minlength=thinned_size(50) + 1)).pvalue > 0.01
+import ppl_bayes as pb
 
 
 def regression(sigma):
@@ -39,19 +16,44 @@ def regression(sigma):
 
 
 def test_a_right_model_passes_and_a_mismatched_one_fails():
-    model, rng = regression(1), np.random.default_rng(0)
-    right = pymc_ranks(model, 60, 200, rng, progress=False)
-    wrong = pymc_ranks(model, 60, 200, rng, simulator=regression(3), progress=False)
+    right = pb.calibrate(regression(1), simulations=60, draws=200, seed=0, level=0.001)
+    wrong = pb.calibrate(regression(1), simulations=60, draws=200, seed=0, simulator=regression(3))
     assert (list(right.ranks), right.among, right.failed) == (["b[north]", "b[south]"], 40, 0)
-    assert min(uniformity(ranks, right.among) for ranks in right.ranks.values()) > 0.025
-    assert max(uniformity(ranks, wrong.among) for ranks in wrong.ranks.values()) < 1e-4
+    assert right.passed
+    assert max(wrong.p_values.values()) < 1e-4
+
+
+def test_the_test_holds_its_level_and_finds_a_shift_and_a_wrong_width():
+    """The data say nothing of b, so each of its elements is a run of its own against N(0, 1)."""
+    counts, faults = [600, 60, 60, 60], [(0, 1), (0.4, 1), (0, 1.5), (0, 1 / 1.5)]
+    shift, width = np.repeat(faults, counts, axis=0).T
+    with pm.Model() as model:
+        pm.Normal("b", shape=len(shift))
+        pm.Normal("y", observed=0.0)
+
+    def simulator(rng):
+        return {"b": rng.normal(shift, width), "y": 0.0}
+
+    result = pb.calibrate(model, simulations=100, draws=250, seed=0, simulator=simulator)
+    alarms = np.split(np.array([*result.p_values.values()]) < 0.05, np.cumsum(counts)[:-1])
+    level, *powers = map(np.mean, alarms)
+    assert 0.02 < level < 0.08
+    assert min(powers) > 0.8
+
+
+def test_ties_are_broken_evenly():
+    model = pb.BernoulliModel(pb.Finite([0.2, 0.6], [0.8, 0.2]))
+    result = pb.calibrate(model, n=2, simulations=200, draws=20, seed=0)
+    assert stats.chisquare(np.bincount(result.ranks["theta"], minlength=5)).pvalue > 0.001
 
 
 def test_a_function_may_simulate_and_its_failures_are_counted():
-    values = iter([0.0, np.nan, 1.0])
+    values = iter([0.0, np.nan, *[1.0] * 8])
 
     def simulator(rng):
         return {"b": rng.normal(size=2), "y": np.full(10, next(values))}
 
-    result = pymc_ranks(regression(1), 3, 50, np.random.default_rng(0), simulator)
-    assert (result.failed, len(result.ranks["b[north]"])) == (1, 2)
+    result = pb.calibrate(regression(1), simulations=10, draws=50, seed=0, simulator=simulator)
+    assert (result.failed, len(result.ranks["b[north]"])) == (1, 9)
+    with pytest.raises(ValueError, match=r"'y' the shape.*\(10,\)"):
+        pb.calibrate(regression(1), simulator=lambda rng: {"b": [0, 0], "y": [1.0]})

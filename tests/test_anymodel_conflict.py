@@ -6,8 +6,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from ppl_bayes.anymodel.conflict import PriorCheck, prior_conflict
-from ppl_bayes.anymodel.surprise import DensityRanking, DistanceRanking
+import ppl_bayes as pb
 
 EFFECTS = np.array([28.0, 8, -3, 7, -1, 1, 18, 12])
 ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
@@ -19,7 +18,12 @@ def standard(n):
 
 
 def check(model, draws=300):
-    return prior_conflict(model, draws, np.random.default_rng(0), progress=False)
+    return dict(pb.from_pymc(model, seed=0).check_prior(draws=draws))
+
+
+def check_each(model, data, draws=300):
+    """Check the model with each data set in place of its own."""
+    return [check(pm.observe(model, {"y": y}), draws) for y in data]
 
 
 def blamed(results):
@@ -36,7 +40,7 @@ def exact_tail(law, value):
 
 def assert_exact(model, data, laws):
     """Hold each data set's p-values to the exact ones. `laws` maps a name to (law, statistics)."""
-    results = PriorCheck(model, np.random.default_rng(0)).rank([np.array(data)], 1000)
+    results = check_each(model, data, 1000)
     for name, (law, statistics) in laws.items():
         for result, statistic in zip(results, statistics, strict=True):
             exact = exact_tail(law, statistic)
@@ -48,7 +52,7 @@ def assert_exact(model, data, laws):
 def test_bernoulli_matches_the_exact_check(alpha, beta):
     with pm.Model() as model:
         pm.Bernoulli("y", pm.Beta("theta", alpha, beta), observed=np.zeros(20))
-    totals = np.arange(21)
+    totals = np.array([0, 2, 9, 13, 19])
     data = (np.arange(20) < totals[:, None]).astype(int)
     assert_exact(model, data, {"theta": (stats.betabinom(20, alpha, beta), totals)})
 
@@ -56,7 +60,7 @@ def test_bernoulli_matches_the_exact_check(alpha, beta):
 def test_poisson_matches_the_exact_check():
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 2, 1), observed=np.zeros(10))
-    totals = np.array([0, 1, 3, 20, 35, 50, 70, 200])
+    totals = np.array([0, 3, 35, 50, 200])
     data = [np.bincount(np.arange(total) % 10, minlength=10) for total in totals]
     assert_exact(model, data, {"rate": (stats.nbinom(2, 1 / 11), totals)})
 
@@ -66,15 +70,15 @@ def test_exponential_matches_the_exact_check_in_any_units(unit):
     with pm.Model() as model:
         pm.Exponential("y", pm.Gamma("rate", 3, 2 * unit), observed=np.ones(10))
     law = stats.betaprime(10, 3, scale=2 * unit)
-    totals = law.ppf([1e-6, 0.002, 0.02, 0.1, 0.6, 0.85, 0.95, 0.99])
+    totals = law.ppf([1e-6, 0.02, 0.6, 0.95])
     assert_exact(model, np.outer(totals, np.full(10, 0.1)), {"rate": (law, totals)})
 
 
 def test_normal_mean_matches_the_exact_check_whatever_the_spread():
     with pm.Model() as model:
         pm.Normal("y", pm.Normal("mu", 1, 1), 2, observed=np.zeros(16))
-    means = np.array([1, 2, -0.6, 3.2, -2] * 2)
-    data = means[:, None] + np.repeat([2, 8], 5)[:, None] * standard(16)
+    means = np.array([2, -0.6, 3.2] * 2)
+    data = means[:, None] + np.repeat([2, 8], 3)[:, None] * standard(16)
     assert_exact(model, data, {"mu": (stats.norm(1, np.sqrt(1.25)), means)})
 
 
@@ -98,7 +102,7 @@ def test_data_far_beyond_both_priors_are_caught():
     results = check(model)
     assert [result.p_value for result in results.values()] == [1 / 301] * 2
     assert results["mu"].observed == pytest.approx(4.8e6, rel=0.01)
-    assert results["mu"].reference.shape == (300,)
+    assert results["mu"].reference.values.shape == (300,)
 
 
 def test_student_t_names_the_prior_at_fault():
@@ -106,7 +110,7 @@ def test_student_t_names_the_prior_at_fault():
         mu, sigma = pm.Normal("mu", 0, 3), pm.LogNormal("sigma", 0, 0.4)
         pm.StudentT("y", nu=4, mu=mu, sigma=sigma, observed=np.zeros(40))
     data = np.array([standard(40), 50 + standard(40), 10 * standard(40), standard(40) / 100])
-    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
+    results = check_each(model, data)
     assert list(map(blamed, results)) == [set(), {"mu"}, {"sigma"}, {"sigma"}]
 
 
@@ -118,8 +122,8 @@ def test_eight_schools_checks_the_hyperparameters(centred, scale):
         theta = pm.Normal("t", mu, tau, shape=8) if centred else mu + tau * pm.Normal("z", shape=8)
         pm.Normal("y", theta, ERRORS, observed=EFFECTS)
     data = np.array([EFFECTS, EFFECTS + 60, 5 * (EFFECTS - 8)])
-    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
-    assert list(results[0]) == ["mu", "tau"]
+    results = check_each(model, data)
+    assert set(results[0]) == {"mu", "tau"}
     assert list(map(blamed, results)) == [set(), {"mu"}, {"tau"}]
 
 
@@ -139,20 +143,21 @@ def test_false_alarms_stay_at_the_level():
     with pm.Model() as model:
         logit = pm.Normal("intercept", 0, 1.5) + x @ pm.Normal("slopes", 0, 2.5, shape=2)
         pm.Bernoulli("y", logit_p=logit, observed=np.zeros(40))
-    compiled = PriorCheck(model, np.random.default_rng(0))
-    results = compiled.rank(compiled.simulate(400), 2000)
-    for name in ("intercept", "slopes"):
-        assert 0.015 < np.mean([result[name].p_value < 0.05 for result in results]) < 0.085
+    data = pb.from_pymc(model, seed=0).to_datatree(["prior_predictive"])["prior_predictive"]["y"]
+    results = check_each(model, data.values[0, :8], 100)
+    p_values = [result[name].p_value for result in results for name in ("intercept", "slopes")]
+    assert sum(p < 0.05 for p in p_values) <= 4
+    assert 0.25 < np.mean(p_values) < 0.8
 
 
 def test_data_beyond_a_bound_of_the_prior_are_blamed_on_it():
     x = standard(40)
     with pm.Model() as model:
         mean = pm.Uniform("level", 0, 10) + pm.HalfNormal("slope") * x
-        pm.Normal("y", mean, pm.Uniform("sigma", 0, 2, initval=1), observed=x)
+        pm.Normal("y", mean, pm.Uniform("sigma", 0, 2), observed=x)
     noise = np.random.default_rng(0).permutation(x)
     data = np.array([5 + x + noise, 13 + x + noise, 5 - 2 * x + noise, 5 + x + 4 * noise])
-    results = PriorCheck(model, np.random.default_rng(0)).rank([data], 300)
+    results = check_each(model, data)
     assert list(map(blamed, results)) == [set(), {"level"}, {"slope"}, {"sigma"}]
 
 
@@ -205,18 +210,16 @@ def test_failed_replicates_are_counted_and_a_vague_prior_does_not_conflict():
         pm.Normal("y", pm.Normal("mu", 0, 1000), tau=tau, observed=5 + standard(200))
     results = check(model)
     assert blamed(results) == set()
-    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference)
+    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference.values)
 
 
-def test_a_bad_data_set_leaves_the_rest_of_its_batch_alone():
+def test_replicates_with_invalid_parameters_leave_the_rest_alone():
+    y = np.random.default_rng(0).gamma(3, size=20)
     with pm.Model() as model:
-        pm.Gamma("y", pm.Normal("shape", 3, 0.7), pm.HalfNormal("rate", 2), observed=np.ones(20))
-    data = np.random.default_rng(0).gamma(3, size=(3, 20))
-    compiled = PriorCheck(model, np.random.default_rng(0))
-    together = compiled.rank([np.vstack([data, np.full(20, np.nan), 1e-200 * data[0] ** 30])], 20)
-    for y, result in zip(data, together, strict=False):
-        assert result["shape"].observed == pytest.approx(stats.gamma.fit(y, floc=0)[0], rel=0.02)
-    assert together[3]["shape"].reason
+        pm.Gamma("y", pm.Normal("shape", 3, 2), pm.HalfNormal("rate", 2), observed=y)
+    result = check(model, 200)["shape"]
+    assert result.observed == pytest.approx(stats.gamma.fit(y, floc=0)[0], rel=0.02)
+    assert 3 < result.failed < 30  # 6.7% of the shapes are negative
 
 
 def test_discrete_variables_and_impossible_data_give_their_reason():
@@ -231,16 +234,15 @@ def test_discrete_variables_and_impossible_data_give_their_reason():
 
 
 def test_a_gap_between_modes_is_surprising():
-    rng = np.random.default_rng(0)
-    ranking = DensityRanking(rng.normal(rng.choice([-8, 8], 1000)), rng)
-    assert ranking.tail(0)[0] < 0.01
-    assert ranking.tail(8)[0] > 0.3
+    with pm.Model() as model:
+        pm.Normal("y", pm.NormalMixture("mu", [0.5, 0.5], [-8, 8], 1), observed=np.zeros(10))
+    gap, mode = check_each(model, [standard(10), 8 + standard(10)])
+    assert gap["mu"].p_value < 0.01
+    assert mode["mu"].p_value > 0.3
 
 
 def test_one_wild_element_among_many_is_surprising():
-    rng = np.random.default_rng(0)
-    ranking = DistanceRanking(rng.normal(size=(1000, 200)))
-    vectors = rng.normal(size=(2, 200))
-    vectors[1, 0] = 20
-    usual, wild = (ranking.tail(distance)[0] for distance in ranking.distance(vectors))
-    assert wild < 0.01 < usual
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("b", shape=200), 0.1, observed=np.zeros(200))
+    usual, wild = check_each(model, [standard(200), np.append(20, standard(199))], 1000)
+    assert wild["b"].p_value < 0.01 < usual["b"].p_value

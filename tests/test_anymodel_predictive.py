@@ -6,7 +6,7 @@ import pymc as pm
 import pytest
 from scipy import stats
 
-from ppl_bayes.anymodel.predictive import posterior_predictive, predictive_checks
+import ppl_bayes as pb
 
 CLEAN = stats.norm.ppf((np.arange(40) + 0.5) / 40)
 
@@ -15,12 +15,12 @@ def fitted(y):
     """Give a model with a flat prior, which these checks allow, and its posterior."""
     with pm.Model() as model:
         pm.Normal("y", pm.Flat("mu"), 1, observed=y)
-    mu = np.random.default_rng(1).normal(y.mean(), len(y) ** -0.5, size=(2, 500))
+    mu = np.random.default_rng(1).normal(y.mean(), len(y) ** -0.5, size=(4, 1000))
     return model, az.from_dict({"posterior": {"mu": mu}})
 
 
 def checks(y, discrepancy=None):
-    return predictive_checks(*fitted(y), discrepancy, np.random.default_rng(0), progress=False)
+    return pb.from_pymc(*fitted(y), seed=0).check_model(discrepancy=discrepancy)
 
 
 def test_the_defaults_pass_a_right_model_and_find_an_outlier():
@@ -48,9 +48,9 @@ def test_each_observed_variable_is_checked():
     model, idata = fitted(CLEAN)
     with model:
         pm.Poisson("counts", 3, observed=[0] * 10 + [6] * 10)
-    results = predictive_checks(model, idata, rng=np.random.default_rng(0))
+    results = pb.from_pymc(model, idata, seed=0).check_model()
     assert results["counts: zeros"].p_value < 0.005 < results["y: spread"].p_value
-    only = predictive_checks(model, idata, lambda counts: counts.max())
+    only = pb.from_pymc(model, idata).check_model(lambda counts: counts.max())
     assert list(only) == ["counts: discrepancy"]
 
 
@@ -65,10 +65,10 @@ def test_a_bad_discrepancy_is_explained(discrepancy, message):
 
 def test_draws_come_in_a_new_tree_and_need_every_variable():
     model, idata = fitted(CLEAN)
-    tree = posterior_predictive(model, idata, np.random.default_rng(0))
-    assert tree["posterior_predictive"]["y"].shape == (2, 500, 40)
+    tree = pb.from_pymc(model, idata, seed=0).to_datatree(["posterior_predictive"])
+    assert tree["posterior_predictive"]["y"].shape == (4, 1000, 40)
     assert list(idata.children) == ["posterior"]
     with model:
         pm.Normal("extra")
     with pytest.raises(ValueError, match=r"lacks .'extra'"):
-        posterior_predictive(model, idata, np.random.default_rng(0))
+        pb.from_pymc(model, idata, seed=0).to_datatree(["posterior_predictive"])

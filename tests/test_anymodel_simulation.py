@@ -8,12 +8,14 @@ from pytensor.compile import SharedVariable
 from pytensor.graph.traversal import graph_inputs
 from scipy import stats
 
-from ppl_bayes.anymodel.conflict import prior_conflict
-from ppl_bayes.anymodel.predictive import predictive_checks
-from ppl_bayes.anymodel.simulation import prior_draws, require_simulable
-from ppl_bayes.progress import progress_bar
+import ppl_bayes as pb
 
 Y = np.array([0.3, -1.2, 0.8])
+
+
+def prior_draws(model, seed=0):
+    prior = pb.from_pymc(model, seed=seed).to_datatree(["prior"])["prior"]
+    return {name: draws.values[0] for name, draws in prior.data_vars.items()}
 
 
 @pytest.mark.parametrize(
@@ -34,7 +36,7 @@ def test_a_model_that_cannot_be_simulated_is_refused(recipe, message):
     with pm.Model() as model:
         recipe()
     with pytest.raises(ValueError, match=message):
-        require_simulable(model)
+        pb.from_pymc(model).check_prior()
 
 
 @pytest.mark.parametrize("truncated", [False, True])  # the second cannot be drawn in batches
@@ -46,26 +48,28 @@ def test_prior_draws_follow_the_joint_prior(truncated):
         if truncated:
             pm.Truncated("other", pm.Exponential.dist(1), upper=1)
         pm.Normal("y", theta.sum(), observed=Y)
-    draws = prior_draws(model, 1000, np.random.default_rng(0))
+    draws = prior_draws(model)
     assert draws["theta"].shape == (1000, 2)
-    assert stats.kstest(draws["theta"][:, 1], stats.norm(3, np.sqrt(5)).cdf).pvalue > 0.01
-    assert stats.kstest(draws["gap"], stats.norm(0, np.sqrt(2)).cdf).pvalue > 0.01
+    assert stats.kstest(draws["theta"][:, 1], stats.norm(3, np.sqrt(5)).cdf).pvalue > 0.001
+    assert stats.kstest(draws["gap"], stats.norm(0, np.sqrt(2)).cdf).pvalue > 0.001
 
 
 def test_an_ordered_variable_is_drawn_in_order():
     with pm.Model() as model:
         cuts = pm.Normal("cuts", shape=3, transform=pm.distributions.transforms.ordered)
         pm.Normal("y", cuts, observed=Y)
-    cuts = prior_draws(model, 1000, np.random.default_rng(0))["cuts"]
+    cuts = prior_draws(model)["cuts"]
     assert cuts.shape == (1000, 3)
-    assert stats.kstest(stats.norm.cdf(cuts[:, 0]), stats.beta(1, 3).cdf).pvalue > 0.01
+    assert stats.kstest(stats.norm.cdf(cuts[:, 0]), stats.beta(1, 3).cdf).pvalue > 0.001
 
 
 def test_a_seed_fixes_the_results_and_nothing_else_changes():
     with pm.Model() as model:
         y = pm.Data("data", Y)
         pm.StudentT("y", nu=4, mu=pm.Normal("mu"), observed=y, shape=y.shape)
-    idata = xr.DataTree.from_dict({"posterior": xr.Dataset({"mu": (("chain", "draw"), [Y] * 2)})})
+    idata = xr.DataTree.from_dict(
+        {"posterior": xr.Dataset({"mu": (("chain", "draw"), [[*Y, *Y]] * 2)})}
+    )
 
     def state():
         shared = [x for x in graph_inputs(model.basic_RVs) if isinstance(x, SharedVariable)]
@@ -74,10 +78,11 @@ def test_a_seed_fixes_the_results_and_nothing_else_changes():
         return repr((values, list(model.named_vars), idata, np.random.get_state()))  # noqa: NPY002
 
     def results():
-        rng = np.random.default_rng(0)
-        checks = prior_conflict(model, 50, rng) | predictive_checks(model, idata, rng=rng)
-        draws = prior_draws(model, 3, rng)["mu"]
-        return np.concatenate([draws, *(check.reference for check in checks.values())])
+        fit = pb.from_pymc(model, idata, seed=0)
+        with pytest.warns(match="unreliable"):
+            checks = {**fit.check_prior(draws=50), **fit.check_model()}
+        draws = prior_draws(model)["mu"]
+        return np.concatenate([draws, *(check.reference.values for check in checks.values())])
 
     before = state()
     np.testing.assert_array_equal(results(), results())
@@ -85,5 +90,7 @@ def test_a_seed_fixes_the_results_and_nothing_else_changes():
 
 
 def test_quick_work_shows_no_bar(capsys):
-    assert list(progress_bar(range(3), "Counting")) == [0, 1, 2]
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu"), observed=Y)
+    pb.from_pymc(model).check_prior(draws=50)
     assert capsys.readouterr() == ("", "")

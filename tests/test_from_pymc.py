@@ -1,12 +1,18 @@
 """The usual verbs on a user's own PyMC model."""
 
+import _thread
 import pickle
+import signal
+import threading
 
 import arviz as az
 import bambi as bmb
 import numpy as np
+import nutpie
+import pandas as pd
 import pymc as pm
 import pytest
+import xarray as xr
 from scipy import stats
 
 import ppl_bayes as pb
@@ -112,3 +118,93 @@ def test_bambis_draws_are_put_back_in_the_models_own_terms(data):
     assert idata.posterior.attrs["modeling_interface"] == "bambi"
     with pytest.warns(UserWarning, match="Bambi model itself"):
         assert pb.from_pymc(model.backend.model, idata, seed=1).check_prior(draws=200).passed
+
+
+@pytest.mark.parametrize("name", ["rate_unobserved", "y_unobserved", "precision", "a[0]", "a b"])
+def test_a_name_is_only_a_name(name):
+    with pm.Model() as model:
+        pm.Poisson("y_observed", pm.Gamma(name, 50, 1), observed=[1, 0, 2])
+    fit = pb.from_pymc(model, seed=1)
+    assert fit.check_prior(draws=100)[name].passed is False
+    assert fit.prior(name).mean() == pytest.approx(50, abs=0.2)
+
+
+def test_names_that_resemble_one_another_stay_apart():
+    means = {"sigma": 1, "sigma2": 2, "precision": 3, "theta[0]": 4, "inner::sigma": 5}
+    with pm.Model() as model:
+        for name, mean in list(means.items())[:4]:
+            pm.Normal(name, mean, 0.01)
+        with pm.Model("inner"):
+            pm.Normal("sigma", 5, 0.01)
+        pm.Normal("y", pm.Normal("theta", [6, 7], 0.01), observed=[6, 7])
+    draws = pb.from_pymc(model, seed=1).to_datatree(["prior"])["prior"]
+    fit = pb.from_pymc(model, xr.DataTree.from_dict({"posterior": draws}), seed=1)
+    expected = means | {"theta[0] (element)": 6, "theta[1]": 7}
+    assert fit.to_dataframe()["mean"].to_dict() == pytest.approx(expected, abs=0.01)
+    with pytest.raises(ValueError, match="psi must be one of"):
+        fit.posterior(0)
+
+
+def test_any_labels_can_be_sampled_and_saved_with_the_constant_data(tmp_path):
+    cells = pd.MultiIndex.from_tuples([("a", 1), ("b/c", 2)], names=["site", "wave"])
+    others = {
+        "bin": pd.interval_range(0, 2),
+        "month": pd.period_range("2020-01", periods=2, freq="M"),
+        "day": pd.date_range("2020-01-01", periods=2),
+        "mixed": [1, "one"],
+    }
+    with pm.Model(coords={"cell": cells, "row": range(20), **others}) as model:
+        b, x = pm.Normal("b", 0, 2, dims="cell"), pm.Data("x", Y[0], dims="row")
+        pm.Normal("unused", dims=list(others))
+        pm.Normal("y", b[0] + b[1] * x, observed=Y[1], dims="row")
+    fit = pb.from_pymc(model).sample(chains=2, random_seed=3, progressbar=False)
+    tree = fit.to_datatree()
+    assert fit.posterior("b[('b/c', 2)]").mean() == fit.posterior("b[1]").mean()
+    assert model.coords["cell"] == tuple(cells)
+    tree.to_netcdf(tmp_path / "fit.nc")
+    assert tree["constant_data"]["x"].values == pytest.approx(Y[0])
+    az.plot_lm(tree, x="x", y="y")
+
+    posterior = tree["posterior"].to_dataset().drop_vars("cell")
+    posterior = posterior.assign_coords(xr.Coordinates.from_pandas_multiindex(cells, "cell"))
+    given = xr.DataTree.from_dict({"posterior": posterior.isel(cell=[1, 0])})
+    again = pb.from_pymc(model, given)
+    assert again.posterior("b[a, 1]").mean() == fit.posterior("b[0]").mean()
+    again.to_datatree(["posterior", "constant_data"]).to_netcdf(tmp_path / "again.nc")
+
+
+def test_random_seed_is_the_seed(model):
+    first, second = (
+        pb.from_pymc(model).sample(chains=2, progressbar=False, **{name: 3}).posterior("gap").mean()
+        for name in ("seed", "random_seed")
+    )
+    assert first == second
+    with pytest.raises(TypeError, match="Pass one"):
+        pb.from_pymc(model).sample(seed=1, random_seed=2)
+
+
+@pytest.mark.parametrize("caller", ["from_pymc", "calibrate", "library", "metropolis"])
+def test_ctrl_c_stops_the_sampler(model, caller, monkeypatch):
+    """The interrupt comes once the sampler is under way, on a run that would take minutes."""
+    timer, real, long = threading.Timer(0.3, _thread.interrupt_main), nutpie.sample, 10**6
+
+    def started(*args, **options):
+        timer.start()
+        return real(*args, **options | {"tune": long, "draws": 100, "save_warmup": False})
+
+    monkeypatch.setattr(nutpie, "sample", started)
+    quiet = {"progressbar": False, "chains": 2, "cores": 1}
+    with pm.Model() as discrete:
+        pm.Normal("y", pm.Poisson("k", 3), observed=1.0)
+    runs = {
+        "from_pymc": lambda: pb.from_pymc(model).sample(**quiet),
+        "calibrate": lambda: pb.calibrate(model),
+        "library": EXACT[0].sample,
+        "metropolis": lambda: pb.from_pymc(discrete).sample(
+            long, callback=lambda trace, draw: timer.ident or timer.start(), **quiet
+        ),
+    }
+    usual = signal.getsignal(signal.SIGINT)
+    with pytest.raises(KeyboardInterrupt):
+        runs[caller]()
+    assert signal.getsignal(signal.SIGINT) is usual

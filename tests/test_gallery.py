@@ -84,6 +84,14 @@ def test_script_prints_its_findings(run, name):
         assert finding in printed
 
 
+@pytest.mark.parametrize("seed", [2, 3, 4])
+def test_the_decision_does_not_rest_on_its_seed(run, monkeypatch, seed):
+    exact = type(pb.BernoulliModel(pb.Beta(1, 1)).fit())
+    sample = exact.sample
+    monkeypatch.setattr(exact, "sample", lambda fit, **_: sample(fit, seed=seed))
+    assert run("decision").count("is rework") == 2
+
+
 def test_demo_runs_the_whole_workflow(run, tmp_path):
     folder = tmp_path / "new" / "folder"
     michelson, newcomb = run("speed_of_light", str(folder)).split("Newcomb")

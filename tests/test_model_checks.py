@@ -137,10 +137,196 @@ def test_a_check_that_cannot_be_made_says_why(fit, reason):
         assert reason in check.reason
 
 
-def test_a_censored_conflict_check_says_what_it_assumes():
-    check = LIVES.fit([1, 2, 30], censored=[0, 0, 1]).check_prior()["rate"]
-    assert check.p_value == LIVES.fit(n=2, total=33).check_prior()["rate"].p_value
-    assert "fixed" in check.method
+def assert_law(check, draws):
+    """The check's reference law has the tails of plain draws of its statistic."""
+    for x in np.quantile(draws, [0.025, 0.3, 0.7, 0.975], method="lower") + 1e-6:
+        share = np.mean(draws <= x)
+        error = np.sqrt(max(share * (1 - share), 0.002) * (1 / len(draws) + 1 / 4000))
+        assert check.reference.cdf(x) == pytest.approx(share, abs=4.5 * error)
+
+
+UNEVEN = {
+    "one tiny, few": np.r_[1e-4, np.full(99, 3.0)],
+    "one tiny, many": np.r_[1e-4, np.ones(1999)],
+    "one small, dense": np.r_[0.3, np.full(1999, 9.0)],
+    "seven decades, few": np.geomspace(1e-6, 10, 600),
+    "seven decades, many": np.geomspace(1e-6, 10, 2400),
+    "few events": np.linspace(0.01, 0.6, 2500),
+    "sparse": np.linspace(0.01, 0.9, 2500),
+    "beyond floats": np.r_[1e-320, np.full(99, 3.0)],
+}
+
+
+@pytest.mark.parametrize("exposure", UNEVEN.values(), ids=list(UNEVEN))
+def test_dispersion_under_uneven_exposures(exposure):
+    rng, total = np.random.default_rng(3), round(exposure.sum())
+    shares = np.maximum(exposure / exposure.sum(), 1e-100)
+    x = rng.multinomial(total, shares, 2000)
+    draws = (x * (x - 1)) @ (1 / (total * shares)) - total
+    check = only(COUNTS.fit(x[0], exposure=exposure))
+    if "Pearson" in check.statistic:
+        draws += x @ (1 / (total * shares))
+    assert check.observed == pytest.approx(draws[0], abs=1e-6)
+    assert_law(check, draws)
+    spread = rng.poisson(exposure * rng.gamma(0.5, 2, len(exposure)))
+    assert only(COUNTS.fit(spread, exposure=exposure)).p_value < 0.01
+
+
+@pytest.mark.parametrize("n", [900, 2000])
+def test_one_small_exposure_hides_no_misfit(n):
+    rng, exposure = np.random.default_rng(0), np.r_[1e-4, np.ones(n - 1)]
+    too_spread = rng.poisson(exposure * rng.gamma(2, 0.5, n))
+    too_even = rng.binomial(2, exposure / 2)
+    crowded = np.r_[3, rng.poisson(exposure[1:])]
+    for x in (too_spread, too_even, crowded):
+        assert only(COUNTS.fit(x, exposure=exposure)).p_value < 0.01
+
+
+@pytest.mark.parametrize(
+    "counts",
+    [[20_000, 1100, 5], [3] * 400, [1] * 50 + [9, 9], 300 // np.arange(1, 100), [700] * 3],
+    ids=["rare", "many", "singletons", "Zipf", "large"],
+)
+def test_runs_against_shuffles(counts):
+    rng, x = np.random.default_rng(4), np.repeat(np.arange(len(counts)), counts)
+    draws = np.array([1 + np.count_nonzero(np.diff(rng.permutation(x))) for _ in range(1500)])
+    check = only(pb.MultinomialModel(pb.Dirichlet(np.ones(len(counts)))).fit(x))
+    assert_law(check, draws)
+    assert check.p_value < 0.01
+
+
+def by_group(sizes):
+    labels = [f"g{i}" for i in np.repeat(np.arange(len(sizes)), sizes)]
+    model = pb.RegressionModel("y ~ g", pb.NormalGamma([0] * len(sizes), [1e3] * len(sizes), 1, 1))
+    return lambda y: model.fit({"g": labels, "y": y}).check_model()
+
+
+def test_high_leverage_raises_no_false_alarms():
+    rng, check = np.random.default_rng(0), by_group([1, 2] * 50 + [851])
+    alarms = sum(not check(rng.normal(size=1001)).passed for _ in range(200))
+    assert stats.binomtest(alarms, 200, 0.05, alternative="greater").pvalue > 0.001
+    assert check(rng.exponential(size=1001)).passed is False
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[1, 2] * 50 + [850], [1, 2] * 50 + [851], [2] * 200 + [610], [3] * 340, [1] * 300 + [2] * 355],
+    ids=["simulated", "matched", "pairs", "triples", "few left"],
+)
+def test_shape_of_residuals_within_groups(sizes):
+    z = np.random.default_rng(5).normal(size=(3000, sum(sizes)))
+    means = np.add.reduceat(z, np.cumsum(sizes) - sizes, axis=1) / sizes
+    residuals, checks = z - np.repeat(means, sizes, axis=1), by_group(sizes)(z[0])
+    assert_law(checks["kurtosis"], stats.kurtosis(residuals, axis=1, fisher=False))
+    if max(sizes) > 2:
+        assert_law(checks["skewness"], stats.skew(residuals, axis=1))
+
+
+def test_shape_of_residuals_with_no_intercept_and_far_rows():
+    rng = np.random.default_rng(6)
+    x, z = rng.standard_cauchy((1001, 60)), rng.normal(size=(1001, 3000))
+    frame = pd.DataFrame(x).add_prefix("x")
+    model = pb.RegressionModel(
+        f"y ~ 0 + {' + '.join(frame)}", pb.NormalGamma([0] * 60, [1] * 60, 1, 1)
+    )
+    checks = model.fit(frame.assign(y=z[:, 0])).check_model()
+    residuals = z - x @ np.linalg.lstsq(x, z)[0]
+    assert_law(checks["skewness"], stats.skew(residuals))
+    assert_law(checks["kurtosis"], stats.kurtosis(residuals, fisher=False))
+
+
+@pytest.mark.parametrize("pairs", [10, 505])
+def test_pairs_leave_no_skewness_to_check(pairs):
+    checks = by_group([2] * pairs)(1e6 + np.random.default_rng(7).normal(size=2 * pairs))
+    assert checks["skewness"].passed is None
+    assert checks["kurtosis"].passed is not None
+
+
+def tabled(rows):
+    return pb.TableModel(pb.Finite(list(range(len(rows)))), np.asarray(rows).tolist())
+
+
+@pytest.mark.parametrize(
+    ("rows", "n"),
+    [
+        ([[0.5, 0.3, 0.2, 0], [0.5, 0.3, 0.19, 0.01]], 5),
+        (np.random.default_rng(0).dirichlet(np.full(5, 0.5), 12), 3),
+    ],
+)
+def test_the_table_check_keeps_its_level_under_every_row(rows, n):
+    tables = [c for c in product(range(n + 1), repeat=len(rows[0])) if sum(c) == n]
+    p_values = only(tabled(rows).fit(counts=np.array(tables))).p_value
+    for row in rows:
+        masses = stats.multinomial(n, row).pmf(tables)
+        assert masses @ (p_values < 0.05) < 0.055  # the p-values are simulated
+
+
+def test_rare_outcomes_do_not_blind_the_table_check():
+    shares = np.geomspace(1, 1e-4, 60)
+    wrong = shares * np.r_[[1.8, 0.2] * 5, np.ones(50)]
+    counts = np.random.default_rng(8).multinomial(150, wrong / wrong.sum())
+    assert only(tabled([shares / shares.sum()]).fit(counts=counts)).p_value < 0.01
+    assert only(tabled([[0.5, 0.499999, 1e-6]]).fit(counts=[5, 4, 1])).p_value < 0.01
+
+
+STOPS = {
+    "at a time": lambda lives, rng: 10.0,
+    "at a late time": lambda lives, rng: 300.0,
+    "at an event": lambda lives, rng: np.sort(lives)[:, [3]],
+    "at random": lambda lives, rng: rng.exponential(10, lives.shape),
+}
+
+
+@pytest.mark.parametrize("stop", STOPS.values(), ids=list(STOPS))
+@pytest.mark.parametrize(
+    ("prior", "count"),
+    [
+        (pb.Gamma(100, 10_000), 20_000),
+        (pb.Mixture([pb.Gamma(100, 10_000), pb.Gamma(100, 1000)]), 800),
+        (pb.Finite([0.007, 0.01]), 200),
+    ],
+    ids=["gamma", "mixture", "finite"],
+)
+def test_the_prior_check_keeps_its_level_under_censoring(prior, count, stop):
+    rng = np.random.default_rng(0)
+    lives = rng.exponential(1 / prior.rvs((count, 1), seed=1), (count, 40))
+    ends = stop(lives, rng)
+    fit = pb.ExponentialModel(prior).fit(
+        n=40, total=np.minimum(lives, ends).sum(1), censored=(lives > ends).sum(1)
+    )
+    alarms = int((fit.check_prior()["rate"].p_value < 0.05).sum())
+    assert stats.binomtest(alarms, count, 0.05, alternative="greater").pvalue > 0.001
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [pb.Gamma(20, 20), pb.Finite([0.8, 1.2]), stats.lognorm(0.3)],
+    ids=["gamma", "finite", "SciPy"],
+)
+def test_the_prior_check_finds_conflicts_under_censoring(prior):
+    model = pb.ExponentialModel(prior)
+    total, censored = [50, 0.5, 20, 200, 1, 25], [30, 30, 10, 10, 10, 0]
+    whole = model.fit(n=30, total=total, censored=censored).check_prior()["rate"]
+    assert whole.passed.tolist() == [False, True, True, False, False, True]
+    assert "censored" in whole.method
+    for p_value, time, left in zip(whole.p_value, total, censored, strict=True):
+        one = model.fit(n=30, total=time, censored=left).check_prior()["rate"]
+        assert one.p_value == pytest.approx(p_value)
+
+
+def test_no_events_are_as_surprising_as_so_long_a_wait():
+    fit = pb.ExponentialModel(pb.Gamma(5, 10)).fit([20, 30, 40], censored=[1, 1, 1])
+    for each in (fit, fit.sample(seed=1)):
+        assert each.check_prior()["rate"].p_value == pytest.approx(2 * (10 / 100) ** 5)
+
+
+def test_censoring_keeps_the_order_by_density():
+    def p_value(prior):
+        fit = pb.ExponentialModel(prior).fit(n=30, total=2000, censored=10)
+        return fit.check_prior()["rate"].p_value
+
+    assert p_value(pb.Gamma(0.001, 0.001)) > 0.9
+    assert p_value(pb.Mixture([pb.Gamma(50, 50), pb.Gamma(50, 500_000)])) < 1e-6
 
 
 def test_the_multinomial_conflict_check_is_simulated_past_listing():

@@ -1,1 +1,1 @@
-"""The sampling families. Each is one module, and the verbs know none of them."""
+"""Likelihoods. A family knows no prior; each is one module, and the verbs know none of them."""

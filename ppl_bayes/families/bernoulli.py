@@ -1,111 +1,131 @@
 """Trials that succeed or fail."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..distributions.continuous import Beta
-from ..distributions.counts import BetaBinomial, Binomial
-from ..family import Columns, Discrepancy, Variables
-from ..formatting import percent
-from ..inputs.labels import Labels
-from ..inputs.rules import COUNT, Rule, require
-from ..inputs.sample import Sample
-from ..misfit.runs import runs
+from ..laws.formulas.continuous import Beta
+from ..laws.formulas.counts import BetaBinomial, Binomial
 from ..numerics import Array
-from ..numerics.special import beta_kernel, log_share_power
-from .scalar import ScalarModel, pymc_power
+from ..numerics.rules import COUNT, Rule, require
+from ..numerics.special import beta_kernel, log_choose, log_share_power
+from ..numerics.text import percent
+from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
+from .family import Extra, Variables
+from .misfit.runs import runs
+from .misfit.shares import of_shares
+from .parameters import Parameter, Values
+from .sample import Columns, Sample
 
-_BINARY = Rule("0 or 1", lambda x: (x == 0) | (x == 1), "For counts, pass n= and successes=.")
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+_BINARY = Rule(
+    "0 or 1", lambda x: (x == 0) | (x == 1), "For counts, pass trials=, or n= and successes=."
+)
 
 
 class Trials(NamedTuple):
-    """``total`` successes in ``n`` trials."""
+    """``total`` successes in ``trials``, from ``n`` observations with these log binomial factors."""
 
     n: Array
+    trials: Array
     total: Array
+    constant: Array
 
 
-class BernoulliModel(ScalarModel):
-    """Observations are 1 with probability ``theta``, and otherwise 0.
+class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials], Checked[Trials]):
+    """Each observation counts the successes, of probability ``theta``, in one trial or several."""
 
-    The conjugate prior is a Beta. ``fit`` takes the observations, or ``n`` and ``successes``.
+    parameters = (Parameter("theta", 0, 1),)
+    description = "independent trials that succeed with probability theta"
+    extras = {"trials": Extra(COUNT, 1)}
+    summaries = {"n": COUNT, "successes": COUNT}
+    conjugate = Beta
+    statistic_name = "number of successes"
+    model_checks = ("runs",)
 
-    >>> BernoulliModel(Beta(2, 8)).fit(n=40, successes=17).posterior("theta").hpd()
-    95% HPD region: 0.249 to 0.514
-    """
-
-    _conjugate = Beta
-    _range = (0.0, 1.0)
-    _statistic = "number of successes"
-    _summary_form = ("n", "successes")
-    _model_checks = ("runs",)
-    _description = "independent trials that succeed with probability theta"
-
-    def _clean(self, sample: Sample) -> Columns:
-        sample.require("data", _BINARY)
+    def clean(self, sample: Sample) -> Columns:
+        if "trials" not in sample.columns:
+            sample.require("data", _BINARY)
+            return sample.columns
+        sample.require("data", COUNT)
+        sample.require("trials", COUNT)
+        sample.require(
+            "data",
+            Rule("at most trials", lambda x: x <= sample.columns["trials"], "Did you swap them?"),
+        )
         return sample.columns
 
-    def _summarize(self, sample: Sample) -> Trials:
-        return Trials(sample.n, sample.sum(sample.x))
+    def summarize(self, sample: Sample) -> Trials:
+        if (trials := sample.columns.get("trials")) is None:
+            return self.summary(sample.sum(sample.x), sample.n)
+        ways = log_choose(trials.astype(float), sample.x.astype(float))
+        return Trials(sample.n, sample.sum(trials), sample.sum(sample.x), sample.sum(ways))
 
-    def _from_summaries(self, n: Any = None, successes: Any = None) -> tuple[Trials, Labels | None]:
-        (n, successes), labels = self._together(n=(n, COUNT), successes=(successes, COUNT))
+    def from_summaries(self, given: Mapping[str, Array]) -> Trials:
+        n, successes = self.needed(given, "n", "successes")
         require(
             successes <= n,
             "successes must be at most n",
             "Did you swap them?",
-            labels,
             successes=successes,
             n=n,
         )
-        return Trials(n, successes), labels
+        return self.summary(successes, n)
 
-    def _summary(self, t: Array, size: Array) -> Trials:
-        return Trials(size, t)
+    def statistic(self, s: Trials) -> tuple[Array, Array]:
+        return s.total, s.trials
 
-    def _update(self, prior: Beta, s: Trials) -> Beta:
-        return Beta._of(prior.alpha + s.total, prior.beta + (s.n - s.total))
+    def summary(self, t: Array, size: Array) -> Trials:
+        return Trials(size, size, t, 0 * size)
 
-    def _log_likelihood(self, s: Trials, point: Array) -> Array:
-        return beta_kernel(point, 1 - point, s.total, s.n - s.total)
+    def log_likelihood(self, s: Trials, at: Values) -> Array:
+        return beta_kernel(at["theta"], 1 - at["theta"], s.total, s.trials - s.total)
 
-    def _log_constant(self, s: Trials) -> Array:
-        return log_share_power(s.total, s.n - s.total)
+    def log_constant(self, s: Trials) -> Array:
+        return s.constant + log_share_power(s.total, s.trials - s.total)
 
-    def _estimate(self, s: Trials) -> Array:
-        return s.total / s.n
+    def best(self, s: Trials) -> Array:
+        return s.total / s.trials
 
-    def _information(self, theta: Array) -> Array:
+    def information(self, theta: Array) -> Array:
         return 1 / (theta * (1 - theta))
 
-    def _sampling(self, theta: Array, size: Array) -> Binomial:
-        return Binomial._of(size, theta)
+    def law_at(self, theta: Array, size: Array) -> Binomial:
+        return Binomial(size, theta)
 
-    def _averaged(self, prior: Beta, size: Array) -> BetaBinomial:
-        return BetaBinomial._of(size, prior.alpha, prior.beta)
+    def observation(self, at: Values, columns: Columns) -> Binomial:
+        return Binomial(self.column(columns, "trials").astype(float), at["theta"])
 
-    def _misfits(self, columns: Columns, s: Trials) -> dict[str, Discrepancy]:
-        return {"runs": runs(columns["data"], np.array([s.total, s.n - s.total]))}
+    def update(self, prior: Beta, s: Trials) -> Beta:
+        return Beta(prior.alpha + s.total, prior.beta + (s.trials - s.total))
 
-    def _remark(self, prior: Any, s: Trials) -> str | None:
-        if not isinstance(prior, Beta):
-            return None
-        weight = s.n / (s.n + prior.alpha + prior.beta)
+    def averaged(self, prior: Beta, n: Array, rows: Array | None = None) -> BetaBinomial:
+        return BetaBinomial(n, prior.alpha, prior.beta)
+
+    def remark(self, prior: Beta, s: Trials) -> str:
         return (
-            f"The posterior mean gives a weight of {percent(weight)} to the share of successes, "
-            "and the rest to the prior mean."
+            f"The posterior mean gives a weight of {percent(s.trials / (s.trials + prior.alpha + prior.beta))} to the share "
+            "of successes, and the rest to the prior mean."
         )
 
-    def _pymc_observations(self, pm: Any, v: Variables, columns: Columns) -> Any:
-        return pm.Bernoulli(
-            "y", p=v["theta"], observed=columns["data"].astype(int), dims="observation"
-        )
+    def misfits(self, columns: Columns, s: Trials) -> dict[str, Discrepancy]:
+        if "trials" in columns:
+            return {"dispersion": of_shares(columns["data"], columns["trials"])}
+        return {"runs": runs(columns["data"], np.array([s.total, s.trials - s.total]))}
 
-    def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Trials) -> Any:
-        return pymc_power(pt, s.total, pt.log(v["theta"])) + pymc_power(
-            pt, s.n - s.total, pt.log1p(-v["theta"])
-        )
+    def pymc_observations(
+        self, at: Variables, columns: Columns, **options: object
+    ) -> "TensorVariable":
+        import pymc as pm
 
-    def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
-        return pm.Binomial.dist(n=np.int64(n), p=v["theta"])
+        if "trials" in columns:
+            trials = pm.Data("trials", columns["trials"].astype(int), dims="observation")
+            return pm.Binomial("y", n=trials, p=at["theta"], **options)
+        return pm.Bernoulli("y", p=at["theta"], **options)
+
+    def pymc_log_likelihood(self, s: Trials, at: Variables) -> "TensorVariable":
+        failures = pymc_power(s.trials - s.total, np.log1p(-at["theta"]))
+        return pymc_power(s.total, np.log(at["theta"])) + failures

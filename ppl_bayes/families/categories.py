@@ -1,21 +1,31 @@
 """What families of categorical outcomes share: their data reduce to a table of counts."""
 
-from collections.abc import Hashable
-from typing import Any, NamedTuple
+from abc import abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
-from ..distributions.dirichlet import by_category
-from ..distributions.finite import Finite
-from ..family import Columns, Discrepancy, Variables
-from ..inputs.containers import as_numbers, show
-from ..inputs.labels import Labels
-from ..inputs.rules import COUNT, Rule, checked
-from ..inputs.sample import Sample
-from ..model import Model
+from ..laws.formulas.dirichlet import Multinomial
+from ..laws.formulas.finite import Finite
+from ..laws.joint import Joint
+from ..laws.law import Law
+from ..laws.univariate import Univariate
 from ..numerics import Array
+from ..numerics.batches import objects
+from ..numerics.rules import COUNT, Rule
 from ..numerics.special import power_log
-from ..results import objects
+from ..numerics.text import show
+from .capabilities import Discrepancy, Sufficient, Summarised
+from .family import Variables
+from .parameters import Values
+from .sample import Columns, Sample
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
 
 
 class Counts(NamedTuple):
@@ -24,129 +34,99 @@ class Counts(NamedTuple):
     n: Array
     counts: Array
 
+    @property
+    def shares(self) -> Array:
+        """The counts as shares of their total."""
+        return self.counts / self.n[..., None]
 
-class CategoricalModel(Model):
+
+@dataclass(frozen=True, eq=False)
+class Categorical(Sufficient[Counts], Summarised[Counts]):
     """A family whose observations are labels. Inside, they are positions among ``categories``."""
 
     categories: tuple[Hashable, ...]
-    _numeric = False
-    _conflicts_in_batch = False
-    _summary_form = ("counts",)
 
-    def _shares(self, points: Array) -> Array:
-        """Give the categories' probabilities at each point."""
-        raise NotImplementedError
+    summaries = {"counts": COUNT}
 
-    def _tables(self, law: Any, n: Array) -> Any:
-        """Give the law of the counts of ``n`` outcomes."""
-        raise NotImplementedError
+    @abstractmethod
+    def shares(self, at: Values) -> Array:
+        """Give the categories' probabilities."""
 
-    def _next(self, law: Any) -> Array:
-        """Give the probabilities of one outcome."""
-        raise NotImplementedError
-
-    def _pymc_shares(self, pt: Any, v: Variables) -> Any:
-        raise NotImplementedError
+    def pymc_shares(self, at: Variables) -> "TensorVariable":
+        """Give the same in PyMC's terms."""
+        return self.shares(at)
 
     @property
-    def _known(self) -> str:
+    def constants(self) -> Mapping[str, object]:
+        return {}
+
+    @property
+    def known(self) -> str:
+        """The rule for a label, in words."""
         return f"one of {', '.join(map(show, self.categories))}"
 
-    def _clean(self, sample: Sample) -> Columns:
+    def clean(self, sample: Sample) -> Columns:
         import pandas as pd
 
         codes, seen = pd.factorize(sample.x)
         places = {category: i for i, category in enumerate(self.categories)}
         codes = np.array([places.get(label, -1) for label in seen.tolist()], np.int32)[codes]
         remedy = "Check its spelling, or add it to the model. For a table of counts, pass counts=."
-        sample.require("data", Rule(self._known, lambda code: code >= 0, remedy), codes)
+        sample.require("data", Rule(self.known, lambda code: code >= 0, remedy), codes)
         return {"data": codes}
 
-    def _summarize(self, sample: Sample) -> Counts:
+    def as_given(self, x: Array) -> Array:
+        numbers = all(isinstance(c, int | float) for c in self.categories)
+        return (np.array(self.categories) + 0 if numbers else objects(self.categories))[x]
+
+    def summarize(self, sample: Sample) -> Counts:
         k = len(self.categories)
         cells = sample.x if sample.group is None else sample.group * k + sample.x
         counts = np.bincount(cells, minlength=k * np.size(sample.n)).astype(float)
         return Counts(sample.n, counts.reshape(*sample.shape, k))
 
-    def _from_summaries(self, counts: Any = None) -> tuple[Counts, Labels | None]:
-        counts, names, labels = by_category(counts, self.categories)
-        counts, k = checked("counts", as_numbers("counts", counts), COUNT)[0], len(self.categories)
-        if names is not None:
-            if unknown := [name for name in names if name not in self.categories]:
-                raise ValueError(
-                    f"Each label of counts must be {self._known}, but one is {show(unknown[0])}. "
-                    "Check its spelling."
-                )
-            counts = counts @ np.array(
-                [[name == category for category in self.categories] for name in names], float
-            )
-        if counts.shape[-1:] != (k,):
-            raise ValueError(
-                f"counts must have one entry for each of the {k} categories, but its shape is "
-                f"{counts.shape}. Pass a mapping from label to count."
-            )
-        return Counts(counts.sum(axis=-1), counts), labels
+    def from_summaries(self, given: Mapping[str, Array]) -> Counts:
+        return Counts(given["counts"].sum(axis=-1), given["counts"])
 
-    def _log_likelihood(self, s: Counts, point: Array) -> Array:
-        shares, best = self._shares(point), self._best(s)
-        return power_log(s.counts, shares, best, shares - best).sum(axis=-1)
+    def log_likelihood(self, s: Counts, at: Values) -> Array:
+        shares = self.shares(at)
+        return power_log(s.counts, shares, s.shares, shares - s.shares).sum(axis=-1)
 
-    def _log_constant(self, s: Counts) -> Array:
+    def log_constant(self, s: Counts) -> Array:
         n = s.n[..., None]
         return power_log(s.counts, s.counts, n, s.counts - n).sum(axis=-1)
 
-    @staticmethod
-    def _best(s: Counts) -> Array:
-        return s.counts / s.n[..., None]
+    def observation(self, at: Values, columns: Columns) -> Finite:
+        return Finite.weighted(np.arange(len(self.categories)), np.log(self.shares(at)))
 
-    def _conflicts(self, prior: Any, s: Counts, invariant: bool) -> dict[str, Discrepancy]:
+    def sampling(self, at: Values, n: Array, rows: Array | None = None) -> Multinomial:
+        return Multinomial(n, self.shares(at), self.categories)
+
+    def one_outcome(self, table: Joint) -> Univariate:
+        """Turn the law of a table of one outcome into the law of its label."""
+        shares = np.broadcast_arrays(*(table.marginal(c).mean() for c in self.categories))
+        return Finite.weighted(
+            self.as_given(np.arange(len(shares))), np.log(np.stack(shares, axis=-1))
+        )
+
+    def draw_summaries(self, at: Values, n: Array, rng: Generator) -> Counts:
+        counts = rng.multinomial(int(n), self.shares(at)).astype(float)
+        return Counts(np.full(len(counts), n), counts)
+
+    def conflicts(self, s: Counts, predictive: Callable[[Array], Law]) -> dict[str, Discrepancy]:
+        given = partial(self.sampling, n=s.n)
         return {
-            "theta": Discrepancy(self._tables(prior, s.n), s.counts, "table of counts", s.n > 0)
+            "theta": Discrepancy(predictive(s.n), s.counts, "table of counts", s.n > 0, given=given)
         }
 
-    @property
-    def _labels(self) -> Array:
-        numbers = all(isinstance(c, int | float) for c in self.categories)
-        return np.array(self.categories) + 0 if numbers else objects(self.categories)
+    def pymc_observations(
+        self, at: Variables, columns: Columns, **options: object
+    ) -> "TensorVariable":
+        import pymc as pm
 
-    def _predictive(self, law: Any, n: Array, at: Any = None) -> Any:
-        return (
-            self._tables(law, n)
-            if n > 1
-            else Finite._weighted(self._labels, np.log(self._next(law)))
-        )
+        return pm.Categorical("y", p=self.pymc_shares(at), **options)
 
-    def _observation(self, points: Array, columns: Columns) -> Finite:
-        return Finite._weighted(np.arange(len(self.categories)), np.log(self._shares(points)))
-
-    def _as_given(self, x: Array) -> Array:
-        return self._labels[x]
-
-    def _draw_summaries(self, points: Array, n: Array, rng: np.random.Generator) -> Counts:
-        return Counts(
-            np.full(len(points), n), rng.multinomial(int(n), self._shares(points)).astype(float)
-        )
-
-    def _pymc_observations(self, pm: Any, v: Variables, columns: Columns) -> Any:
+    def pymc_log_likelihood(self, s: Counts, at: Variables) -> "TensorVariable":
         import pytensor.tensor as pt
 
-        return pm.Categorical(
-            "y", p=self._pymc_shares(pt, v), observed=columns["data"], dims="observation"
-        )
-
-    def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Counts) -> Any:
-        return pt.special.xlogy(s.counts, self._pymc_shares(pt, v)).sum(axis=-1)
-
-    def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
-        import pytensor.tensor as pt
-
-        shares = self._pymc_shares(pt, v)
-        return pm.Multinomial.dist(np.int64(n), shares) if n > 1 else pm.Categorical.dist(shares)
-
-    def _pymc_statistics(self, pm: Any, v: Variables, s: Counts, invariant: bool) -> Variables:
-        import pytensor.tensor as pt
-
-        return {"theta": pm.Multinomial.dist(np.int64(s.n), self._pymc_shares(pt, v))}
-
-    def _predicted(self, draws: Array, n: float) -> tuple[Array, Any]:
-        return (self._as_given(draws), self._labels) if n == 1 else (draws, self.categories)
+        return pt.special.xlogy(s.counts, self.pymc_shares(at)).sum(axis=-1)

@@ -1,64 +1,60 @@
 """The sufficient statistics of normal data, kept so that a large mean costs no digits."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..family import Columns
-from ..inputs.labels import Labels
-from ..inputs.rules import COUNT, FINITE, NONNEGATIVE, Rule, enforce
-from ..inputs.sample import Sample
-from ..model import Model
 from ..numerics import Array
+from ..numerics.rules import COUNT, FINITE, NONNEGATIVE, Rule, enforce
+from .sample import Sample
 
-_MEASUREMENT = Rule(
-    "finite, and below 1e150 in size", lambda x: (x > -1e150) & (x < 1e150), FINITE.remedy
+MEASUREMENT = Rule(
+    "finite, and below 1e150 in size",
+    lambda x: (x > -1e150) & (x < 1e150) if x.dtype == float else np.isfinite(x),
+    FINITE.remedy,
 )
+# A table of summaries has no mean for an empty group, and no sd for a group of one.
 _OR_MISSING = FINITE._replace(test=lambda x: ~np.isinf(x))
+SUMMARIES = {"n": COUNT, "mean": _OR_MISSING, "sd": _OR_MISSING}
 
 
 class Moments(NamedTuple):
-    """``squares`` is Σ(x - mean)², or nan where the user did not give it."""
+    """A total weight, the weighted mean, and the weighted Σ(x - mean)², or nan if it is unknown."""
 
     n: Array
     mean: Array
     squares: Array
 
+    @classmethod
+    def of(cls, sample: Sample, weights: Array | None = None) -> Self:
+        """Summarize observations."""
 
-class MomentsModel(Model):
-    """A family that sees its data through their count, mean and sum of squares."""
+        def total(values: Array) -> Array:
+            return sample.sum(values if weights is None else values * weights)
 
-    _summary_form = ("n", "mean", "sd")
-    _needs_sd = True
-
-    def _clean(self, sample: Sample) -> Columns:
-        sample.require("data", _MEASUREMENT if sample.x.dtype.kind == "f" else FINITE)
-        return sample.columns
-
-    def _summarize(self, sample: Sample) -> Moments:
-        n = np.maximum(sample.n, 1)
-        rough = sample.sum(sample.x) / n
+        n = sample.n if weights is None else sample.sum(weights)
+        size = np.where(n > 0, n, 1)
+        rough = total(sample.x) / size
         deviations = sample.x - sample.spread(rough)
-        shift = sample.sum(deviations) / n  # what rounding left in the first mean
+        shift = total(deviations) / size  # what rounding left in the first mean
         deviations -= sample.spread(shift)
-        return Moments(sample.n, rough + shift, sample.sum(np.square(deviations, out=deviations)))
+        return cls(n, rough + shift, total(np.square(deviations, out=deviations)))
 
-    def _from_summaries(
-        self, n: Any = None, mean: Any = None, sd: Any = None
-    ) -> tuple[Moments, Labels | None]:
-        lone = sd is None and (not self._needs_sd or (n is not None and np.all(np.asarray(n) <= 1)))
-        # A table of summaries has no mean for an empty group, and no sd for a group of one.
-        (n, mean, sd), labels = self._together(
-            n=(n, COUNT), mean=(mean, _OR_MISSING), sd=(np.nan if lone else sd, _OR_MISSING)
+    @classmethod
+    def given(cls, n: Array, mean: Array, sd: Array | None) -> Self:
+        """Take a user's summaries."""
+        mean = np.where(n > 0, mean, 0.0)[()]
+        enforce("mean", mean, FINITE)
+        if sd is None:
+            return cls(n, mean, np.where(n > 1, np.nan, 0.0)[()])
+        sd = np.where((n > 1) | (sd < 0), sd, 0.0)[()]
+        enforce("sd", sd, NONNEGATIVE)
+        return cls(n, mean, np.maximum(n - 1, 0) * sd**2)
+
+    def plus(self, other: "Moments") -> "Moments":
+        """Give the moments of two samples together."""
+        n, gap = self.n + other.n, other.mean - self.mean
+        share = other.n / np.where(n > 0, n, 1)
+        return Moments(
+            n, self.mean + share * gap, self.squares + other.squares + self.n * share * gap**2
         )
-        mean, sd = np.where(n > 0, mean, 0.0)[()], np.where((n > 1) | (sd < 0), sd, 0.0)[()]
-        enforce("mean", mean, FINITE, labels)
-        if not lone:
-            enforce("sd", sd, NONNEGATIVE, labels)
-        return Moments(n, mean, np.maximum(n - 1, 0) * sd**2), labels
-
-    def _merge(self, first: Moments, second: Moments) -> Moments:
-        n, gap = first.n + second.n, second.mean - first.mean
-        share = second.n / np.maximum(n, 1)
-        between = first.n * share * gap**2
-        return Moments(n, first.mean + share * gap, first.squares + second.squares + between)

@@ -1,63 +1,38 @@
 """Outcomes in several categories, whose probabilities are unknown."""
 
-from collections.abc import Hashable
-from typing import Any
-
-import numpy as np
-
-from ..distributions.dirichlet import Dirichlet, DirichletMultinomial
-from ..family import Columns, Discrepancy, Variables, through
-from ..misfit.runs import runs
+from ..laws.formulas.dirichlet import Dirichlet, DirichletMultinomial
 from ..numerics import Array
-from .categories import CategoricalModel, Counts
+from .capabilities import Checked, Conjugate, Discrepancy
+from .categories import Categorical, Counts
+from .misfit.runs import runs
+from .parameters import Parameter, Values
+from .sample import Columns
 
 
-class MultinomialModel(CategoricalModel):
-    """Each observation is a category, and each category's probability is a parameter.
+class Shares(Categorical, Conjugate[Counts, Dirichlet], Checked[Counts]):
+    """Each observation is a category, and each category's probability is a parameter."""
 
-    The prior is a Dirichlet, which names the categories. ``fit`` takes the observations, or
-    ``counts``. A function may also take the whole vector, as ``theta``.
+    description = "independent outcomes, with one probability for each category"
+    conjugate = Dirichlet
+    model_checks = ("runs",)
 
-    >>> MultinomialModel(Dirichlet({"a": 1, "b": 1, "c": 2})).fit(["a", "c", "a"]).posterior("a")
-    Beta(alpha=3, beta=4)
-    """
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:
+        return (Parameter("theta", 0, 1, labels=self.categories, dim="category"),)
 
-    _conjugate = Dirichlet
-    _model_checks = ("runs",)
-    _description = "independent outcomes, with one probability for each category"
+    def shares(self, at: Values) -> Array:
+        return at["theta"]
 
-    def __init__(self, prior: Any) -> None:
-        super().__init__(prior)
-        self._set(categories=self.prior.coordinates)
+    def estimate(self, s: Counts) -> Values:
+        return {"theta": s.shares}
 
-    def _named(self, points: Array) -> dict[Hashable, Array]:
-        return {"theta": points} | super()._named(points)
+    def update(self, prior: Dirichlet, s: Counts) -> Dirichlet:
+        return Dirichlet(prior.alpha + s.counts, prior.categories)
 
-    def _variables(self, points: Array) -> Variables:
-        return {"theta": points}
+    def averaged(
+        self, prior: Dirichlet, n: Array, rows: Array | None = None
+    ) -> DirichletMultinomial:
+        return DirichletMultinomial(n, prior.alpha, prior.categories)
 
-    def _coords(self) -> dict[str, tuple[str, list[Any]]]:
-        return {"theta": ("category", list(self.categories))}
-
-    def _shares(self, points: Array) -> Array:
-        return points
-
-    def _update(self, prior: Dirichlet, s: Counts) -> Dirichlet:
-        return Dirichlet._of(prior.alpha + s.counts, prior.categories)
-
-    def _estimate(self, s: Counts) -> Array:
-        return self._best(s)
-
-    def _tables(self, law: Any, n: Array) -> Any:
-        return through(law, lambda part: DirichletMultinomial._of(n, part.alpha, part.categories))
-
-    def _next(self, law: Any) -> Array:
-        return np.stack(
-            np.broadcast_arrays(*(law._marginal(c)._mean() for c in self.categories)), axis=-1
-        )
-
-    def _misfits(self, columns: Columns, s: Counts) -> dict[str, Discrepancy]:
+    def misfits(self, columns: Columns, s: Counts) -> dict[str, Discrepancy]:
         return {"runs": runs(columns["data"], s.counts)}
-
-    def _pymc_shares(self, pt: Any, v: Variables) -> Any:
-        return v["theta"]

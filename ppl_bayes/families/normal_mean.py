@@ -1,114 +1,162 @@
-"""Normal measurements whose standard deviation is known."""
+"""Normal measurements whose standard deviations are known."""
 
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from ..distributions.continuous import Gamma, Normal
-from ..family import Columns, Discrepancy, Variables
-from ..formatting import number, percent
-from ..inputs.rules import POSITIVE, single
-from ..numerics import Array
+from ..laws.formulas.continuous import Gamma, Normal
+from ..numerics import Array, scalar
+from ..numerics.rules import FINITE, POSITIVE, enforce, require
 from ..numerics.special import LOG_2PI
-from .moments import Moments, MomentsModel
-from .scalar import ScalarModel
+from ..numerics.text import number, percent
+from .capabilities import CheckedBySummary, Conjugate, Discrepancy, Flat, OneStatistic, Summarised
+from .family import Extra, Variables
+from .moments import MEASUREMENT, SUMMARIES, Moments
+from .parameters import Parameter, Values
+from .sample import Columns, Sample
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+_ERROR = POSITIVE._replace(
+    remedy="A standard error of 0 would fix the mean; check how it was rounded."
+)
 
 
-class NormalMeanModel(MomentsModel, ScalarModel):
-    """Measurements are normal with mean ``mu`` and known standard deviation ``sigma``.
+class Estimates(NamedTuple):
+    """Moments weighted by 1/se², and ``log_scale``, which is Σ log se."""
 
-    The conjugate prior is a Normal. ``fit`` takes the observations, or ``n`` and ``mean``, with
-    ``sd`` if the model is to be checked.
+    n: Array
+    weight: Array
+    mean: Array
+    squares: Array
+    log_scale: Array
 
-    >>> NormalMeanModel(Normal(0, 2), sigma=1).fit(n=25, mean=0.3).posterior()
-    Normal(mu=0.29703, sigma=0.199007)
-    """
+    @property
+    def moments(self) -> Moments:
+        """The weighted moments."""
+        return Moments(self.weight, self.mean, self.squares)
 
-    sigma: float
-    _conjugate = Normal
-    _parameter = "mu"
-    _range = (-np.inf, np.inf)
-    _statistic = "sample mean"
-    _model_checks = ("variance",)
-    _needs_sd = False
 
-    def __init__(self, prior: Any, sigma: float = 1.0) -> None:
-        super().__init__(prior)
-        self._set(sigma=float(single("sigma", sigma, POSITIVE)))
+@dataclass(frozen=True)
+class NormalMean(
+    OneStatistic[Estimates],
+    Conjugate[Estimates, Normal],
+    Summarised[Estimates],
+    Flat[Estimates],
+    CheckedBySummary[Estimates],
+):
+    """Each measurement is normal around ``mu``, with standard deviation ``sigma`` or its own ``se``."""
 
-    def _summary(self, t: Array, size: Array) -> Moments:
-        return Moments(size, t, t * np.nan)
+    sigma: float = 1.0
 
-    def _observed(self, s: Moments) -> tuple[Array, Array]:
-        return s.mean, s.n
+    parameters = (Parameter("mu"),)
+    rule = MEASUREMENT
+    summaries = SUMMARIES | {"se": _ERROR}
+    conjugate = Normal
+    statistic_name = "sample mean"
 
-    def _weight(self, prior: Normal, s: Moments) -> tuple[Array, Array]:
-        """Give the shares of the posterior precision that come from the data and from the prior."""
-        odds = s.n * (prior.sigma / self.sigma) ** 2
-        return odds / (1 + odds), 1 / (1 + odds)
+    @property
+    def description(self) -> str:
+        return f"normal measurements with mean mu and standard deviation {number(self.sigma, digits=6)}, unless se is given"
 
-    def _update(self, prior: Normal, s: Moments) -> Normal:
-        of_data, of_prior = self._weight(prior, s)
-        return Normal._of(of_data * s.mean + of_prior * prior.mu, prior.sigma * np.sqrt(of_prior))
+    @property
+    def extras(self) -> Mapping[str, Extra]:
+        return {"se": Extra(_ERROR, self.sigma)}
 
-    def _log_likelihood(self, s: Moments, point: Array) -> Array:
-        return -s.n * ((point - s.mean) / self.sigma) ** 2 / 2
+    def _scaled(self, moments: Moments) -> Estimates:
+        n, mean, squares = moments
+        return Estimates(
+            n, n / self.sigma**2, mean, squares / self.sigma**2, n * np.log(self.sigma)
+        )
 
-    def _log_constant(self, s: Moments) -> Array:
-        return -s.n * (LOG_2PI / 2 + np.log(self.sigma)) - s.squares / (2 * self.sigma**2)
+    def summarize(self, sample: Sample) -> Estimates:
+        if (se := sample.columns.get("se")) is None:
+            return self._scaled(Moments.of(sample))
+        se = se.astype(float)
+        return Estimates(sample.n, *Moments.of(sample, se**-2), sample.sum(np.log(se)))
 
-    def _estimate(self, s: Moments) -> Array:
+    def from_summaries(self, given: Mapping[str, Array]) -> Estimates:
+        if "se" not in given:
+            n, mean = self.needed(given, "n", "mean")
+            return self._scaled(Moments.given(n, mean, given.get("sd")))
+        if other := {"n", "sd"} & set(given):
+            raise ValueError(
+                f"se must come with mean alone, but {other.pop()} was given too. The standard "
+                "error already says how precise the mean is."
+            )
+        mean, se = self.needed(given, "mean", "se")
+        enforce("mean", mean, FINITE)
+        return Estimates(np.ones_like(se)[()], se**-2, mean, 0 * se, np.log(se))
+
+    def merge(self, first: Estimates, second: Estimates) -> Estimates:
+        return Estimates(
+            first.n + second.n,
+            *first.moments.plus(second.moments),
+            first.log_scale + second.log_scale,
+        )
+
+    def statistic(self, s: Estimates) -> tuple[Array, Array]:
+        return s.mean, s.weight * self.sigma**2
+
+    def summary(self, t: Array, size: Array) -> Estimates:
+        return self._scaled(Moments(size, t, t * np.nan))
+
+    def log_likelihood(self, s: Estimates, at: Values) -> Array:
+        return -s.weight * (at["mu"] - s.mean) ** 2 / 2
+
+    def log_constant(self, s: Estimates) -> Array:
+        return -s.n * LOG_2PI / 2 - s.log_scale - s.squares / 2
+
+    def best(self, s: Estimates) -> Array:
         return s.mean
 
-    def _information(self, theta: Array) -> Array:
+    def information(self, theta: Array) -> float:
         return self.sigma**-2
 
-    def _sampling(self, theta: Array, size: Array) -> Normal:
-        return Normal._of(theta, self.sigma / np.sqrt(size))
+    def law_at(self, theta: Array, size: Array) -> Normal:
+        return Normal(theta, self.sigma / np.sqrt(size))
 
-    def _averaged(self, prior: Normal, size: Array) -> Normal:
-        return Normal._of(prior.mu, np.hypot(prior.sigma, self.sigma / np.sqrt(size)))
+    def observation(self, at: Values, columns: Columns) -> Normal:
+        return Normal(at["mu"], self.column(columns, "se"))
 
-    def _summary_misfits(self, s: Moments) -> dict[str, Discrepancy]:
-        usable = (s.n > 1) & ~np.isnan(s.squares)
-        chi_squared = Gamma._of(np.maximum(s.n - 1, 1) / 2, np.float64(0.5))
+    def update(self, prior: Normal, s: Estimates) -> Normal:
+        odds = s.weight * prior.sigma**2  # the data's weight on the mean, against the prior's
+        return Normal(
+            odds / (1 + odds) * s.mean + prior.mu / (1 + odds), prior.sigma / np.sqrt(1 + odds)
+        )
+
+    def reference(self, s: Estimates) -> Normal:
+        require(s.n > 0, "The posterior is proper only with an observation", "Add data.", n=s.n)
+        return Normal(s.mean, s.weight**-0.5)
+
+    def averaged(self, prior: Normal, n: Array, rows: Array | None = None) -> Normal:
+        return Normal(prior.mu, np.hypot(prior.sigma, self.sigma / np.sqrt(n)))
+
+    def remark(self, prior: Normal, s: Estimates) -> str:
+        return (
+            f"The posterior mean gives a weight of {percent(s.weight / (s.weight + prior.sigma**-2))} to the sample mean, and "
+            "the rest to the prior mean."
+        )
+
+    def summary_misfits(self, s: Estimates) -> dict[str, Discrepancy]:
+        chi_squared, unknown = Gamma(np.maximum(s.n - 1, 1) / 2, scalar(0.5)), np.isnan(s.squares)
         found = Discrepancy(
             chi_squared,
-            np.nan_to_num(s.squares) / self.sigma**2,
+            np.nan_to_num(s.squares),
             "sum of squares over sigma²",
-            usable,
+            (s.n > 1) & ~unknown,
         )
-        return {
-            "variance": found._replace(reason="it needs sd") if np.isnan(s.squares).any() else found
-        }
+        return {"variance": found._replace(reason="it needs sd") if unknown.any() else found}
 
-    def _remark(self, prior: Any, s: Moments) -> str | None:
-        if not isinstance(prior, Normal):
-            return None
-        return (
-            f"The posterior mean gives a weight of {percent(self._weight(prior, s)[0])} to the "
-            "sample mean, and the rest to the prior mean."
-        )
+    def pymc_observations(
+        self, at: Variables, columns: Columns, **options: object
+    ) -> "TensorVariable":
+        import pymc as pm
 
-    def _pymc_observations(self, pm: Any, v: Variables, columns: Columns) -> Any:
-        return pm.Normal(
-            "y", v["mu"], self.sigma, observed=columns["data"].astype(float), dims="observation"
-        )
+        return pm.Normal("y", at["mu"], self.column(columns, "se"), **options)
 
-    def _pymc_summary(self, s: Moments) -> Moments:
-        return s._replace(n=s.n / self.sigma**2)  # so that one compiled model serves every sigma
-
-    def _pymc_log_likelihood(self, pt: Any, v: Variables, s: Moments) -> Any:
-        return -s.n * (v["mu"] - s.mean) ** 2 / 2
-
-    def _pymc_predictive(self, pm: Any, v: Variables, n: float, at: Any = None) -> Any:
-        return pm.Normal.dist(v["mu"], self.sigma / np.sqrt(n))
-
-    def _words(self) -> str:
-        return (
-            "normal measurements with mean mu and standard deviation "
-            f"{number(self.sigma, digits=6)}"
-        )
-
-    def _title(self) -> str:
-        return f"NormalMeanModel({self._prior!r}, sigma={number(self.sigma, digits=6)})"
+    def pymc_log_likelihood(self, s: Estimates, at: Variables) -> "TensorVariable":
+        return self.log_likelihood(s, at)

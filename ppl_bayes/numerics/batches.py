@@ -1,6 +1,10 @@
-"""Arrays whose first axis lists rows, and whose other axes are a batch's."""
+"""Batches: arrays whose last axes list the members, and the values that are made of them."""
 
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from math import prod
+from typing import Any, ClassVar, Protocol, Self, cast, dataclass_transform
 
 import numpy as np
 
@@ -41,3 +45,120 @@ def numbered(shape: Shape) -> Array:
 def chunks(shape: Shape, size: int = MEMBERS_AT_ONCE) -> list[Array]:
     """Divide a batch's flat positions into runs."""
     return [np.arange(i, min(i + size, prod(shape))) for i in range(0, prod(shape), size)]
+
+
+def objects(items: Sequence[object]) -> Array:
+    """Hold anything in an array, without NumPy looking inside it."""
+    return np.fromiter(items, dtype=object, count=len(items))
+
+
+def stack(members: Sequence[object], shape: Shape) -> Array:
+    """Join one number, label or array for each member. The batch's axes come last."""
+    if any(member is None or isinstance(member, str | tuple) for member in members):
+        return objects(members).reshape(shape)
+    joined = np.stack(np.broadcast_arrays(*map(np.asarray, members)), axis=-1)
+    return joined.reshape(joined.shape[:-1] + shape)
+
+
+class Summary(Protocol):
+    """A named tuple of sufficient statistics.
+
+    Every field starts with the batch's axes, and all zeros stand for no data.
+    """
+
+    _fields: ClassVar[tuple[str, ...]]
+
+    @property
+    def n(self) -> Array:
+        """Each member's number of observations."""
+
+    def __iter__(self) -> Iterator[Array]:
+        """Give the fields."""
+
+
+def rebuilt[S: Summary](summary: S, values: Iterable[object]) -> S:
+    """Give a summary of the same kind, with other values."""
+    return type(summary)(*values)
+
+
+def spread[S: Summary](summary: S, shape: Shape) -> S:
+    """Broadcast a summary to a larger batch."""
+    axes = np.ndim(summary.n)
+    return rebuilt(summary, (np.broadcast_to(f, shape + np.shape(f)[axes:]) for f in summary))
+
+
+def select[S: Summary](summary: S, shape: Shape, positions: Array | int) -> S:
+    """Take members of a batch of summaries, broadcast to ``shape``, by their flat positions."""
+    index = np.unravel_index(positions, shape) if shape else ()
+    return rebuilt(summary, (field[index] for field in spread(summary, shape)))
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+class Batched:
+    """A frozen dataclass whose fields hold a batch: arrays, summaries, or other such values."""
+
+    __match_args__: ClassVar[tuple[str, ...]]
+    event_axes: ClassVar[dict[str, int]] = {}
+    """For a field that holds a vector or a matrix for each member, its number of such axes."""
+    shared: ClassVar[tuple[str, ...]] = ()
+    """The array fields that belong to the whole batch."""
+
+    def __init_subclass__(cls) -> None:
+        """Make the subclass a frozen dataclass."""
+        super().__init_subclass__()
+        dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    @cached_property
+    def batch_shape(self) -> Shape:
+        """The batch's shape, which is ``()`` for one member."""
+        shapes = {
+            _shape_of(getattr(self, name), self.event_axes.get(name, 0))
+            for name in self.__match_args__
+            if name not in self.shared
+        }
+        return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+
+    def take(self, shape: Shape, positions: Array | int) -> Self:
+        """Select members of the batch, once broadcast to ``shape``, by their flat positions."""
+        if not self.batch_shape:
+            return self
+        index = np.unravel_index(positions, shape)
+
+        def taken(value: Any, axes: int = 0) -> object:
+            if isinstance(value, Batched):
+                return value.take(shape, positions)
+            if isinstance(value, np.ndarray) and value.ndim > axes:
+                return np.broadcast_to(value, shape + value.shape[value.ndim - axes :])[index]
+            if hasattr(value, "n") and isinstance(value, tuple):
+                return select(cast("Summary", value), shape, positions)
+            return tuple(map(taken, value)) if type(value) is tuple else value
+
+        held = ((name, getattr(self, name)) for name in self.__match_args__)
+        return type(self)(
+            *(
+                v if name in self.shared else taken(v, self.event_axes.get(name, 0))
+                for name, v in held
+            )
+        )
+
+    def spread(self, shape: Shape) -> Self:
+        """Broadcast a batch to a larger one. One member stands for any batch as it is."""
+        return self if self.batch_shape in ((), shape) else self.take(shape, numbered(shape))
+
+    def members(self) -> list[Self]:
+        """List the batch's members."""
+        return [self.take(self.batch_shape, i) for i in range(prod(self.batch_shape))]
+
+
+def _shape_of(value: object, axes: int = 0) -> Shape:
+    if isinstance(value, np.ndarray):
+        return tuple(value.shape[: value.ndim - axes])
+    if isinstance(value, Batched):
+        return value.batch_shape
+    if isinstance(value, tuple):
+        return (
+            np.shape(value.n)
+            if hasattr(value, "n")
+            else np.broadcast_shapes(*map(_shape_of, value))
+        )
+    return ()

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 
 from . import Array
+from .rules import Unsure
 from .warp import Warp
 
 type Integrand = Callable[[Array, Array], Array]
@@ -21,6 +22,7 @@ NODES = chebyshev.chebpts2(25)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, len(NODES) - 1)).T
 _AREAS = chebyshev.chebval(1, chebyshev.chebint(np.eye(len(NODES)), lbnd=-1))
 _QUARTERS = np.linspace(0, 1, 5)
+_WORST_ERROR = 1e-2  # of the series; an integral is then good to about four digits
 _MOST_PANELS = 1500  # of one integral; rounding noise in an integrand cannot be split away
 
 
@@ -61,23 +63,24 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
 
     A row that reaches an end of the support is continued there as a power law, since floating
     point stops short of it. The integral is infinite where that law does not decay.
-    ``tolerance`` bounds each series; its integral is several digits better than that.
+    ``tolerance`` bounds each series; its integral is several digits better than that. The warp
+    may have a centre and a scale for each row.
     """
 
     def warped(x: Array, owner: Array) -> Array:
-        return np.fmax(f(x, owner) + np.log(warp.slope(x)), -np.inf)
+        return np.fmax(f(x, owner) + np.log(warp.of(owner).slope(x)), -np.inf)
 
     def evaluate(owner: Array, left: Array, right: Array) -> Panels:
         u = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
-        logs = warped(warp.inverse(u), owner[:, None])
+        logs = warped(warp.of(owner[:, None]).inverse(u), owner[:, None])
         logs = np.where(logs == np.inf, -np.inf, logs)  # a node on a pole has no width
         height = logs.max(axis=1, initial=-np.inf)
         values = np.exp(logs - np.where(height > -np.inf, height, 0.0)[:, None])
         return Panels(owner, left, right, height, values @ _TO_SERIES)
 
-    count = len(knots)
-    ends = np.array(warp.inside(1e-130))
-    u = np.sort(warp.forward(np.clip(knots, *ends)), axis=1)
+    count, everyone = len(knots), np.arange(len(knots))[:, None]
+    ends, whole = np.array(warp.inside(1e-130)), warp.of(everyone)
+    u = np.sort(whole.forward(np.clip(knots, *ends)), axis=1)
     owner, column = np.nonzero(np.diff(u, axis=1) > 0)
     panels = evaluate(owner, u[owner, column], u[owner, column + 1])
     stalled = np.zeros(len(owner), bool)
@@ -88,8 +91,9 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
         log_error = panels.height + np.log(width * panels.roughness)
         split = log_error > total + np.log(np.maximum(tolerance, 1e-15 * np.abs(total)))
         # Where rounding moves the nodes by a good share of a panel, splitting only adds noise.
-        x = warp.inverse(panels.left)
-        grain = np.maximum(np.abs(panels.left), np.abs(x) / warp.slope(x)) * 4e-15
+        own = warp.of(panels.owner)
+        x = own.inverse(panels.left)
+        grain = np.maximum(np.abs(panels.left), np.abs(x) / own.slope(x)) * 4e-15
         split &= ~stalled & (
             panels.roughness * width > grain * (panels.roughness < 1e-3) + grain / 100
         )
@@ -105,14 +109,22 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
         stalled = np.concatenate([stalled[~split], noisy])
         panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
 
-    x = np.concatenate([ends, warp.inverse(warp.forward(ends) + np.array([2, -2]))])
-    logs = warped(np.broadcast_to(x, (count, 4)), np.arange(count)[:, None])
-    decay = (logs[:, 2:] - logs[:, :2]) / np.abs(warp.forward(x[2:]) - warp.forward(ends))
+    outer = np.broadcast_to(ends, (count, 2))
+    inner = whole.inverse(whole.forward(outer) + np.array([2, -2]))
+    logs = warped(np.hstack([outer, inner]), everyone)
+    decay = (logs[:, 2:] - logs[:, :2]) / np.abs(whole.forward(inner) - whole.forward(outer))
     reached = np.stack([knots.min(axis=1) <= ends[0], knots.max(axis=1) >= ends[1]], axis=1)
     log_ends = np.where(decay > 1e-7, logs[:, :2] - np.log(decay), np.inf)
     matters = reached & (logs[:, :2] > _log_totals(panels, count)[:, None] - 400)
     log_ends = np.where(matters, log_ends, -np.inf)
     log_value = np.logaddexp(_log_totals(panels, count), np.logaddexp(*log_ends.T))
+    errors = np.exp(panels.height - log_value[panels.owner]) * panels.roughness
+    error = np.bincount(panels.owner, np.nan_to_num(errors * (panels.right - panels.left)), count)
+    if (error > _WORST_ERROR + 1e-13 * np.abs(log_value)).any():
+        raise Unsure(
+            f"An integral must converge, but its relative error is {error.max():.1g}. The function "
+            "is too rough, or too narrow for floating point: centre or rescale the quantity."
+        )
     return Integral(log_value, panels, log_ends)
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from . import Array, Function
+from . import Array, Function, Numbers
 from .batches import lead, pick
 
 
-def root(f: Function, low: Array, high: Array, noise: Array = 0.0) -> Array:
+def root(f: Function, low: Numbers, high: Numbers, noise: float = 0.0) -> Array:
     """Find where ``f`` changes sign; without a change, give the end that is nearer to one.
 
     ``f`` maps an array of the brackets' shape to the same shape. A value within ``noise`` is 0.

@@ -5,9 +5,10 @@ instead, and keep only Stirling's small remainder of each log-gamma.
 """
 
 import numpy as np
+from numpy.random import Generator
 from scipy import special
 
-from . import Array
+from . import Array, Shape
 
 LOG_2PI = float(np.log(2 * np.pi))
 
@@ -135,3 +136,8 @@ def log_sum(logs: Array, axis: int = 0) -> Array:
     top = np.max(logs, axis=axis, keepdims=True)
     top = np.where(np.isfinite(top), top, 0.0)
     return np.log(np.exp(logs - top).sum(axis=axis)) + np.squeeze(top, axis)
+
+
+def log_gamma_draws(shape: Array, size: Shape, rng: Generator) -> Array:
+    """Draw the log of Gamma(shape, 1), which a small shape would make underflow."""
+    return np.log(rng.standard_gamma(shape + 1, size)) - rng.exponential(size=size) / shape

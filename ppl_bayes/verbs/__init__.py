@@ -1,1 +1,1 @@
-"""The workflow's verbs. Each is written once, on distributions and the family protocol."""
+"""Questions put to priors, posteriors and predictives, whatever their family or their update."""

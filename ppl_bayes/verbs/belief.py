@@ -3,200 +3,209 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from ..distributions.draws import Draws
-from ..distributions.ordering import Line, Ordering
-from ..distributions.region import Region
-from ..distributions.transformed import Monotone
-from ..distributions.univariate import Univariate
-from ..distributions.zoomed import Zoomed
-from ..formatting import span
-from ..inputs.containers import show
-from ..inputs.labels import Estimate
-from ..inputs.rules import require
+from ..laws.built.image import Piecewise
+from ..laws.draws.draws import Simulated
+from ..laws.level_sets.ordering import Line, Ordering
+from ..laws.level_sets.region import Region
+from ..laws.univariate import Univariate
 from ..numerics import Array, Function, Shape
-from ..numerics.batches import rows_of
-from ..results import stack
+from ..numerics.batches import lead, stack
+from ..numerics.estimate import mcse_of
+from ..numerics.rules import require
+from ..numerics.warp import Link, Map, Unlink
+from ..updates.posterior import FUNCTION_DRAWS, Known, Posterior
+from ..updates.psi import Psi
+from .events import Event
+from .measure import CREDIBLE, PLAUSIBLE, Measure, require_in_support, require_possible
+from .simulated_belief import SimulatedBelief
 
-PLAUSIBLE = "plausible region"
-CREDIBLE = "relative-belief region"
-ENOUGH = 10
-"""Independent draws that it takes to estimate a density or a probability, and not just bound it."""
+type AnyBelief = Belief | SimulatedBelief
+
+_TOWARD_AN_END = np.array([100.0, 200.0])  # on the link's scale
+
+
+def belief_of(
+    before: Posterior, after: Posterior, psi: Psi, count: int = FUNCTION_DRAWS
+) -> AnyBelief | None:
+    """Pair psi's prior and posterior; None for a batch that must be taken member by member."""
+    prior, posterior, likelihood = before.argument(psi), after.argument(psi), after.likelihood()
+    if prior and posterior and not psi.function:
+        return Belief(prior, posterior, likelihood)
+    function = psi.function and prior and posterior and Piecewise.on(psi.function, prior, posterior)
+    if prior and posterior and function and function.monotone:
+        ratio = likelihood if psi.arguments[0] == before.names[0] else None
+        return Belief(
+            function.image(prior), function.image(posterior), ratio, function.monotone.function.link
+        )
+    if after.batch_shape:
+        return None
+    if prior and posterior and function:
+        return Belief(function.image(prior), function.image(posterior))
+    prior, posterior = before.of(psi, count), after.of(psi, count)
+    simulated = isinstance(prior, Simulated) or isinstance(posterior, Simulated)
+    return SimulatedBelief(prior, posterior) if simulated else Belief(prior, posterior)
+
+
+class _Densities(NamedTuple):
+    """The continuous parts on the scale where their ratio is taken, and the map from there."""
+
+    prior: Univariate
+    posterior: Univariate
+    map: Map | None
 
 
 @dataclass(frozen=True, eq=False)
 class Belief:
-    """A quantity's prior and posterior.
+    """A quantity's prior and posterior, both exact.
 
-    The ratio does not change under a one-to-one map, so it is taken on the parameter's own scale,
-    and ``change`` carries values to and from the user's. ``likelihood`` is the log ratio and its
-    peak, where the quantity is the whole parameter.
+    The ratio does not change under a one-to-one map, so that of the densities is taken on the
+    link's scale. ``likelihood`` is the log ratio and its peak, where the parameter is one number.
+    ``link`` is given where the quantity is a monotone function of a parameter with that link.
     """
 
     prior: Univariate
     posterior: Univariate
-    change: Monotone | None = None
     likelihood: tuple[Function, Array] | None = None
-
-    def __post_init__(self) -> None:
-        """Resolve a simulated prior's density where the posterior lies."""
-        if isinstance(self.prior, Draws) and self.prior._parts()[2]:
-            focus = self.posterior._ppf(np.array([0.002, 0.998]))
-            object.__setattr__(self, "prior", Zoomed._on(self.prior, focus))
+    link: Link | None = None
 
     @property
     def method(self) -> str:
         """How the answers are found."""
         return self.posterior.method if self.posterior.method != "exact" else self.prior.method
 
-    @property
-    def simulated(self) -> bool:
-        """Whether either law is known only through draws."""
-        return isinstance(self.posterior, Draws) or isinstance(self.prior, Draws)
+    @cached_property
+    def _densities(self) -> _Densities | None:
+        prior, posterior = self.prior.parts().line, self.posterior.parts().line
+        if not (prior and posterior):
+            return None
+        if self.link:
+            (prior, change), (posterior, _) = prior.on_real_line(), posterior.on_real_line()
+            return _Densities(prior, posterior, change)
+        if self.likelihood or prior.integer:
+            return _Densities(prior, posterior, None)
+        link = prior.link
+        return _Densities(prior.linked(link), posterior.linked(link), Unlink(link))
 
-    def inward(self, value: Array) -> Array:
-        """Carry values to the parameter's scale, refusing those that the prior rules out."""
-        atoms, _, line = self.prior._parts()
-        if atoms and not atoms._numeric:
-            possible, where = (
-                atoms._logpdf(value) > -np.inf,
-                f"one of {', '.join(map(show, atoms.values))}",
-            )
-        else:
-            lower, upper = self.change.support if self.change else self.prior._support
-            possible = (value >= lower) & (value <= upper) & np.isfinite(value)
-            where = f"in the prior's support, {span(np.min(lower), np.max(upper))}"
-            if not line and not self.simulated:
-                possible, where = self.prior._logpdf(value) > -np.inf, "a value with prior mass"
-        require(
-            possible,
-            f"value must be {where}",
-            "No data could be evidence for it.",
-            None,
-            value=value,
-        )
-        return self.change.inverse(value) if self.change else value
+    def _of_densities(self, u: Array) -> Array:
+        if self.likelihood:
+            return self.likelihood[0](self.link.inverse(u) if self.link else u)
+        assert self._densities
+        odds = self.prior.parts().log_odds, self.posterior.parts().log_odds
+        shares = special.log_expit(-odds[1]) - special.log_expit(-odds[0])
+        after = self._densities.posterior.logpdf(u)
+        return np.where(after > -np.inf, shares + after - self._densities.prior.logpdf(u), -np.inf)
 
-    def outward(self, region: Region) -> Region:
-        """Carry a region to the user's scale."""
-        region = (
-            region._mapped(self.change.forward, self.change.increasing) if self.change else region
-        )
-        if isinstance(self.posterior, Draws):
-            return self._with_error(region)
-        return replace(region, method=self.method)
+    def _of_masses(self, x: Array) -> Array:
+        if self.likelihood and not self.link:
+            return self.likelihood[0](x)
+        (atoms, log_odds, _), before = self.posterior.parts(), self.prior.logpdf(x)
+        return atoms.logpdf(x) + special.log_expit(log_odds) - before if atoms else -np.inf - before
+
+    def _has_mass(self, x: Array) -> Array:
+        atoms = self.prior.parts().atoms
+        return atoms.logpdf(x) > -np.inf if atoms else np.zeros(np.shape(x), bool)
 
     def log_ratio(self, x: Array) -> Array:
-        """Give the log ratio, on the parameter's scale."""
-        if self.likelihood:
-            return self.likelihood[0](x)
-        return self.posterior._logpdf(x) - self.prior._logpdf(x)
-
-    def limit(self, x: Array) -> Array:
         """Give the log ratio at a point, or its limit at an end of the support; otherwise nan."""
-        log = self.log_ratio(x)
-        if self.likelihood or np.all(sound := np.isfinite(self.prior._logpdf(x))):
-            return log
-        (lower, upper), (first, last) = self.prior._support, self.prior._inside()
-        nearest = np.where(x == lower, np.maximum(first, lower + 1e-100), last)
-        near, nearer = self.log_ratio(x + 64 * (nearest - x)), self.log_ratio(nearest)
-        limit = np.where(
-            np.abs(nearer - near) < 1e-7, nearer, np.where(nearer < near, -np.inf, np.nan)
+        if not (densities := self._densities):
+            return self._of_masses(x)
+        u = densities.map.inverse(x) if densities.map else x
+        if self.likelihood or not np.any(np.isinf(u)):
+            log = self._of_densities(u)
+        else:
+            centre, ndim = (
+                densities.posterior.bulk()[0],
+                max(np.ndim(u), len(self.posterior.batch_shape)),
+            )
+            steps = centre + np.sign(u) * lead(_TOWARD_AN_END, ndim)
+            near, nearer = self._of_densities(np.where(np.isinf(u), steps, u))
+            falling = np.where((nearer < near) | (nearer == -np.inf), -np.inf, np.nan)
+            log = np.where(np.abs(nearer - near) < 1e-5, nearer, falling)
+        return (
+            np.where(listed, self._of_masses(x), log)
+            if np.any(listed := self._has_mass(x))
+            else log
         )
-        limit = np.where(nearer == -np.inf, -np.inf, limit)
-        return np.where(sound, log, np.where((x == lower) | (x == upper), limit, np.nan))
 
     @cached_property
     def ordering(self) -> Ordering:
         """The posterior's values, ranked by the ratio."""
-        law, rest = self.posterior, self.posterior._parts()[2]
         line = None
-        if rest and self.likelihood:
-            line = Line.turning_at(rest, self.score, self.likelihood[1], np.True_)
-        elif rest:
-            grids = [rest._grid()] if self.simulated else [rest._grid(), self.prior._body()]
-            noise = max(law._noise, self.prior._noise, 1e-11)
-            line = Line.scanned(rest, self.score, rows_of(grids), noise)
-        return law._ordered_by(self.score, self.score, line)
+        if self._densities:
+            prior, law, change = self._densities
+            if self.likelihood:
+                peak = (
+                    Unlink(self.link).inverse(self.likelihood[1])
+                    if self.link
+                    else self.likelihood[1]
+                )
+                line = Line.turning_at(law, self._of_densities, peak, np.True_)
+            else:
+                link = self.link or self.prior.link
+                grid = law.bounded_grid(link, prior.body())
+                line = Line.scanned(
+                    law, self._of_densities, grid, max(law.noise, prior.noise, 1e-11)
+                )
+            line = line.mapped(change) if change else line
+        return self.posterior.ordered_by(self._of_densities, self._of_masses, line)
 
-    def score(self, x: Array) -> Array:
-        """Give the log ratio as the ordering has it, steadied where draws are sparse."""
-        law = self.posterior
-        if not self.simulated:
-            return self.log_ratio(x)
-        seen = True
-        if isinstance(law, Draws) and law._parts()[2]:
-            seen = (x >= law._sorted[0]) & (x <= law._sorted[-1])
-            x = np.clip(x, *law._quantile(np.array([0.004, 0.996])))
-        (after, _), (before, prior_count) = (density(each, x) for each in (law, self.prior))
-        if isinstance(self.prior, Draws):  # where the prior has no draw, allow it one
-            before = np.where(prior_count < 1, bound(self.prior, x, -2.0), before)
-        return np.where(seen, after - before, -np.inf)
-
-    def variance(self, x: Array) -> Array:
-        """Give the Monte Carlo variance of the log ratio."""
-        return sum(1 / np.maximum(density(law, x)[1], 1) for law in (self.posterior, self.prior))
-
-    def estimate(self) -> Any:
+    def estimate(self) -> Array:
         """Give the value that the data favour most."""
-        x = self.ordering.top()
-        law = self.posterior
-        if isinstance(law, Draws) and law.values.dtype != object:
-            grid = law._quantile(np.linspace(0.004, 0.996, 250))
-            rivals = grid[
-                self.score(grid)
-                >= self.score(x) - 2 * np.sqrt(self.variance(grid) + self.variance(x))
-            ]
-            return Estimate(x, np.ptp(np.append(rivals, x)) / 4)
-        return self.change.forward(x) if self.change else x
+        return self.ordering.top()
 
     def plausible(self) -> Region:
         """Give the values with evidence in their favour."""
-        return self.outward(self.ordering.above(np.zeros(self.posterior.batch_shape), PLAUSIBLE))
+        found = self.ordering.above(np.zeros(self.posterior.batch_shape), PLAUSIBLE)
+        return replace(found, method=self.method)
 
     def region(self, prob: float) -> Region:
         """Give the smallest level set of the ratio with this posterior content."""
-        if not self.simulated:
-            return self.outward(self.ordering.holding(prob, CREDIBLE))
-        return self.outward(self.ordering.above(self.ordering._level(prob), CREDIBLE, ties=True))
+        return replace(self.ordering.holding(prob, CREDIBLE), method=self.method)
 
-    def _with_error(self, region: Region) -> Region:
-        """Give a region from draws the error of its ends: the ratio's noise over its slope."""
-        assert isinstance(self.posterior, Draws)
-        region = self.posterior._with_error(region)
-        if not region.intervals:
-            return region
-        ends, step = np.array([region.lower, region.upper]), (region.upper - region.lower) / 10
-        slope = np.abs(self.score(ends + np.array([step, -step])) - self.score(ends)) / step
-        moved = np.fmin(np.sqrt(self.variance(ends)) / slope, 5 * step).max()
-        return replace(region, mcse=float(np.hypot(region.mcse, moved)))
-
-    def ratio(self, value: Array) -> Array:
-        """Give the ratio on the user's scale; nan where it is not defined, or draws cannot tell."""
-        x = self.change.inverse(value) if self.change else value
-        if np.asarray(x).dtype == object:
+    def ratio(self, x: Array) -> Array:
+        """Give the ratio; nan where it is not defined."""
+        if self.prior.labelled:
             return np.exp(self.log_ratio(x))
-        lower, upper = self.change.support if self.change else self.prior._support
-        known = (value >= lower) & (value <= upper)
-        if not self.prior._parts()[2]:
-            known &= self.prior._logpdf(x) > -np.inf
-        if not self.simulated:
-            return np.where(known, np.exp(self.limit(x)), np.nan)
-        (after, count), (before, prior_count) = (
-            density(law, x) for law in (self.posterior, self.prior)
+        lower, upper = self.prior.support
+        known = (x >= lower) & (x <= upper) if self._densities else self._has_mass(x)
+        return np.where(known, np.exp(self.log_ratio(x)), np.nan)
+
+    def at_point(self, x: Array, hypothesis: str) -> Measure:
+        """Measure the evidence for one value."""
+        require_in_support(x, self.prior)
+        log = self.log_ratio(x)
+        message = f"The ratio must exist at the value, but the prior density is 0 or infinite at {hypothesis}"
+        require(log < np.inf, message, "Ask about an interval around it.")
+        strength = self.ordering.at_most(log)
+        if not np.any(listed := self._has_mass(x)):
+            return Measure(log, strength, np.exp(log))
+        event = Event(values=x.reshape(1)) if self.prior.labelled else Event(x, x)
+        point = self.of_event(event, hypothesis, listed)
+        return Measure(
+            log, strength, np.where(listed, point.bayes_factor, np.exp(log)), mass=point.strength
         )
-        known &= np.minimum(count, prior_count) >= ENOUGH
-        return np.where(known, np.exp(after - before), np.nan)
+
+    def of_event(self, event: Event, hypothesis: str, asked: Array | bool = True) -> Measure:
+        """Measure the evidence for an interval or a set."""
+        (after, not_after), (before, not_before) = (
+            event.logs(self.posterior),
+            event.logs(self.prior),
+        )
+        require_possible((before > -np.inf) | np.logical_not(asked), hypothesis)
+        log = after - before
+        return Measure(log, np.exp(after), np.exp(log - not_after + not_before))
 
 
 @dataclass(frozen=True, eq=False)
 class Beliefs:
     """The same for a batch whose members are answered one at a time."""
 
-    members: Sequence[Any]
+    members: Sequence[AnyBelief]
     shape: Shape
 
     @property
@@ -204,43 +213,37 @@ class Beliefs:
         """How the answers are found."""
         return self.members[0].method
 
-    @cached_property
-    def estimates(self) -> list[Any]:
-        """Each member's estimate, with its Monte Carlo error."""
-        return [member.estimate() for member in self.members]
-
-    def estimate(self) -> Any:
-        """Give each member's estimate."""
-        return stack(self.estimates, self.shape)
-
-    def plausible(self) -> Any:
+    def plausible(self) -> Region:
         """Give each member's plausible region."""
-        return stack([member.plausible() for member in self.members], self.shape)
+        return Region.joined([member.plausible() for member in self.members], self.shape)
 
-    def region(self, prob: float) -> Any:
+    def region(self, prob: float) -> Region:
         """Give each member's credible region."""
-        return stack([member.region(prob) for member in self.members], self.shape)
+        return Region.joined([member.region(prob) for member in self.members], self.shape)
 
-    def ratio(self, value: Array) -> Array:
+    def ratio(self, x: Array) -> Array:
         """Give each member's ratio."""
-        value = np.broadcast_to(value, np.broadcast_shapes(np.shape(value), self.shape))
+        x = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))
         pairs = zip(self.members, np.ndindex(self.shape), strict=True)
-        return stack([member.ratio(value[..., *index][()]) for member, index in pairs], self.shape)
+        return stack([member.ratio(x[..., *index][()]) for member, index in pairs], self.shape)
 
 
-def density(law: Univariate, x: Array) -> tuple[Array, Array]:
-    """Give the log density, and the number of independent draws behind it; inf if it is exact."""
-    if not isinstance(law, Draws):
-        return law._logpdf(x), np.inf
-    count, width = law._near(x)
-    return np.log(count / (width * law.values.size)), count * law._efficiency
-
-
-def bound(law: Draws, x: Array, count: Array) -> Array:
-    """Give the log of an upper limit, at about 95%, on a density that ``count`` draws inform."""
-    return np.log(at_most(count) / (law._near(x)[1] * law.values.size * law._efficiency))
-
-
-def at_most(count: Array) -> Array:
-    """Give an upper limit on the expected number of draws, where ``count`` were seen."""
-    return count + 2 * np.sqrt(np.maximum(count, 0)) + 3
+def measure(
+    before: Posterior, after: Posterior, psi: Psi, event: Event
+) -> tuple[Measure, str] | None:
+    """Measure the evidence on a hypothesis, and say how; None as for ``belief_of``."""
+    hypothesis = event.about(psi.name)
+    for count in (FUNCTION_DRAWS, 20 * FUNCTION_DRAWS):
+        if not (belief := belief_of(before, after, psi, count)):
+            return None
+        if event.is_point:
+            found = belief.at_point(
+                event.lower if event.values is None else event.values[:1].reshape(()), hypothesis
+            )
+        else:
+            found = belief.of_event(event, hypothesis)
+        # Where draws can be had for the asking, a rough strength is worth more of them.
+        rough = found.bound or mcse_of(found.strength) > 0.1 * found.strength
+        if not (rough and isinstance(after, Known) and len(after.names) <= 10):
+            break
+    return found, belief.method

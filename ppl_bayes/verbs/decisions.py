@@ -1,43 +1,36 @@
 """Choose the action with the least posterior risk."""
 
+import inspect
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from ..distributions.draws import Draws
-from ..distributions.univariate import Univariate
-from ..formatting import measured
-from ..inputs.containers import show
-from ..inputs.labels import Estimate, mcse_of
-from ..inputs.rules import one_of
+from ..laws.built.expectation import expectation
+from ..laws.draws.draws import Simulated
+from ..laws.univariate import Univariate
 from ..numerics import Array, Function
-from ..results import Result, objects
-from ..shown import Rows
-from .functions import Elementwise
+from ..numerics.batches import objects
+from ..numerics.estimate import Estimate, mcse_of
+from ..numerics.functions import Elementwise, UserFunction
+from ..numerics.rules import one_of
+from ..numerics.text import show
+from ..updates.psi import Psi
 
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Decision(Result):
-    """The best action, and its posterior risk.
-
-    ``mcse`` is the error of the action, or of the risk when the actions are listed.
-    """
-
-    psi: str
-    loss: str
-    action: Any
-    risk: Any
-
-    _columns = ("action", "risk")
-
-    def _sentence(self) -> str:
-        action = measured(self.action, mcse_of(self.action), 1e-2 * np.sqrt(abs(self.risk)))
-        return f"The best action for {self.psi} under {self.loss} loss is {action}"
-
-    def _details(self) -> Rows:
-        return [("posterior risk", measured(self.risk, mcse_of(self.risk)))]
+_VALUE_WORDS = ("value", "truth", "true", "actual", "state", "psi", "parameter", "y_true")
+_ACTION_WORDS = (
+    "action",
+    "act",
+    "a",
+    "decision",
+    "choice",
+    "estimate",
+    "est",
+    "guess",
+    "prediction",
+    "y_pred",
+)
 
 
 def quadratic(value: Array, action: Array) -> Array:
@@ -56,11 +49,14 @@ class Loss:
 
     name: str
     function: Elementwise
-    actions: Array
+    actions: Array | None
 
     @classmethod
-    def read(cls, loss: Any, actions: Any = None) -> "Loss":
+    def read(
+        cls, psi: Psi, loss: str | UserFunction, actions: Iterable[object] | None = None
+    ) -> "Loss":
         """Check the user's ``loss`` and ``actions``."""
+        listed = None
         if actions is not None:
             if (
                 isinstance(actions, str)
@@ -71,60 +67,73 @@ class Loss:
                     f"actions must list one action or more, but actions={show(actions)}. Pass a "
                     "list."
                 )
-            actions = objects(actions)
+            listed = objects(actions)
         if callable(loss):
-            return cls("your", Elementwise(loss), actions)
+            return cls("your", Elementwise(_in_order(psi, loss)), listed)
         named = {"quadratic": quadratic, "absolute": absolute}
         one_of("loss", loss, named)
-        return cls(loss, Elementwise(named[loss]), actions)
+        return cls(loss, Elementwise(named[loss]), listed)
 
     @property
     def closed(self) -> bool:
         """Whether the best action is the mean or the median."""
         return self.name != "your" and self.actions is None
 
-    def of(self, action: Any) -> Function:
+    def of(self, action: object) -> Function:
         """Give the loss of one action, as a function of the value."""
         each = Elementwise(lambda value: self.function.f(value, action))
         return lambda values: each(values).astype(float)
 
-    def best(self, law: Univariate, precise: bool = True) -> tuple[Any, Array]:
+    def best(self, law: Univariate, precise: bool = True) -> tuple[object, Array]:
         """Give the best action and its risk; with less care and more speed unless ``precise``."""
         if self.closed and self.name == "quadratic":
-            std = law._std()
-            return law._mean(), Estimate(std**2, 2 * std * std.mcse) if mcse_of(std) else std**2
+            std = law.std()
+            return law.mean(), Estimate(std**2, 2 * std * std.mcse) if mcse_of(std) else std**2
         if self.closed:
-            return law._ppf(np.float64(0.5)), law._deviation()
-        values, weights = law._nodes(400)
-        continuous, simulated = bool(law._parts()[2]), bool(np.any(law.mcse))
+            return law._median(), law.deviation()
+        values, weights = law.nodes(400)
+        continuous, simulated = (
+            bool(law.parts()[2]),
+            isinstance(law, Simulated) or bool(np.any(law.mcse)),
+        )
         rough = not (simulated or (precise and continuous))
 
-        def risk(action: Any) -> Array:
-            return weights @ self.of(action)(values) if rough else law._expect(self.of(action))
+        def risk(action: object) -> Array:
+            return weights @ self.of(action)(values) if rough else law.expect(self.of(action))
 
         if self.actions is not None or values.dtype == object:
             options = self.actions if self.actions is not None else values
-            risks = [risk(action) for action in options]
+            risks = [
+                risk(action) if rough else expectation(law, self.of(action)) for action in options
+            ]
             index = self._least(risks, options)
             return options[index], risks[index]
-        starts = np.unique(law._nodes(60)[0] if len(values) > 400 else values)
+        starts = np.unique(law.nodes(60)[0] if len(values) > 400 else values)
         starts = starts[:: 1 + len(starts) // 200].astype(float)
         first = self._least(self.function(values[:, None], starts).T @ weights, starts)
         action = _descend(risk, starts, first, smooth=precise and continuous and not simulated)
-        if isinstance(law, Draws):  # its error shows in the answers from parts of the draws
+        if isinstance(law, Simulated):  # its error shows in the answers from parts of the draws
             parts = np.array_split(np.ravel(law.values), 8)
             each = [_descend(partial(self._average, x), starts, first, False) for x in parts]
             action = Estimate(action, np.std(each, ddof=1) / np.sqrt(len(each)))
-        return action, risk(action)
+        if rough:
+            return action, risk(action)
+        least = expectation(law, self.of(action))  # the search took the risk to be finite
+        return (action if np.isfinite(least) else np.nan), least
 
     def _average(self, values: Array, action: Array) -> Array:
         return self.of(action)(values).mean()
 
-    def _least(self, risks: Any, options: Array) -> int:
+    def _least(self, risks: Sequence[Array] | Array, options: Array) -> int:
         if np.isnan(risks).any():
             raise ValueError(
                 "loss must give a number for every value and action, but its average is nan for "
                 f"the action {show(options[int(np.argmax(np.isnan(risks)))])}. Check its formula."
+            )
+        if len(options) > 1 and np.min(risks) == np.inf:
+            raise ValueError(
+                "loss must give some action a finite risk, but its average is infinite for all. The "
+                "posterior's tail is too heavy for it: use a loss that grows more slowly."
             )
         return int(np.argmin(risks))
 
@@ -159,19 +168,20 @@ def _descend(risk: Function, starts: Array, first: int, smooth: bool) -> float:
     )
 
 
-def decide(name: str, law: Univariate, loss: Loss) -> Decision:
-    """Decide for one law, or for a batch."""
+def _in_order(psi: Psi, loss: UserFunction) -> UserFunction:
+    """Give a loss as a function of the value and then the action, whichever way its names say."""
+    try:
+        names = list(inspect.signature(loss).parameters)[:2]
+    except ValueError:  # a built-in that shows no signature
+        return loss
+    values = {psi.name, *psi.arguments, *_VALUE_WORDS}
+    says = [
+        (name in values) - (name.lower() in _ACTION_WORDS and name not in values) for name in names
+    ]
+    if len(says) == 2 and says[0] < says[1]:
+        return partial(_swapped, loss)
+    return loss
 
-    def one(law: Univariate) -> Decision:
-        action, risk = loss.best(law)
-        method = (
-            "quadrature"
-            if law.method == "exact" and not loss.closed and law._parts()[2]
-            else law.method
-        )
-        mcse = mcse_of(action) or mcse_of(risk)
-        return Decision(
-            psi=name, loss=loss.name, action=action, risk=risk, method=method, mcse=mcse
-        )
 
-    return one(law) if loss.closed and not np.any(law.mcse) else law._each(one)
+def _swapped(loss: UserFunction, value: object, action: object) -> object:
+    return loss(action, value)

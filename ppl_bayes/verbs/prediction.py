@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ..distributions.compound import Compound, SampledCompound
-from ..distributions.draws import Draws
-from ..distributions.each import Each
-from ..distributions.external import as_distribution
-from ..distributions.finite import Finite
-from ..distributions.mixture import mix
-from ..distributions.univariate import Univariate
-from ..inputs.rules import fixed
+from ..families.family import Family
+from ..laws.built.compound import Compound, SampledCompound
+from ..laws.built.each import Each
+from ..laws.built.mixture import mix
+from ..laws.draws.draws import Draws, Simulated
+from ..laws.foreign.external import as_law
+from ..laws.joint import DRAWS
+from ..laws.law import Law
+from ..laws.univariate import Univariate
 from ..numerics import Array
-from ..results import objects
-from .functions import Portable, arguments_of
-from .quantity import Parameters
+from ..numerics.batches import objects
+from ..numerics.estimate import fixed
+from ..numerics.functions import Portable, UserFunction, arguments_of
+from ..updates.posterior import Known, Posterior
 
-_DRAWS = 20_000
 CALLS = 4_000
 """How many draws are taken when the function must be called for each."""
 
@@ -29,10 +30,10 @@ CALLS = 4_000
 class Given(Portable):
     """Maps one parameter's values, or positions among draws, to the new quantity's laws."""
 
-    g: Callable[..., Any]
-    fixed: dict[str, Any]
+    g: UserFunction
+    fixed: dict[str, object]
     name: str | None = None
-    draws: dict[Any, Array] | None = None
+    draws: dict[Hashable, Array] | None = None
 
     def __call__(self, values: Array) -> Univariate:
         """Give the laws."""
@@ -44,7 +45,7 @@ class Given(Portable):
                 k: np.moveaxis(v[values], axes, [a - len(axes) for a in axes])[()]
                 for k, v in self.draws.items()
             }
-        law = as_distribution("What g returns", self.g(**named, **self.fixed))._plain
+        law = as_law("What g returns", self.g(**named, **self.fixed))
         if not isinstance(law, Univariate):
             raise TypeError(
                 f"g must return the law of one quantity, but it returned {law!r}. Take its "
@@ -56,21 +57,19 @@ class Given(Portable):
         """Say whether the function gives a batch of laws for an array, one for each value."""
         try:
             law = self(values)
-            return law.batch_shape == values.shape and not law._parts()[0]
+            return law.batch_shape == values.shape and not law.parts()[0]
         except (TypeError, ValueError, KeyError, IndexError):
             return False  # a real fault is raised again when it is called on one value
 
 
-def wanted(g: Callable[..., Any], parameters: Parameters) -> tuple[list[Hashable], bool]:
+def wanted(g: UserFunction, parameters: Posterior) -> tuple[list[Hashable], bool]:
     """Give the parameters that ``g`` takes, and whether it takes the data ``x``."""
     known = (*parameters.names, *parameters.vectors)
     names = arguments_of("g", g, (*known, "x"))
     return [name for name in names if name in known], "x" in names and "x" not in known
 
 
-def predict(
-    g: Callable[..., Any], parameters: Parameters, data: Callable[[int], Array]
-) -> Univariate:
+def predict(g: UserFunction, parameters: Posterior, data: Callable[[int], Array]) -> Univariate:
     """Average ``g``'s law over the parameters. ``data`` gives a member's observations."""
     names, takes_data = wanted(g, parameters)
     shape = parameters.batch_shape
@@ -78,22 +77,43 @@ def predict(
         _averaged(g, parameters.member(shape, i), names, {"x": data(i)} if takes_data else {})
         for i in range(prod(shape))
     ]
-    return Each._from(laws, shape)
+    return Each.of(laws, shape)
+
+
+def predict_before(g: UserFunction, family: Family[Any], prior: Law, n: Array) -> Univariate:
+    """Average ``g``'s law over a prior, and over samples of size ``n`` if it takes them."""
+    before = Known(family.space, prior)
+    names, takes_data = wanted(g, before)
+    if not takes_data:
+        return predict(g, before, np.empty)
+    if prior.batch_shape:
+        raise ValueError(
+            "g may take x only under one prior, but this is a batch of them. Loop over the priors."
+        )
+    values = family.space.draw(prior, (CALLS,), rng := fixed())
+    draws = {name: family.space.named(values)[name] for name in names}
+    rows = (row for block in family.simulate(values, n, rng) for row in block)
+    return one_from_each(
+        [
+            Given(g, {"x": family.as_given(x)}, draws=draws)(np.asarray(i))
+            for i, x in enumerate(rows)
+        ]
+    )
 
 
 def _averaged(
-    g: Callable[..., Any], parameters: Parameters, names: list[Hashable], x: dict[str, Any]
+    g: UserFunction, parameters: Posterior, names: list[Hashable], x: dict[str, object]
 ) -> Univariate:
     if not names:
-        return Given(g, x)(None)
+        return Given(g, x)(np.empty(0))
     law = parameters.marginal(names[0]) if names[0] in parameters.names else None
-    if len(names) == 1 and law and not isinstance(law, Draws):
-        given, (values, weights) = Given(g, x, str(names[0])), law._nodes(400)
+    if len(names) == 1 and law and not isinstance(law, Simulated):
+        given, (values, weights) = Given(g, x, str(names[0])), law.nodes(400)
         if values.dtype != object and given.takes_arrays(values[:: 1 + len(values) // 7]):
-            return Compound._of(law, given, None)
+            return Compound(law, given, None)
         mixed = mix([given(value) for value in values], np.log(weights))
-        return mixed._parts()[0] if not mixed._parts()[2] else mixed
-    named, shape = parameters.draws(_DRAWS, fixed())
+        return mixed.parts()[0] if not mixed.parts()[2] else mixed
+    named, shape = parameters.draws(DRAWS, fixed())
     count = prod(shape)
     given = Given(
         g, x, draws={k: named[k].reshape(count, *named[k].shape[len(shape) :]) for k in names}
@@ -102,14 +122,12 @@ def _averaged(
         return one_from_each(
             [given(i) for i in np.linspace(0, count - 1, min(count, CALLS)).astype(int)]
         )
-    efficiency = law._efficiency if isinstance(law, Draws) else 1.0
-    return SampledCompound._of(
-        Finite._weighted(np.arange(count), np.zeros(count)), given, None, count * efficiency
-    )
+    efficiency = law.efficiency if isinstance(law, Simulated) else 1.0
+    return SampledCompound.over(count, given, count * efficiency)
 
 
 def one_from_each(laws: list[Univariate]) -> Draws:
     """Draw one value from each law."""
     rng = fixed(1)
-    values = [np.asarray(law._rvs((), rng)).item() for law in laws]
-    return Draws._from(objects(values) if isinstance(values[0], str) else values)
+    values = [np.asarray(law.draw((), rng)).item() for law in laws]
+    return Draws.of(objects(values) if isinstance(values[0], str) else values)

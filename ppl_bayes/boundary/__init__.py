@@ -1,0 +1,1 @@
+"""What users hold: validation, labels, Dask, results and their display."""

@@ -1,0 +1,296 @@
+"""The whole workflow, in order, as text and as one self-contained page."""
+
+import base64
+import io
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from os import PathLike
+from pathlib import Path
+from textwrap import fill
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...families.capabilities import Discrepancy
+from ...laws.law import NoPrior
+from ...numerics import quiet
+from ...numerics.rules import Unsure
+from ...numerics.text import chance, number, percent
+from ..fits.fit import Fit, posterior_rows
+from ..fits.of_model import ModelFit
+from ..inputs.arguments import pair, probability
+from ..inputs.kinds import Answer, Hypothesis, PsiLike
+from ..results.checks import Checks, check_of
+from ..results.result import cells
+from ..results.shown import Card, Rows
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+
+_MOST_PARAMETERS = 12
+_QUESTIONS = {
+    "model": "Could this model have produced the data, whatever the prior?",
+    "prior": "Are the data surprising, if the parameters come from the prior?",
+}
+_REMEDIES = {
+    "skewness": "Look for outliers and recording errors, or try a transform such as the logarithm.",
+    "kurtosis": "If the tails are really not normal, use Student's t errors, say, in a PyMC model.",
+    "variance": "The spread is not the one assumed. Let NormalModel estimate it.",
+    "runs": "The order matters. Look for a trend, or for dependence between neighbours.",
+    "dispersion": (
+        "One rate does not describe all the observations. Look for groups, a trend or covariates."
+    ),
+    "counts": (
+        "No row of the table fits these counts. Check the table, and that the outcomes are "
+        "independent."
+    ),
+}
+_OTHER_MODEL = "Plot the data against the predictive, and change what the model gets wrong."
+_OTHER_PRIOR = (
+    "Check the units, and what the prior was based on. If it must change, mix in a vague component "
+    "with Mixture, rather than moving it to fit these data."
+)
+
+
+@dataclass
+class Section:
+    """A heading, with sentences, a table and pictures."""
+
+    heading: str
+    sentences: list[str] = field(default_factory=list)
+    rows: Rows = field(default_factory=list)
+    header: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)
+    pictures: list[tuple[str, Callable[[], "PlotCollection"]]] = field(default_factory=list)
+    status: str = ""  # "passed", "failed" or "unchecked"
+
+
+class Report:
+    """A fit's ingredients, checks and inferences, for a colleague to read.
+
+    It prints as text, displays in Jupyter, and saves as a page with ``to_html``.
+    """
+
+    def __init__(
+        self,
+        fit: Fit,
+        hypotheses: Sequence[tuple[PsiLike, Hypothesis]],
+        prob: float,
+        level: float,
+        title: str | None,
+    ) -> None:
+        self._fit, self._prob = fit, probability("prob", prob)
+        self._title = "Bayesian analysis" if title is None else str(title)
+        self._checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
+        self._evidence = [fit.evidence(*pair("Each hypothesis", each)) for each in hypotheses]
+
+    @property
+    def method(self) -> str:
+        """How the posterior was found."""
+        return self._fit.method
+
+    @property
+    def mcse(self) -> float | dict[Hashable, Answer]:
+        """The Monte Carlo error of the posterior means."""
+        return self._fit.mcse
+
+    def _failed(self, of: str) -> list[str]:
+        return [
+            name
+            for name, c in self._checks[of].items()
+            if np.any(np.asarray(c.p_value) < np.asarray(c.threshold))
+        ]
+
+    @cached_property
+    def _alerts(self) -> list[tuple[str, str]]:
+        """What is wrong, and what to try next."""
+        alerts = []
+        where = " in part of the batch" if self._fit.batch_shape else ""
+        if failed := self._failed("model"):
+            remedies = dict.fromkeys(
+                _REMEDIES.get(name.split(": ")[-1], _OTHER_MODEL) for name in failed
+            )
+            alerts.append(
+                (f"The model check failed{where}: {', '.join(failed)}.", " ".join(remedies))
+            )
+        if failed := self._failed("prior"):
+            alerts.append(
+                (f"The prior conflicts with the data{where}: {', '.join(failed)}.", _OTHER_PRIOR)
+            )
+        return alerts + [
+            ("The sampler may not have converged.", f"{p[0].upper()}{p[1:]}.")
+            for p in self._fit.problems
+        ]
+
+    def _resting_on(self, *ingredients: str) -> list[str]:
+        words = {
+            "model": "a model that failed its check",
+            "prior": "a prior that conflicts with the data",
+        }
+        failed = [words[of] for of in ingredients if self._failed(of)]
+        return [f"Caution: this rests on {' and on '.join(failed)}."] if failed else []
+
+    def _check(self, of: str, checks: Checks) -> Section:
+        made = [c for c in checks.values() if not np.all(np.isnan(c.p_value))]
+        status = "failed" if self._failed(of) else "passed" if made else "unchecked"
+        finding = {
+            "failed": "The data contradict the model."
+            if of == "model"
+            else "The prior conflicts with the data.",
+            "passed": f"Nothing was found against the {of}, which does not prove it right.",
+            "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
+        }[status]
+        rule = (
+            "A check fails when its p-value is below "
+            f"{number(np.min(np.asarray(next(iter(checks.values())).threshold)))}."
+        )
+        return Section(
+            f"{of.capitalize()} check",
+            [
+                *self._resting_on(*["model"] * (of == "prior")),
+                " ".join([_QUESTIONS[of], finding, *[rule] * bool(made)]),
+            ],
+            list(checks.card().rows),
+            notes=list(checks.card().notes),
+            pictures=[
+                (f"The {of} check: each statistic against its reference distribution", checks.plot)
+            ]
+            * bool(made),
+            status=status,
+        )
+
+    def _inferences(self) -> Section:
+        fit, prob = self._fit, self._prob
+        lead = (
+            f"The posterior ({fit.method}) says what to believe now. A {percent(prob)} HPD region "
+            "holds the most probable values."
+        )
+        section = Section(
+            "Inferences",
+            [*self._resting_on("model", "prior"), " ".join([lead, *fit.ingredients().notes])],
+        )
+        if fit.batch_shape:
+            frame = fit.to_dataframe(prob)
+            section.header, section.rows = ("", *frame.columns), cells(frame, "std", 60)
+        else:
+            section.rows = posterior_rows(fit, prob, _MOST_PARAMETERS)
+        section.pictures.append(("The posterior", partial(fit.plot, prob=prob)))
+        if isinstance(fit, ModelFit) and not fit.batch_shape and fit.data.parts and fit.n:
+            section.pictures.append(
+                (
+                    "The data against the posterior predictive",
+                    partial(fit.plot_predictive, prob=prob),
+                )
+            )
+        return section
+
+    def _beliefs(self) -> Section:
+        fit = self._fit
+        lead = (
+            "The data are evidence for a value when they raise belief in it, so that the ratio of "
+            "posterior to prior is above 1. Those values make up the plausible region."
+        )
+        section = Section("Evidence", [*self._resting_on("model", "prior"), lead])
+        for name in () if fit.batch_shape else fit.before.headline[:_MOST_PARAMETERS]:
+            try:
+                found = fit.relative_belief(name)
+            except (NoPrior, Unsure) as error:
+                section.sentences.append(f"The evidence on {name} is not measured. {error}")
+                if isinstance(error, NoPrior):
+                    break
+                continue
+            region = found.plausible.plain
+            if region.prob == 0:
+                section.sentences.append(f"{found.sentence()}.")
+                continue
+            content = chance(region.prob)
+            section.sentences.append(
+                f"{found.sentence()}. The plausible region is {region.where()}, with posterior "
+                f"probability {content}."
+            )
+            if len(section.pictures) < 3:
+                section.pictures.append((f"The relative belief ratio of {found.psi}", found.plot))
+        section.sentences += [
+            " ".join(str(each).split()) if each.batch_shape else f"{each.sentence()}."
+            for each in self._evidence
+        ]
+        return section
+
+    @cached_property
+    @quiet
+    def _sections(self) -> list[Section]:
+        ingredients = Section("Ingredients", rows=list(self._fit.ingredients().rows))
+        checks = [self._check(of, found) for of, found in self._checks.items()]
+        evidence = [self.beliefs()] if self._evidence or not self._fit.batch_shape else []
+        return [ingredients, *checks, self._inferences(), *evidence]
+
+    def __repr__(self) -> str:
+        """Give the report as text."""
+        blocks = [
+            self._title,
+            *(
+                fill(f"!! {what} {remedy}", 96, subsequent_indent="   ")
+                for what, remedy in self._alerts
+            ),
+        ]
+        for section in self._sections:
+            prose = [
+                fill(s, 96, initial_indent="  ", subsequent_indent="  ") for s in section.sentences
+            ]
+            table = [
+                "  " + line for line in Card("", section.rows, section.notes, section.header).lines
+            ]
+            blocks.append("\n".join([section.heading, *prose, *table]))
+        return "\n\n".join(blocks)
+
+    def _render(self, page: bool) -> str:
+        import jinja2
+
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader(__package__, "."),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        template = environment.get_template("report.html")
+        return template.render(
+            title=self._title,
+            alerts=self._alerts,
+            sections=self._sections,
+            picture=_picture,
+            page=page,
+        )
+
+    def _repr_html_(self) -> str:
+        return self._render(page=False)
+
+    def to_html(self, path: str | PathLike[str] | None = None) -> str | Path:
+        """Write one self-contained page, and give its path; with no path, give the HTML."""
+        html = self._render(page=True)
+        if path is None:
+            return html
+        Path(path).write_text(html, encoding="utf-8")
+        return Path(path)
+
+
+def _prior_check(fit: Fit, level: float) -> Checks:
+    try:
+        return fit.check_prior(level)
+    except NoPrior as error:
+        return Checks.of("prior", [check_of("priors", Discrepancy.lacking(str(error)))], level)
+
+
+def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:
+    """Draw a plot, and give it as a data address with its width. No figure is left open."""
+    import matplotlib.pyplot as plt
+
+    with plt.ioff():
+        figure = draw().viz["figure"].item()
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=110, facecolor="white", metadata={"Software": None})
+    plt.close(figure)
+    return {
+        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
+        "width": round(88 * figure.get_figwidth()),
+    }

@@ -1,0 +1,265 @@
+"""Plots of checks, comparisons, relative belief, bias and power."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...laws.draws.draws import Draws
+from ...laws.joint import Joint
+from ...numerics import Array, scalar
+from ...numerics.estimate import fixed
+from ...numerics.text import number, percent
+from ...updates.sampling.names import variable_name
+from ...verbs.belief import Beliefs
+from ..fits.calibration import Calibration
+from ..fits.compare import Comparison
+from ..inputs.kinds import Answer
+from ..results.checks import Check, Checks
+from ..results.evidence import RelativeBelief
+from ..results.planning import Bias, Power, SampleSize
+from . import canvas
+from .canvas import ALERT, MAIN, MUTED
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+    from matplotlib.axes import Axes
+
+
+def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
+    """Draw each statistic's reference law, its observed value, and the tail that is the p-value.
+
+    For a batch, draw the p-values, which are uniform or larger if all is well.
+    """
+    shown = [checks] if isinstance(checks, Check) else list(checks.values())[: canvas.MOST_PANELS]
+    collection, axes = canvas.panels([check.name for check in shown], **options)
+    for ax, check in zip(axes, shown, strict=True):
+        judged = not check.batch_shape and check.passed is not None
+        p_value = re.split(r" \(|,", check.p_text())[0] + ", " if judged else ""
+        title = f"{check.name}: {p_value}{check.verdict()}"
+        if check.batch_shape:
+            ax.hist(
+                np.ravel(check.p_value),
+                np.linspace(0, 1, 21),
+                color=MAIN,
+                alpha=0.6,
+                label="members",
+            )
+            ax.axvline(check.threshold, color=ALERT, label="threshold")
+            canvas.finish(ax, "p-value", title, density=False)
+        elif check.reference is None:
+            ax.text(
+                0.5, 0.5, canvas.text(title, 36), ha="center", va="center", transform=ax.transAxes
+            )
+            ax.set_axis_off()
+        else:
+            canvas.finish(ax, _reference(ax, check), title)
+    canvas.legend(axes)
+    return collection
+
+
+def _reference(ax: "Axes", check: Check) -> str:
+    """Draw one check, and give the label of its axis."""
+    law, observed, label = check.reference.law, check.observed, check.statistic
+    if isinstance(
+        law, Joint
+    ):  # a vector is shown by its log density, whose lower tail is the p-value
+        observed, label = float(law.logpdf(observed)), f"log density of the {label}"
+        law = _LowIsSurprising.of(law.logpdf(law.draw((10_000,), fixed())))
+    bulk = canvas.window(law)
+    reach = 6 * (bulk[1] - bulk[0])
+    mark = float(np.clip(observed, bulk[0] - reach, bulk[1] + reach))
+    span = canvas.window(law, mark)
+    span = min(span[0], mark), max(span[1], mark)
+    level = law.rank(scalar(observed))
+    level = level + 1e-9 * (1 + abs(level)) if np.isfinite(level) else level
+    tail = lambda x: law.rank(x) <= level  # noqa: E731
+    height = canvas.draw_law(
+        ax,
+        law,
+        span,
+        "reference distribution",
+        tail,
+        shade=ALERT,
+        kind="as surprising, or more",
+        marks=[mark],
+    )
+    ax.axvline(mark, color=ALERT, lw=2, label="observed", clip_on=False)
+    if mark != observed:
+        side = "right" if observed > mark else "left"
+        note = f"{number(observed)} → " if observed > mark else f" ← {number(observed)}"
+        ax.text(mark, 0.9, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
+    canvas.set_view(ax, law, span, height)
+    return label
+
+
+class _LowIsSurprising(Draws):
+    def rank(self, x: Array) -> Array:
+        return x
+
+
+def plot_comparison(comparison: Comparison, **options: object) -> "PlotCollection":
+    """Draw each parameter's exact posterior over its draws."""
+    names = comparison.headline[: canvas.MOST_PANELS]
+    laws = {name: comparison.laws[name] for name in names}
+    collection, axes = canvas.panels(laws, **options)
+    for ax, (name, (law, draws)) in zip(axes, laws.items(), strict=True):
+        span = (0.0, 0.0) if law.labelled else canvas.window(law, *np.quantile(draws, [0.02, 0.98]))
+        height = max(
+            canvas.draw_values(ax, draws, law, span, "MCMC draws"),
+            canvas.draw_law(ax, law, span, "exact"),
+        )
+        canvas.set_view(ax, law, span, height)
+        canvas.finish(ax, name)
+    canvas.legend(axes)
+    return collection
+
+
+def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotCollection":
+    """Draw the ratio, with the line at 1 and the plausible region."""
+    belief, region = found.belief, found.plausible.plain
+    if found.batch_shape or isinstance(belief, Beliefs):
+        raise ValueError(
+            f"This plot takes one data set, but the batch has shape {found.batch_shape}. Select "
+            "one with fit.sel(...)."
+        )
+    collection, (ax,) = canvas.panels([found.psi], **options)
+    law = belief.posterior
+    (atoms, _, line), shaded = (
+        law.parts(),
+        f"plausible region, with posterior probability {percent(region.prob)}",
+    )
+    if line:
+        low, high = canvas.window(law)
+        reach = 2 * (high - low)
+        span = canvas.window(
+            law, *np.clip([region.lower, region.upper, found.estimate], low - reach, high + reach)
+        )
+        x = canvas.points_in(line, span, region.pieces)
+        ratio = belief.ratio(x)
+        ax.plot(x, ratio, color=MAIN, lw=1.8, label="posterior / prior")
+        ax.fill_between(
+            x, ratio, where=region.contains(x), color=MAIN, alpha=0.3, lw=0, label=shaded
+        )
+        ax.set_xlim(*span)
+    if atoms:
+        x, ratio = (
+            atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered)),
+            belief.ratio(atoms.ordered),
+        )
+        ax.vlines(x, 0, ratio, color=MAIN, lw=1)
+        ax.plot(x, ratio, "o", color=MAIN, mfc="white", label=None if line else "posterior / prior")
+        ax.plot(x[ratio > 1], ratio[ratio > 1], "o", color=MAIN, label=None if line else shaded)
+        if not atoms.numeric:
+            ax.set_xticks(x, [canvas.text(value, 14) for value in atoms.ordered])
+            ax.set_xlim(-0.5, len(x) - 0.5)
+    ax.axhline(1, color=MUTED, ls="--", lw=1.2, label="ratio 1: no evidence either way")
+    ax.set(ylabel="relative belief ratio", ylim=(0, None))
+    canvas.finish(ax, found.psi, density=False)
+    canvas.legend([ax])
+    return collection
+
+
+def _sizes(found: Bias | Power, quick: bool) -> Array | None:
+    """Give the sizes to draw: those that were asked for, or for one size a range around it."""
+    if found.batch_shape:
+        if np.ndim(found.n) > 1 or len(np.unique(found.n)) < np.size(found.n):
+            raise ValueError(
+                f"This plot takes one prior, but the batch has shape {found.batch_shape}. Plot "
+                "each prior's result."
+            )
+        return None
+    sizes = np.linspace(found.n / 20, 2.5 * found.n, 400 if quick else 14)
+    return np.union1d(np.ceil(sizes) if found.n >= 1 else sizes, [found.n])
+
+
+def _against_n(
+    curves: Mapping[str, Answer],
+    n: Answer,
+    mcse: Answer,
+    asked: Answer,
+    ylabel: str,
+    title: str,
+    options: Mapping[str, object],
+) -> "tuple[PlotCollection, Axes]":
+    collection, (ax,) = canvas.panels([ylabel], **options)
+    order = np.argsort(np.ravel(n))
+    n, mcse = np.ravel(n)[order], np.ravel(mcse)[order]
+    for (label, values), color in zip(curves.items(), (MAIN, ALERT), strict=False):
+        values = np.ravel(values)[order]
+        ax.plot(
+            n, values, color=color, label=label, marker="o" if len(n) < 25 else None, ms=4, lw=1.4
+        )
+        if mcse.any():
+            ax.fill_between(n, values - 2 * mcse, values + 2 * mcse, color=color, alpha=0.2, lw=0)
+    if np.ndim(asked) == 0:
+        ax.axvline(asked, color=MUTED, lw=1, label=f"n = {asked:,}")
+    ax.set(ylabel=ylabel, ylim=(0, None))
+    canvas.finish(ax, "sample size, n", density=False)
+    ax.set_title(canvas.text(title, 64), fontsize="medium")
+    return collection, ax
+
+
+def plot_bias(found: Bias, **options: object) -> "PlotCollection":
+    """Draw both biases against the sample size."""
+    question = found.question
+    sizes = _sizes(found, question.quick)
+    shown = found if sizes is None else Bias.of(question, sizes)
+    curves = {"bias against": shown.against, "bias in favour": shown.in_favor}
+    collection, ax = _against_n(
+        curves, shown.n, shown.mcse, found.n, "prior probability", f"Bias for {question}", options
+    )
+    for i, bound in enumerate(set(found.bounds) if isinstance(found, SampleSize) else ()):
+        ax.axhline(bound, color=MUTED, ls="--", lw=1, label=None if i else "bound")
+    canvas.legend([ax])
+    return collection
+
+
+def plot_power(found: Power, **options: object) -> "PlotCollection":
+    """Draw the power against the sample size."""
+    sizes = _sizes(found, False)
+    shown = found if sizes is None else Power.of(found.goal, sizes)
+    collection, ax = _against_n(
+        {"power": shown.value},
+        shown.n,
+        shown.mcse,
+        found.n,
+        "power",
+        f"The chance that {found.goal}",
+        options,
+    )
+    ax.set_ylim(0, 1.02)
+    canvas.legend([ax])
+    return collection
+
+
+def plot_calibration(found: Calibration, **options: object) -> "PlotCollection":
+    """Draw ArviZ's rank plot: each parameter's distribution of ranks, less the uniform one."""
+    import arviz as az
+
+    rng = fixed()  # spreads each rank over its step, so that right ranks are exactly uniform
+    worst = sorted(found.ranks, key=found.p_values.__getitem__)[: canvas.MOST_PANELS]
+    shares = {
+        canvas.text(variable_name(name)): (ranks + rng.random(len(ranks)))[None] / (found.among + 1)
+        for name, ranks in found.ranks.items()
+        if name in worst
+    }
+    size = {
+        "figsize": (max(6.4, 4.3 * min(len(shares), 3)), 3.4 * -(-len(shares) // 3)),
+        "layout": "constrained",
+    }
+    labels = {"xlabel": {"text": "rank, as a share"}, "ylabel": {"text": "ECDF less uniform"}}
+    own = {"col_wrap": 3, "figure_kwargs": size, "visuals": labels | {"p_value_text": False}}
+    collection = az.plot_ecdf_pit(az.from_dict({"prior_sbc": shares}), **own | options)
+    u = np.linspace(0, 1, 200)
+    band = 3 * np.sqrt(u * (1 - u) / len(found.ranks[worst[0]]))
+    for shown, name in zip(shares, (name for name in found.ranks if name in worst), strict=True):
+        ax, p = collection.get_target(shown, {}), found.p_values[name]
+        verdict = "passes" if p >= found.level / len(found.ranks) else "FAILS"
+        ax.set_title(f"{shown}: p = {number(p, digits=2)}, {verdict}", fontsize="medium")
+        ax.fill_between(u, -band, band, color="0.9", zorder=0, label="3 standard errors")
+        ax.spines[["top", "right"]].set_visible(False)
+        ax.autoscale(axis="y")
+    canvas.legend([ax])
+    return collection

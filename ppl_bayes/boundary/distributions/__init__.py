@@ -1,0 +1,1 @@
+"""Distributions: each holds a plain law, and the labels of its batch."""

@@ -1,0 +1,366 @@
+"""A distribution as users hold it: a plain law, with the labels of its batch."""
+
+from collections.abc import Callable, Hashable, Set
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from ...laws.draws.heavy_tails import Unresolved
+from ...laws.joint import Joint
+from ...laws.law import Improper, Law
+from ...laws.univariate import Univariate
+from ...numerics import Array, Numbers, Shape, quiet
+from ...numerics.batches import objects
+from ...numerics.estimate import Estimate, mcse_of
+from ...numerics.rules import COUNT, NUMBER, SHARE, Rule, Unsure
+from ...numerics.text import chance, measured, show
+from ..inputs.arguments import (
+    batch,
+    checked,
+    generator,
+    pair,
+    probability,
+    read_event,
+    require_plain_meaning,
+    single,
+)
+from ..inputs.containers import as_numbers
+from ..inputs.kinds import Answer, Container, Hypothesis, Seed
+from ..inputs.labels import Labels, dress, join
+from ..results.region import Region, held_region
+from ..results.result import table
+from ..results.shown import Card, Plotted, Unchanging, first_members
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_HOLDERS: dict[type[Law], type["Distribution"]] = {}
+
+
+class Distribution(Plotted, Unchanging):
+    """The law of one quantity; with array arguments, a batch of laws.
+
+    Its methods check their arguments, and give floats, arrays or labelled arrays to suit the batch.
+
+    Attributes
+    ----------
+    law
+        The same law on plain arrays, with the batch's axes last.
+    labels
+        The names of the batch's axes and members, if it has any.
+    """
+
+    law: Law
+    labels: Labels | None
+
+    def __init__(self, law: Law, labels: Labels | None = None) -> None:
+        vars(self).update(law=law, labels=labels)
+
+    def __init_subclass__(cls, holds: type[Law] | None = None) -> None:
+        """Note which plain law a class holds."""
+        super().__init_subclass__()
+        if holds:
+            _HOLDERS[holds] = cls
+
+    @property
+    def batch_shape(self) -> Shape:
+        """The batch's shape, which is ``()`` for one law."""
+        return self.labels.shape if self.labels else self.law.batch_shape
+
+    @property
+    def method(self) -> str:
+        """How its answers are found."""
+        return self.law.method
+
+    @property
+    @quiet
+    def mcse(self) -> Answer:
+        """The Monte Carlo error of its mean. Each simulated number has its own ``.mcse`` too."""
+        return self.law.mcse
+
+    @property
+    def _one(self) -> Univariate:
+        if isinstance(self.law, Improper):
+            self.law.refuse()
+        if isinstance(self.law, Joint):
+            raise TypeError(
+                f"This needs one quantity, but the law has {', '.join(map(show, self.law.names))}. "
+                "Use .marginal(name), or fit.posterior(name)."
+            )
+        return cast("Univariate", self.law)
+
+    def _answer(self, found: object) -> Answer:
+        if isinstance(found, Unresolved):
+            raise Unsure(
+                f"The draws give no such number: {found.reason}. Ask for a median or an interval."
+            )
+        if self.batch_shape and np.shape(cast("Array", found)) != self.batch_shape:
+            found = np.broadcast_to(cast("Array", found), self.batch_shape)
+        return dress(found, self.labels)
+
+    @quiet
+    def _ask(self, question: Callable[..., Numbers], **arguments: tuple[object, Rule]) -> Answer:
+        """Put a question to the plain law, matching the arguments' labels with the batch's."""
+        law, labels = self._one, self.labels
+        if "x" in arguments and law.labelled:
+            label = arguments["x"][0]
+            asked = (
+                objects([label]).reshape(())
+                if isinstance(label, tuple)
+                else np.asarray(label, object)
+            )
+            return (
+                self._answer(question(law, asked))
+                if not asked.ndim
+                else dress(question(law, asked), labels)
+            )
+        values, shape, own = batch(**arguments)
+        paired = shape == self.batch_shape and "q" not in arguments
+        if labels and not own and not paired:  # bare points are asked of every member
+            values = [np.reshape(v, np.shape(v) + (1,) * len(self.batch_shape)) for v in values]
+        elif shape and (own or (self.batch_shape and not labels)):
+            _, labels, (mine, theirs) = join(
+                ("the batch", self.batch_shape, labels), (" and ".join(arguments), shape, own)
+            )
+            if labels and mine is not None and labels.shape != self.batch_shape:
+                law = law.take(self.batch_shape, mine)
+            values = [v.flat[theirs] if own and v.ndim else v for v in values]
+        return dress(question(law, *values), labels)
+
+    def logpdf(self, x: Container) -> Answer:
+        """Give the log density at x, or the log mass where the law is discrete."""
+        return self._ask(lambda law, x: law.logpdf(x), x=(x, NUMBER))
+
+    @quiet
+    def pdf(self, x: Container) -> Answer:
+        """Give the density at x, or the mass where the law is discrete."""
+        if isinstance(log := self.logpdf(x), Estimate):
+            return Estimate(np.exp(log), np.nan_to_num(np.exp(log) * log.mcse))
+        return float(np.exp(log)) if isinstance(log, float) else np.exp(log)
+
+    def p_value(self, x: Container) -> Answer:
+        """Give P(density ≤ density at x). It is small where x is surprising."""
+        return self._ask(lambda law, x: law.p_value(x), x=(x, NUMBER))
+
+    def cdf(self, x: Container) -> Answer:
+        """Give P(X ≤ x)."""
+        return self._ask(lambda law, x: law.tails(x)[0], x=(x, NUMBER))
+
+    def sf(self, x: Container) -> Answer:
+        """Give P(X > x), which keeps its digits far in the tail."""
+        return self._ask(lambda law, x: law.tails(x)[1], x=(x, NUMBER))
+
+    def ppf(self, q: Container) -> Answer:
+        """Give the least x with P(X ≤ x) ≥ q."""
+
+        def quantile(law: Univariate, q: Array) -> Array:
+            inner = (q > 0) & (q < 1)
+            if inner.all():
+                return law.ppf(q)
+            lower, upper = law.support
+            return np.where(inner, law.ppf(np.where(inner, q, 0.5)), np.where(q > 0, upper, lower))
+
+        return self._ask(quantile, q=(q, SHARE))
+
+    @quiet
+    def prob(self, event: Hypothesis) -> Answer:
+        """Give the probability of a closed interval ``(a, b)`` or of a set of values."""
+        require_plain_meaning(event, self._one)
+        if isinstance(event, Set | range):
+            return self._answer(read_event(event)[0].prob(self._one))
+        lower, upper = pair("event", event)
+        read_event((lower, upper))
+        return self._ask(
+            lambda law, a, b: law.between(a, b), lower=(lower, NUMBER), upper=(upper, NUMBER)
+        )
+
+    @quiet
+    def mean(self) -> Answer:
+        """Give the mean: ``inf`` where it is infinite, ``nan`` where it is undefined."""
+        return self._answer(self._one.mean())
+
+    @quiet
+    def std(self) -> Answer:
+        """Give the standard deviation: ``inf`` where it is infinite."""
+        return self._answer(self._one.std())
+
+    @quiet
+    def median(self) -> Answer:
+        """Give the median."""
+        return self._answer(self._one.median())
+
+    @quiet
+    def mode(self) -> Answer:
+        """Give the value of greatest density; the least of them where several tie."""
+        return self._answer(self._one.mode())
+
+    @quiet
+    def interval(self, prob: float = 0.95) -> Region:
+        """Give the interval that leaves equal probability in each tail."""
+        return held_region(
+            self._one.interval(probability("prob", prob)), self.batch_shape, self.labels
+        )
+
+    @quiet
+    def hpd(self, prob: float = 0.95) -> Region:
+        """Give the smallest set {density ≥ c} with at least this probability.
+
+        It may have several pieces. Tied values enter together, and a point mass ranks above any
+        density.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Beta(0.5, 0.5).hpd(0.9)
+        90% HPD region: 0 to 0.422 and 0.578 to 1
+        """
+        return held_region(self._one.hpd(probability("prob", prob)), self.batch_shape, self.labels)
+
+    @quiet
+    def rvs(self, size: int | Shape | None = None, seed: Seed = None) -> Answer:
+        """Draw values. ``size`` counts the draws of each member, and its axes come first."""
+        sizes = () if size is None else size if isinstance(size, tuple) else (size,)
+        shape = tuple(int(single("size", length, COUNT)) for length in sizes) + self.batch_shape
+        draws = self.law.draw(shape, generator(seed))
+        if self.labels and np.ndim(draws) > len(shape):
+            return self.labels.wrap(draws, ("component",))
+        return dress(draws, self.labels)
+
+    @quiet
+    def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Give each member's mean, standard deviation and HPD ends; of labels, their probabilities."""
+        law = self._one
+        if law.labelled:
+            return table({f"P({value})": self.pdf(value) for value in labels_of(law)})
+        region = self.hpd(prob)
+        moments = {"mean": self._answer(law.mean() + 0.0), "std": self._answer(law.std() + 0.0)}
+        return table(
+            moments
+            | {"hpd_lower": region.lower, "hpd_upper": region.upper, "hpd_prob": region.prob}
+        )
+
+    @quiet
+    def card(self) -> Card:
+        law, shape = self.law, self.batch_shape
+        if not isinstance(law, Univariate):
+            return Card(repr(law))
+        if shape:
+            return Card(
+                repr(law), first_members(shape, self.labels, lambda i: in_brief(law.take(shape, i)))
+            )
+        if law.labelled:
+            return Card(
+                repr(law), [(str(v), chance(float(self.pdf(v)))) for v in labels_of(law)[:20]]
+            )
+        mean, std = law.mean(), law.std()
+        rows = [
+            ("mean", _moment(mean, std)),
+            ("standard deviation", _moment(std + 0.0 if std == std else std)),
+        ]
+        return Card(repr(law), [*rows, tuple(str(law.hpd(0.95)).split(": ", 1))])
+
+    def __repr__(self) -> str:
+        """Give the call that makes this law."""
+        return repr(self.law)
+
+
+class JointDistribution(Distribution, holds=Joint):
+    """A law on vectors. Its summaries are those of each coordinate's marginal law."""
+
+    law: Joint
+
+    @property
+    def coordinates(self) -> tuple[Hashable, ...]:
+        """The names of a point's entries, in order."""
+        return self.law.coordinates
+
+    @quiet
+    def marginal(self, name: Hashable) -> Distribution:
+        """Give the law of one named quantity."""
+        if name not in self.law.names:
+            raise ValueError(
+                f"name must be one of {', '.join(map(show, self.law.names))}, but name={show(name)}. Pick one."
+            )
+        return held(self.law.marginal(name), self.labels)
+
+    @quiet
+    def _at(self, question: Callable[[Array], Array], x: Container) -> Answer:
+        points, _ = checked("x", as_numbers("x", x), NUMBER)
+        if points.shape[-1:] != (len(self.coordinates),):
+            raise ValueError(
+                f"x must list {', '.join(map(str, self.coordinates))} on its last axis, but its "
+                f"shape is {points.shape}. For one of them, use .marginal(name)."
+            )
+        return dress(question(points), self.labels)
+
+    def logpdf(self, x: Container) -> Answer:
+        return self._at(self.law.logpdf, x)
+
+    def p_value(self, x: Container) -> Answer:
+        return self._at(self.law.p_value, x)
+
+    @quiet
+    def _each(self, summary: Callable[[Distribution], Answer]) -> Answer:
+        columns = [summary(held(self.law.marginal(name))) for name in self.coordinates]
+        values = np.stack(np.broadcast_arrays(*columns), axis=-1)
+        return self.labels.wrap(values, ("component",)) if self.labels else values
+
+    def mean(self) -> Answer:
+        return self._each(Distribution.mean)
+
+    def std(self) -> Answer:
+        return self._each(Distribution.std)
+
+    def median(self) -> Answer:
+        return self._each(Distribution.median)
+
+    def mode(self) -> Answer:
+        return self._each(Distribution.mode)
+
+    def ppf(self, q: Container) -> Answer:
+        return self._each(lambda law: law.ppf(q))
+
+    def interval(self, prob: float = 0.95) -> dict[Hashable, Region]:  # type: ignore[override]
+        """Give each named quantity's equal-tailed interval."""
+        return {name: self.marginal(name).interval(prob) for name in self.law.names}
+
+    def hpd(self, prob: float = 0.95) -> dict[Hashable, Region]:  # type: ignore[override]
+        """Give each named quantity's HPD region."""
+        return {name: self.marginal(name).hpd(prob) for name in self.law.names}
+
+    @quiet
+    def card(self) -> Card:
+        if self.batch_shape:
+            return Card(repr(self.law), [("batch shape", str(self.batch_shape))])
+        return Card(
+            repr(self.law),
+            [(str(name), in_brief(self.law.marginal(name))) for name in self.law.names[:20]],
+        )
+
+
+def held(law: Law, labels: Labels | None = None) -> Distribution:
+    """Give a plain law as users hold it: in the class that they would have made it with."""
+    kind = next((_HOLDERS[kind] for kind in type(law).__mro__ if kind in _HOLDERS), Distribution)
+    found = object.__new__(kind)
+    Distribution.__init__(found, law, labels)
+    return found
+
+
+def labels_of(law: Univariate) -> Array:
+    """List the values of a law on labels."""
+    atoms = law.take(law.batch_shape, 0).parts().atoms
+    assert atoms
+    return atoms.values
+
+
+def _moment(value: Numbers, spread: Numbers = 0.0) -> str:
+    if value != value:
+        return "beyond the draws" if isinstance(value, Unresolved) else "undefined"
+    return measured(value if isinstance(value, float) else float(value), mcse_of(value), spread)
+
+
+def in_brief(law: Univariate, prob: float = 0.95) -> str:
+    """Describe one plain law on a line."""
+    region = str(law.hpd(prob))
+    if law.labelled:
+        return region
+    mean, std = law.mean(), law.std()
+    return f"mean {_moment(mean, std)}, sd {_moment(std + 0.0 if std == std else std)}; {region}"

@@ -1,0 +1,138 @@
+"""The exact fit: the oracle that MCMC is held against."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.random import Generator
+
+from ...families.capabilities import OneStatistic
+from ...families.parameters import Values
+from ...laws.formulas.dirichlet import Table
+from ...laws.law import Improper
+from ...laws.univariate import Univariate
+from ...numerics import Array, quiet
+from ...numerics.batches import numbered
+from ...numerics.rules import require
+from ...updates.choose import choose
+from ...updates.posterior import Known
+from ...updates.update import ByFormula, Reference, Update, log_ratio_of
+from ...verbs.pymc_checks.estimation import Data
+from ..distributions.distribution import Distribution, held
+from ..inputs.arguments import either_seed, sampler_options
+from ..inputs.kinds import Container, Seed
+from ..inputs.labels import Labels, naming
+from .of_model import ModelFit, predictive_of
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ..models.model import Model
+    from .sampled import SampledFit
+
+
+class ExactFit(ModelFit):
+    """A fit by formula or by quadrature, for one data set or a batch."""
+
+    _update: Update[Any, Any]
+
+    def __init__(self, model: "Model", data: Data) -> None:
+        super().__init__(model, data)
+        update, s = choose(model.family, model.prior.law), self.data.summary
+        with naming(self.labels):
+            if (prior := update.reaching(s)) is not update.prior:
+                vars(self).update(model=model.with_prior(held(prior, model.prior.labels)))
+                update = choose(model.family, prior)
+            vars(self).update(_update=update)
+            if isinstance(prior, Univariate) and not isinstance(update, ByFormula):
+                message = f"The data must be possible under the prior, but {prior!r} gives them probability 0"
+                require(
+                    self.log_evidence > -np.inf,
+                    message,
+                    "Give prior weight to values that could have produced them.",
+                )
+
+    @cached_property
+    def after(self) -> Known:
+        update, s = self._update, self.data.summary
+        one_peak = isinstance(update.likelihood, OneStatistic) and not isinstance(
+            update.prior, Improper
+        )
+        with naming(self.labels):
+            return Known(
+                update.likelihood.space,
+                update.posterior(s),
+                partial(log_ratio_of, update, s) if one_peak else None,
+            )
+
+    @property
+    def method(self) -> str:
+        return "exact" if self._update.cost == 1 else "exact, by quadrature"
+
+    def member(self, position: Array | int, labels: Labels | None = None) -> "ExactFit":
+        if not self.batch_shape:
+            return self
+        prior = self.model.prior.law.take(self.batch_shape, position)
+        model = self.model.with_prior(held(prior, labels if prior.batch_shape else None))
+        return ExactFit(model, self.data.placed(np.shape(position), labels, position))
+
+    @quiet
+    def __getitem__(self, index: int | slice | Sequence[int | slice]) -> "ExactFit":
+        """Select one fit, or part of the batch, by position."""
+        if self.labels:
+            return self._at(self.labels.positions[index])
+        return self.member(numbered(self.batch_shape)[cast("int", index)])
+
+    @quiet
+    def sel(self, **labels: object) -> "ExactFit":
+        """Select one fit, or part of a labelled batch, as in ``fit.sel(site="a")``."""
+        if not self.labels:
+            raise ValueError(
+                f"sel needs a labelled batch, but this fit has no labels for {labels}. Use fit[i]."
+            )
+        return self._at(self.labels.select(labels))
+
+    def _at(self, positions: "xr.DataArray") -> "ExactFit":
+        positions = positions.drop_vars(
+            [name for name, c in positions.coords.items() if not c.ndim]
+        )
+        return self.member(positions.values, Labels.like(positions) if positions.ndim else None)
+
+    @quiet
+    def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
+        return predictive_of(self.model, self.after.law, self.labels, n, at)
+
+    @quiet
+    def update(self, data: Container | Table | None = None, **options: Container) -> "ExactFit":
+        """Give the fit to all the data so far, under the original prior; see ``fit``."""
+        return ExactFit(*self.with_more(data, options))
+
+    def sample(
+        self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
+    ) -> "SampledFit":
+        """Fit the same model by PyMC, and give a fit with the same verbs, from draws.
+
+        NUTS runs through nutpie, on a likelihood of the sufficient statistic that is compiled once
+        in a process, so a refit costs the same at any n. It warns of a high R-hat, a low effective
+        sample size and divergences. ``options``, such as ``tune`` and ``target_accept``, go to
+        ``nutpie.sample``.
+        """
+        from .sampled import SampledFit
+
+        if self.batch_shape:
+            raise ValueError(
+                f"sample takes one data set, but this is a batch of shape {self.batch_shape}. "
+                "Select one with fit.sel(...) or fit[i]."
+            )
+        if isinstance(self._update, Reference):
+            self._update.likelihood.reference(self.data.summary)  # refuse an improper posterior
+        return SampledFit(
+            self.model,
+            self.given,
+            either_seed(seed, options),
+            sampler_options(draws, chains, options),
+        )
+
+    def draws(self, rng: Generator, count: int) -> tuple[Values, None]:
+        return self.after.space.draw(self.after.law, (4, count, *self.batch_shape), rng), None

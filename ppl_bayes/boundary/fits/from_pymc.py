@@ -1,0 +1,24 @@
+"""The door to any PyMC model, which loads PyMC only when it is opened."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+    from ...updates.sampling.adoption import UserModel
+    from ..inputs.kinds import Seed
+    from .any_model import PyMCFit
+
+
+def from_pymc(
+    model: "UserModel", idata: "xr.DataTree | None" = None, seed: "Seed" = None
+) -> "PyMCFit":
+    """Give a sampled fit, with the usual verbs, for any PyMC model or built Bambi model.
+
+    The model is copied, and never changed. ``idata`` holds its posterior draws if there are any;
+    otherwise it is sampled when a verb first needs the posterior, which ``check_prior`` does not.
+    In a Bambi model, the intercept is the one that has the prior: that at the predictors' means.
+    """
+    from .any_model import PyMCFit
+
+    return PyMCFit(model, idata, seed, {})

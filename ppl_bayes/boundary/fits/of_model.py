@@ -1,0 +1,249 @@
+"""What exact and sampled fits of a ``Model`` share."""
+
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property
+from math import prod
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+from numpy.random import Generator
+
+from ...families.capabilities import Checked, CheckedBySummary, Conjugate, Discrepancy
+from ...families.categories import Categorical
+from ...families.parameters import Values
+from ...laws.formulas.dirichlet import Table
+from ...laws.joint import Joint
+from ...laws.law import Law
+from ...numerics import Array, Shape, quiet
+from ...numerics.batches import Summary, select
+from ...numerics.estimate import fixed
+from ...numerics.progress import progress_bar
+from ...numerics.rules import NUMBER, SIZE, require
+from ...numerics.text import brief
+from ...updates.choose import choose
+from ...updates.posterior import Known
+from ...updates.predictive import predictive
+from ...verbs.checks import misfits
+from ...verbs.conflict import conflicts, conflicts_in_batch
+from ...verbs.pymc_checks.estimation import Data
+from ..distributions.distribution import Distribution, held
+from ..inputs.arguments import generator, probability, single
+from ..inputs.kinds import Answer, Container, Seed
+from ..inputs.labels import Labels, dress, join, naming
+from ..results.checks import Checks, check_members, check_of
+from ..results.shown import Card
+from .fit import Fit
+
+if TYPE_CHECKING:
+    import xarray as xr
+    from arviz_plots import PlotCollection
+
+    from ..models.model import Model
+
+
+class ModelFit(Fit):
+    """A family and a prior, with data.
+
+    Attributes
+    ----------
+    data
+        The summary and any observations, with one member for each of the fit's.
+    """
+
+    model: "Model"
+    data: Data
+    given: Data  # as the user gave them
+
+    def __init__(self, model: "Model", data: Data) -> None:
+        shape: Shape = ()
+        prior, labels, placed = model.prior, None, data
+        if prior.batch_shape or data.shape:
+            shape, labels, places = join(
+                ("the prior", prior.batch_shape, prior.labels),
+                ("the data", data.shape, data.labels),
+            )
+            placed = data.placed(shape, labels, places[1] if prior.batch_shape else None)
+        vars(self).update(model=model, given=data, data=placed, batch_shape=shape, labels=labels)
+
+    @cached_property
+    def before(self) -> Known:
+        return Known(self.model.family.space, self.model.prior.law)
+
+    @property
+    def n(self) -> Answer:
+        """The number of observations."""
+        return dress(self.data.summary.n.astype(int), self.labels)
+
+    def observations(self, position: int = 0) -> Array:
+        columns = self.data.member(position).columns()
+        return (
+            super().observations()
+            if columns is None
+            else self.model.family.as_given(columns["data"])
+        )
+
+    def _checks(self, of: str, level: float, found: Mapping[str, Discrepancy]) -> Checks:
+        checks = [check_of(name, each) for name, each in found.items()]
+        return Checks.of(of, checks, level, self.batch_shape, self.labels)
+
+    def _one_by_one(
+        self, of: str, level: float, find: Callable[[int], dict[str, Discrepancy]]
+    ) -> Checks:
+        if not (shape := self.batch_shape):
+            return self._checks(of, level, find(0))
+        # A batch keeps no reference laws, which would fill the memory.
+        each = [
+            {name: check_of(name, found, keep_law=False) for name, found in find(i).items()}
+            for i in progress_bar(range(prod(shape)), f"Checking each {of}")
+        ]
+        return Checks.of(of, check_members(each, shape), level, shape, self.labels)
+
+    @quiet
+    def check_model(self, level: float = 0.05) -> Checks:
+        """Check whether the model could have given these data, whatever the prior.
+
+        Each check locates a discrepancy in its law given the sufficient statistic. Without the
+        observations, or with too few, it gives its reason and a p-value of nan.
+        """
+        level, family, data = probability("level", level), self.model.family, self.data
+        if isinstance(family, CheckedBySummary):
+            return self._checks("model", level, family.summary_misfits(data.summary))
+        if 0 in self.batch_shape:
+            return self._checks("model", level, misfits(family, None, None))
+        if data.parts is None and not (
+            isinstance(family, Checked) and family.columns_from(data.summary) is not None
+        ):
+            return self._checks("model", level, misfits(family, None, None))
+
+        def of_member(position: int) -> dict[str, Discrepancy]:
+            one = data.member(position)
+            return misfits(family, one.columns(), one.summary)
+
+        return self._one_by_one("model", level, of_member)
+
+    def _conflicts(self, prior: Law, s: Summary, invariant: bool) -> dict[str, Discrepancy]:
+        return conflicts(self.model.family, prior, s, invariant)
+
+    @quiet
+    def check_prior(self, level: float = 0.05, invariant: bool = False) -> Checks:
+        """Check whether the data are surprising under the prior (Evans and Moshonov, 2006).
+
+        The p-value is M(m(T) ≤ m(t)), where m is the prior predictive of the sufficient statistic
+        T. With ``invariant``, it does not depend on the scale of T (Evans and Jang, 2010).
+
+        >>> import ppl_bayes as pb
+        >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=30).check_prior()
+        Prior check: the prior conflicts with the data at level 0.05
+          theta  p = 0.000684  FAILS
+        """
+        level, prior, s, shape = (
+            probability("level", level),
+            self.model.prior.law,
+            self.data.summary,
+            self.batch_shape,
+        )
+        if conflicts_in_batch(self.model.family, prior):
+            return self._checks("prior", level, self._conflicts(prior, s, invariant))
+        return self._one_by_one(
+            "prior",
+            level,
+            lambda i: self._conflicts(prior.take(shape, i), select(s, shape, i), invariant),
+        )
+
+    @cached_property
+    def log_evidence(self) -> Array:
+        """The log marginal likelihood, less the family's ``log_constant``."""
+        return choose(self.model.family, self.model.prior.law).log_evidence(self.data.summary)
+
+    @property
+    @quiet
+    def log_marginal(self) -> Answer:
+        """Log m(x): the prior predictive density of the observations, in their order."""
+        constant = self.model.family.log_constant(self.data.summary)
+        with naming(self.labels):
+            message = "log_marginal needs the observations, as these summaries do not fix it"
+            require(~np.isnan(constant), message, "Fit the data themselves, or give every summary.")
+        return dress(np.broadcast_to(self.log_evidence + constant, self.batch_shape), self.labels)
+
+    def with_more(
+        self, data: Container | Table | None, options: Mapping[str, Any]
+    ) -> tuple["Model", Data]:
+        """Give the model and all the data so far."""
+        model, more = self.model.read(data, **options)
+        return model, self.given.plus(model.family, more)
+
+    def draws(self, rng: Generator, count: int) -> "tuple[Values, xr.Dataset | None]":
+        """Give posterior values with axes (chain, draw, ...), and any sampler's statistics."""
+        raise NotImplementedError
+
+    @quiet
+    def to_datatree(
+        self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
+    ) -> "xr.DataTree":
+        """Give ArviZ's DataTree, for its summaries, plots, LOO and sensitivity analysis.
+
+        Parameters
+        ----------
+        groups
+            Which of ``posterior``, ``prior``, ``log_prior``, ``observed_data``, ``log_likelihood``,
+            ``constant_data``, ``posterior_predictive``, ``prior_predictive`` and ``sample_stats`` to
+            hold. By default, all that the fit can give.
+        draws
+            An exact fit gives four chains of this many independent draws.
+        seed
+            By default the draws are the same on every call.
+        """
+        from .datatree import to_datatree
+
+        return to_datatree(
+            self,
+            groups,
+            int(single("draws", draws, SIZE)),
+            fixed() if seed is None else generator(seed),
+        )
+
+    @quiet
+    def plot_predictive(self, prob: float = 0.95, **options: object) -> "PlotCollection":
+        """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``."""
+        from ..display.laws import plot_predictive
+
+        return plot_predictive(self, prob, **options)
+
+    def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
+        """Give the law of a new sample's total or mean, or of one outcome among categories.
+
+        A regression takes the new rows as ``at``, and gives a batch of laws, one for each row.
+        """
+        raise NotImplementedError
+
+    def ingredients(self) -> Card:
+        family, prior, s = self.model.family, self.model.prior.law, self.data.summary
+        count = f"{s.n:,.0f}" if not self.batch_shape else brief(np.ravel(s.n), digits=16)
+        count += " observation" + "s" * bool(np.any(s.n != 1))
+        if dropped := self.given.dropped:
+            count += f", after dropping {dropped:,} with a missing value"
+        conjugate = (
+            isinstance(family, Conjugate)
+            and isinstance(prior, family.conjugate)
+            and not self.batch_shape
+        )
+        remark = cast("Conjugate[Any, Any]", family).remark(prior, s) if conjugate else None
+        return Card(
+            "Ingredients",
+            [("model", family.description), ("prior", repr(prior)), ("data", count)],
+            [remark] if remark else [],
+        )
+
+
+def predictive_of(
+    model: "Model", law: Law, labels: Labels | None, n: float, at: Table | None
+) -> Distribution:
+    """Give the predictive under a prior or a posterior, as users hold it."""
+    family, size = model.family, single("n", model.sizes(n)[0], NUMBER)
+    rows, labels = model.new_rows(at, labels)
+    if rows is not None:
+        rows = rows.reshape(len(rows), *[1] * len(law.batch_shape), -1)
+    found = predictive(family, law, size, rows)
+    if isinstance(family, Categorical) and size == 1:
+        found = family.one_outcome(cast("Joint", found))
+    return held(found, labels)

@@ -1,0 +1,1 @@
+"""Users' containers and labels come off here, and bad values are refused."""

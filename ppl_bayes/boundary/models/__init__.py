@@ -1,0 +1,1 @@
+"""Models: each holds a family and a prior."""

@@ -1,0 +1,263 @@
+"""The regression model, whose terms come from a formula and the first table that it sees."""
+
+from collections.abc import Mapping
+from copy import copy
+from dataclasses import replace
+from typing import Self, cast
+
+import numpy as np
+
+from ...families.regression import Regression
+from ...laws.built.integrated import Independent
+from ...laws.built.linear_normal import LinearNormal
+from ...laws.built.mixture import parts_of, through
+from ...laws.formulas.normal_gamma import LinearNormalGamma, NormalGamma
+from ...laws.joint import SPREADS
+from ...laws.law import Improper, Law
+from ...numerics import Array, quiet
+from ...numerics.imports import is_a
+from ...updates.choose import choose
+from ..distributions import priors
+from ..distributions.distribution import Distribution, held
+from ..distributions.priors import as_held_prior
+from ..inputs.arguments import pair
+from ..inputs.formulas.design import Design
+from ..inputs.formulas.formula import Formula, parse
+from ..inputs.kinds import Container, Foreign, Prior, Table
+from ..inputs.labels import Labels
+from ..inputs.observations import Observations
+from ..results.shown import Card
+from .by_name import read_prior
+from .model import Data, Model
+
+_NO_ROWS = "at must be a table of the new rows, but at=None. Pass at=frame."
+
+
+class RegressionModel(Model):
+    """The response is normal around a linear function of the terms, with spread ``sigma``.
+
+    The prior is a mapping with a normal prior for each term or factor and any prior for ``sigma``;
+    a NormalGamma whose ``mu0`` and ``tau0`` have an entry for each of ``terms``; or
+    ``"reference"``. ``fit`` takes a data frame. A function may take the vector ``coefficients``.
+
+    >>> import ppl_bayes as pb
+    >>> model = RegressionModel("y ~ x", pb.NormalGamma([0, 0], [10, 10], 2, 1))
+    >>> model.fit({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).posterior("x").interval(0.5)
+    50% equal-tailed interval: 1.775 to 2.098
+    """
+
+    formula: str
+    _formula: Formula
+    _design: Design | None = None
+
+    @quiet
+    def __init__(self, formula: str, prior: Prior) -> None:
+        vars(self).update(formula=formula, _formula=parse(formula))
+        if isinstance(prior, Mapping):
+            found: object = {
+                name: as_held_prior(f"prior[{name!r}]", law) for name, law in prior.items()
+            }
+        else:
+            found = (
+                held(Improper())
+                if isinstance(prior, str) and prior == "reference"
+                else as_held_prior("prior", prior)
+            )
+            if not all(
+                isinstance(part, NormalGamma | Improper | Independent | LinearNormal)
+                for part in parts_of(found.law)
+            ):
+                raise TypeError(
+                    "prior must be a mapping from each term and sigma to a distribution, a NormalGamma "
+                    f"or a Mixture of them, or 'reference', but it is {found!r}. See the manual."
+                )
+        vars(self).update(prior=found)
+
+    @classmethod
+    def elicit(
+        cls,
+        formula: str,
+        data: Table,
+        coefficients: Mapping[str, tuple[float, float]],
+        half_width: tuple[float, float],
+        certainty: float = 0.99,
+        coverage: str = "at_least",
+    ) -> Self:
+        """Make the model whose prior fits intervals of virtual certainty.
+
+        Parameters
+        ----------
+        formula, data
+            These fix the terms. The response is not looked at, and may be absent.
+        coefficients
+            A mapping from each term to the interval ``(lower, upper)`` where its coefficient lies.
+        half_width, certainty, coverage
+            As for ``NormalGamma.elicit``, about the errors.
+        """
+        design = Design.learn(parse(formula), data, planned=True)
+        if not isinstance(coefficients, Mapping) or set(coefficients) != set(design.terms):
+            raise ValueError(
+                f"coefficients must map each of the terms {', '.join(design.terms)} to an interval, "
+                f"but coefficients={coefficients!r}. Give one for each."
+            )
+        lower, upper = np.transpose(
+            [pair(f"coefficients[{term!r}]", coefficients[term]) for term in design.terms]
+        )
+        return cls(
+            formula, priors.NormalGamma.elicit((lower, upper), half_width, certainty, coverage)
+        )._with(design)
+
+    @quiet
+    def at(self, frame: Table) -> Self:
+        """Give the model with its terms fixed by a table, whose rows a planned sample repeats.
+
+        The verbs that come before the data, such as ``power``, need this.
+        """
+        if self._design:
+            return self._with(replace(self._design, rows=self._design.at(frame)))
+        return self._with(Design.learn(self._formula, frame, planned=True))
+
+    def _with(self, design: Design) -> Self:
+        if taken := set(design.terms) & {*SPREADS, "coefficients"}:
+            raise ValueError(
+                f"A term must not share a parameter's name, but one is called {taken.pop()!r}. Rename that column."
+            )
+        twin = copy(self)
+        vars(twin).update(_design=design)
+        if not self._design:
+            prior = self.prior
+            found = (
+                read_prior(twin.family, _by_term(prior, design))
+                if isinstance(prior, Mapping)
+                else _linear(prior, design.terms)
+            )
+            vars(twin).update(prior=found)
+            choose(twin.family, found.law)
+        return twin
+
+    @property
+    def _fixed(self) -> Design:
+        if self._design is None:
+            raise ValueError(
+                "A regression needs a table to know its terms, but it has seen none. Call "
+                "fit(frame), or model.at(frame) for the verbs that come before the data."
+            )
+        return self._design
+
+    @property
+    def family(self) -> Regression:  # type: ignore[override]
+        """The likelihood, once the model has seen a table."""
+        return Regression(self.formula, self._fixed.terms, self._fixed.rows)
+
+    @property
+    def terms(self) -> tuple[str, ...]:
+        """The coefficients' names, once the model has seen a table."""
+        return self._fixed.terms
+
+    def read(
+        self,
+        data: Container | Table | None = None,
+        *,
+        dim: str | None = None,
+        by: Container | None = None,
+        missing: str = "error",
+        **given: Container,
+    ) -> tuple[Self, Data]:
+        if dim is not None:
+            raise ValueError(
+                f"A regression takes a table, but dim={dim!r} was given. For a batch, use by=."
+            )
+        model = self
+        if not (data is None or (self._design and isinstance(data, list))):
+            model = self._with(
+                self._design.with_response(data, by)
+                if self._design
+                else Design.learn(self._formula, data, by)
+            )
+        return Model.read(model, data, dim=None, by=by, missing=missing, **given)
+
+    def _observations(
+        self, columns: dict[str, Container], dim: str | None, by: Container | None, missing: str
+    ) -> Observations:
+        if isinstance(columns["data"], list) and not columns["data"]:
+            return Observations({"data": np.empty(0), "design": self._fixed.rows[:0]})
+        return self._fixed.sample(columns["data"], by, missing)
+
+    def prior_predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
+        if at is None:
+            raise TypeError(_NO_ROWS)
+        return Model.prior_predictive(self if self._design else self.at(at), n, at)
+
+    def new_rows(self, at: Table | None, labels: Labels | None) -> tuple[Array, Labels | None]:
+        if at is None:
+            raise TypeError(_NO_ROWS)
+        rows, named = self._fixed.at(at), is_a(at, "pandas", "DataFrame")
+        if not (labels or named):
+            return rows, None
+        import pandas as pd
+
+        own = labelled(pd.Series(0, cast("pd.DataFrame", at).index if named else range(len(rows))))
+        assert own is not None
+        if labels and own.dims[0] in labels.positions.dims:
+            own = own.rename({own.dims[0]: "row"})
+        return rows, Labels.like(own + labels.positions if labels else own)
+
+    def card(self) -> Card:
+        return super().card() if self._design else Card(repr(self))
+
+    def __repr__(self) -> str:
+        """Give the call that makes this model."""
+        return f"RegressionModel({self.formula!r}, {getattr(self.prior, 'law', self.prior)!r})"
+
+
+def _by_term(named: Mapping[str, Foreign], design: Design) -> dict[str, Foreign]:
+    """Give a factor's prior to each of its terms that has none of its own."""
+    found = {
+        name: law
+        for name, law in named.items()
+        if name in design.terms or name not in design.factors
+    }
+    for name, law in named.items():
+        for term in design.factors.get(name, ()):
+            if term not in named and found.setdefault(term, law) is not law:
+                raise ValueError(
+                    f"prior must give each term one distribution, but {term!r} has two, one through {name!r}. Leave one out."
+                )
+    return found
+
+
+def _linear(prior: Distribution, terms: tuple[str, ...]) -> Distribution:
+    """Turn the last axis of a NormalGamma's batch into the coefficients."""
+
+    def linear(part: Law) -> Law:
+        if not isinstance(part, NormalGamma) or (
+            isinstance(part, LinearNormalGamma) and part.terms == terms
+        ):
+            return part
+        mu0, tau0 = np.broadcast_arrays(np.atleast_1d(part.mu0), part.tau0)
+        if mu0.shape[-1] != len(terms) or isinstance(part, LinearNormalGamma):
+            raise ValueError(
+                f"mu0 and tau0 must have one entry for each of the {len(terms)} terms, "
+                f"{', '.join(terms)}, but the prior is {part!r}. List them in that order."
+            )
+        alpha0, beta0 = (
+            v[..., 0] if np.ndim(v) and np.ptp(v, axis=-1).max() == 0 else v
+            for v in (part.alpha0, part.beta0)
+        )
+        return LinearNormalGamma(
+            mu0, tau0, alpha0[()], beta0[()], np.eye(len(terms)) / tau0[..., None], terms
+        )
+
+    law, labels = prior.law, prior.labels
+    if labels and type(parts_of(law)[0]) is NormalGamma:
+        positions = labels.positions
+        dim = positions.dims[-1]
+        if dim in positions.indexes and set(positions.indexes[dim]) == set(terms):
+            positions = positions.sel({dim: list(terms)})
+        elif dim in positions.indexes:
+            raise ValueError(
+                f"The prior's last labels must be the terms {', '.join(terms)}, but they are {list(positions.indexes[dim])}. Rename them."
+            )
+        law = law.take(labels.shape, positions.values)
+        labels = Labels.like(positions.isel({dim: 0}, drop=True)) if positions.ndim > 1 else None
+    return held(through(law, linear), labels)

@@ -1,0 +1,159 @@
+"""Evidence by relative belief (Evans, 2015, chapter 4)."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from ...laws.draws.heavy_tails import Unresolved
+from ...numerics import quiet
+from ...numerics.estimate import Estimate, mcse_of
+from ...numerics.rules import NUMBER
+from ...numerics.text import chance, measured, number
+from ...verbs.belief import AnyBelief, Beliefs
+from ...verbs.events import Event
+from ...verbs.measure import Bound, Measure
+from ..inputs.arguments import checked, probability
+from ..inputs.kinds import Answer, Container
+from ..inputs.labels import Labels, dress
+from .region import Region, held_region
+from .result import Result
+from .shown import Plotted, Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LIMITS = {"upper": "at most ", "lower": "at least ", None: ""}
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Evidence(Result):
+    """What the data say about a hypothesis: above 1 the ratio is for it, below 1 against.
+
+    Attributes
+    ----------
+    ratio, log_ratio
+        Posterior over prior belief. The log stays finite where the ratio underflows.
+    strength
+        For a point, the posterior probability of values whose ratio is no greater. For an interval
+        or a set, its posterior probability.
+    bayes_factor
+        Posterior over prior odds; the ratio itself at a point of a continuous prior.
+    bound
+        None, or ``"upper"`` or ``"lower"`` where too few draws lie near the hypothesis, so that the
+        numbers are limits and not estimates.
+    """
+
+    psi: str
+    hypothesis: str
+    ratio: Answer
+    log_ratio: Answer
+    strength: Answer
+    bayes_factor: Answer
+    bound: Bound | Answer = None
+    _found: Measure
+
+    columns = ("ratio", "log_ratio", "strength", "bayes_factor", "bound")
+
+    @classmethod
+    def of(cls, psi: str, event: Event, found: Measure, method: str) -> Self:
+        """Make the result from the numbers."""
+        ratio = np.exp(found.log_ratio)
+        return cls(
+            psi=psi,
+            hypothesis=event.about(psi),
+            ratio=Estimate(ratio, found.mcse) if isinstance(found.log_ratio, Estimate) else ratio,
+            log_ratio=found.log_ratio,
+            strength=found.strength,
+            bayes_factor=found.bayes_factor,
+            bound=found.bound,
+            method=method,
+            mcse=found.mcse,
+            _found=found,
+        )
+
+    def _ratio_text(self) -> str:
+        if abs(self.log_ratio) > 700 and np.isfinite(self.log_ratio):
+            return f"exp({number(self.log_ratio, spread=1)})"
+        return measured(self.ratio, self.mcse, 10 * abs(self.ratio - 1))
+
+    def sentence(self) -> str:
+        log, limit = self.log_ratio, _LIMITS[self.bound]
+        if (self.bound == "upper" and log >= 0) or (self.bound == "lower" and log <= 0):
+            verdict = "Too few draws to tell the evidence on"
+        elif abs(log) < 1e-9:
+            verdict = "No evidence either way on"
+        else:
+            doubt = self.strength if log < 0 else 1 - self.strength
+            degree = "Strong" if doubt <= 0.05 else "Moderate" if doubt <= 0.25 else "Weak"
+            verdict = f"{degree} evidence {'for' if log > 0 else 'against'}"
+        strength = chance(self.strength, mcse_of(self.strength))
+        return (
+            f"{verdict} {self.hypothesis}: ratio {limit}{self._ratio_text()}, strength "
+            f"{limit}{strength}"
+        )
+
+    def details(self) -> Rows:
+        if self.bayes_factor == self.ratio:
+            return []
+        limit = _LIMITS["lower" if self._found.factor_is_least else self.bound]
+        mass = (
+            []
+            if self._found.mass is None
+            else [("posterior probability", chance(float(self._found.mass)))]
+        )
+        return [*mass, ("Bayes factor", limit + number(self.bayes_factor))]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RelativeBelief(Result, Plotted):
+    """Inference by the ratio of posterior to prior, which no reparameterisation changes.
+
+    Attributes
+    ----------
+    estimate
+        The value with the greatest ratio.
+    plausible
+        The Region where the ratio is above 1, with its posterior content.
+    """
+
+    psi: str
+    estimate: Answer
+    plausible: Region
+    belief: AnyBelief | Beliefs
+    labels: Labels | None = None
+
+    columns = ("estimate",)
+
+    @quiet
+    def region(self, prob: float = 0.95) -> Region:
+        """Give the smallest level set of the ratio with at least this posterior content."""
+        return held_region(
+            self.belief.region(probability("prob", prob)), self.batch_shape, self.labels
+        )
+
+    @quiet
+    def ratio(self, x: Container) -> Answer:
+        """Give the ratio at x; nan outside the prior's support, and where draws are too few."""
+        if np.asarray(x).dtype.kind in "UO":
+            return dress(self.belief.ratio(np.asarray(x, object)), self.labels)
+        x = checked("x", x, NUMBER)[0]
+        if self.labels:
+            x = np.reshape(x, x.shape + (1,) * len(self.batch_shape))
+        return dress(self.belief.ratio(x), self.labels)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give the estimate and the plausible region, with one row for each member of the batch."""
+        region = self.plausible.to_dataframe().drop(columns="mcse").add_prefix("plausible_")
+        return super().to_dataframe().join(region)
+
+    def sentence(self) -> str:
+        if self.plausible.prob == 0:
+            return f"The data favour no value of {self.psi}"
+        if isinstance(self.estimate, Unresolved):
+            return f"Draws cannot tell the most favoured {self.psi}: {self.estimate.reason}"
+        width = np.nan_to_num(self.plausible.upper - self.plausible.lower) / 4
+        return f"The data favour {self.psi} = {measured(self.estimate, self.mcse, width)} most"
+
+    def details(self) -> Rows:
+        return [tuple(self.plausible.sentence().split(": ", 1))]

@@ -1,0 +1,92 @@
+"""A set of values with its probability, as users hold it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...laws.level_sets import region
+from ...numerics import Shape
+from ...numerics.batches import objects
+from ...numerics.imports import is_a
+from ..inputs.kinds import Answer, Container
+from ..inputs.labels import Labels, dress
+from .result import Result, dressed
+
+_MOST_VALUES = 10**7
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class Region(Result):
+    """An equal-tailed, highest-density or relative-belief region.
+
+    Attributes
+    ----------
+    lower, upper
+        Its least and greatest points; nan where it is empty or holds labels.
+    prob
+        Its actual content, which passes what was asked for where values tie.
+    mcse
+        The Monte Carlo error of its ends; the larger of the two.
+    """
+
+    kind: str
+    lower: Answer
+    upper: Answer
+    prob: Answer
+    plain: region.Region
+    labels: Labels | None = None
+
+    columns = ("lower", "upper", "prob")
+
+    @property
+    def intervals(self) -> list[tuple[Answer, Answer]]:
+        """Its continuous pieces, in order. In a batch, a member that lacks a piece has nan."""
+        return [(dress(a, self.labels), dress(b, self.labels)) for a, b in self.plain.intervals]
+
+    @property
+    def values(self) -> Sequence[Hashable] | Answer:
+        """Its discrete points, in order; a ``range`` when they are one very long run."""
+        if not (shape := self.batch_shape):
+            return _values(self.plain)
+        members = [_values(self.plain.member(shape, index)) for index in np.ndindex(shape)]
+        return dress(objects(members).reshape(shape), self.labels)
+
+    def contains(self, x: Container) -> Answer:
+        """Say whether the region holds x; for a batch, whether each member's does."""
+        if self.labels and is_a(x, "xarray", "DataArray"):
+            x = x.reindex_like(self.labels.positions).broadcast_like(self.labels.positions).values
+        return dress(self.plain.contains(x), self.labels)
+
+    def __contains__(self, x: Container) -> bool:
+        """Say whether one data set's region holds x."""
+        if self.batch_shape:
+            raise TypeError(
+                f"`in` needs one region, but this is a batch of shape {self.batch_shape}. "
+                "Use region.contains(x)."
+            )
+        return bool(self.contains(x))
+
+    def sentence(self) -> str:
+        return str(self.plain)
+
+
+def held_region(plain: region.Region, shape: Shape, labels: Labels | None) -> Region:
+    """Give a plain region its batch's shape and labels."""
+    ends = {"lower": plain.lower, "upper": plain.upper, "prob": plain.prob}
+    found = Region(
+        kind=plain.kind, **ends, plain=plain, labels=labels, method=plain.method, mcse=plain.mcse
+    )
+    return dressed(found, shape, labels)
+
+
+def _values(plain: region.Region) -> Sequence[Hashable]:
+    runs = [range(int(a), int(b) + 1) for a, b in plain.spans] if plain.integer else []
+    if sum(run.stop - run.start for run in runs) <= _MOST_VALUES:
+        return [*plain.points, *(value for run in runs for value in run)]
+    if len(runs) == 1:
+        return runs[0]
+    raise ValueError(
+        f"A region lists at most {_MOST_VALUES:,} values, but this one is {plain.where()}. "
+        "Test values with `x in region`."
+    )

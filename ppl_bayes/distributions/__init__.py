@@ -1,1 +1,0 @@
-"""Laws of one quantity, or of a few together. They know nothing of models or data."""

@@ -1,1 +1,0 @@
-"""The boundary: users' containers and labels come off here, and bad values are refused."""

@@ -1,0 +1,246 @@
+"""The law of y when its own law depends on a random x: ∫ p(y | x) dP(x)."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from math import prod
+from typing import Self, cast
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from ...numerics import Array, Function, Shape, scalar
+from ...numerics.batches import Batched, lead, pick, stack
+from ...numerics.estimate import Estimate, fixed, mcse_of
+from ..formulas.finite import Finite
+from ..level_sets.ordering import Line, Ordering
+from ..level_sets.region import Region
+from ..univariate import Univariate
+from .each import Each
+from .expectation import expectation
+
+_LEVELS = special.ndtr(np.arange(-7, 7.1, 0.5))
+_MOST_BODY = 5_000
+
+
+def _log_tail(side: int, law: Univariate, y: Array) -> Array:
+    return np.log(law.tails(y)[side])
+
+
+class Dear(Univariate):
+    """A law whose every density and tail is an integral, so that draws say roughly where it lies."""
+
+    noise = 1e-10
+    reach = 3.0
+
+    @cached_property
+    def _some_draws(self) -> Array:
+        count = 4000 if prod(self.batch_shape) < 50 else 400
+        return np.sort(
+            np.clip(self.draw((count, *self.batch_shape), fixed()), -1e130, 1e130), axis=0
+        )
+
+    def rough_ppf(self, p: Array) -> Array:
+        shape = np.broadcast_shapes(np.shape(p), self.batch_shape)
+        draws, place = (
+            lead(self._some_draws, len(shape)),
+            np.broadcast_to(p, shape) * (len(self._some_draws) - 1),
+        )
+        low, high = (
+            pick(draws, np.floor(place).astype(int)),
+            pick(draws, np.ceil(place).astype(int)),
+        )
+        return low + (high - low) * (place % 1)
+
+    def bulk(self) -> tuple[Array, Array]:
+        low, middle, high = self.rough_ppf(lead(np.array([0.25, 0.5, 0.75]), len(self.batch_shape)))
+        return middle, np.maximum(high - low, np.maximum(1e-15 * abs(middle), 1e-150))
+
+
+class Compound(Dear):
+    """A predictive law with no formula, by a sum or an integral for each point.
+
+    ``given`` maps an array of x to the batch of y's laws, and may itself be a batch. ``hints``, if any, maps y to a row of
+    the x at which p(y | x) jumps or peaks.
+    """
+
+    mixing: Univariate
+    given: Callable[[Array], Univariate]
+    hints: Function | None
+
+    @property
+    def method(self) -> str:
+        return "quadrature" if self.mixing.parts()[2] else "exact"
+
+    @cached_property
+    def _typical(self) -> Univariate:
+        """The laws of y at values that span x's range."""
+        if self.batch_shape:
+            return self.take(self.batch_shape, 0)._typical
+        atoms, _, line = self.mixing.parts()
+        values = [atoms.nodes(0)[0]] if atoms else []
+        if line:
+            body, ends = (
+                np.sort(line.body()),
+                line.rough_ppf(np.array([1e-7, 1 - 1e-7])),
+            )
+            values.append(np.clip(np.unique(np.clip(body, *ends)), *line.warp.inside(1e-100)))
+        return self.given(np.concatenate(values))
+
+    @cached_property
+    def integer(self) -> bool:
+        return self._typical.integer
+
+    @cached_property
+    def support(self) -> tuple[Array, Array]:
+        if self.batch_shape:
+            lower, upper = self.each(lambda law: np.array(law.support))
+            return lower, upper
+        lower, upper = self._typical.support
+        if line := self.mixing.parts()[2]:
+            ends = self.given(np.array(line.inside())).support
+            lower, upper = np.append(lower, ends[0]), np.append(upper, ends[1])
+        lower, upper = np.nanmin(lower), np.nanmax(upper)
+        return (-np.inf if lower < -1e100 else lower), (np.inf if upper > 1e100 else upper)
+
+    def _log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
+        shape = np.broadcast_shapes(np.shape(y), self.batch_shape)
+        points, batch, given = np.broadcast_to(y, shape).ravel(), self.batch_shape, self.given
+        if not points.size:
+            return np.zeros(shape)
+
+        def log_term(x: Array, i: Array) -> Array:
+            own = given.take(batch, i % prod(batch)) if isinstance(given, Batched) else given
+            return log_f(own(x), points[i])
+
+        hints = self.hints(points) if self.hints else None
+        return self.mixing.spread(batch).log_expect(log_term, points.size, hints).reshape(shape)
+
+    def logpdf(self, y: Array) -> Array:
+        return self._log_average(lambda law, y: law.logpdf(y), y)
+
+    def tails(self, y: Array) -> tuple[Array, Array]:
+        if self.batch_shape:
+            below, beyond = (
+                np.exp(self._log_average(partial(_log_tail, side), y)) for side in (0, 1)
+            )
+            return below / (below + beyond), beyond / (below + beyond)
+        low = np.asarray(y < self.bulk()[0])  # integrate the smaller tail
+        small = np.zeros(low.shape)
+        for side, chosen in enumerate((low, ~low)):
+            logs = self._log_average(partial(_log_tail, side), np.asarray(y)[chosen])
+            small[chosen] = np.minimum(np.exp(logs), 1.0)
+        return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
+
+    def _points(self, law: Univariate) -> Array:
+        """Give points that resolve the features of some of y's laws."""
+        rows = law.body() if self.integer else law.ppf(lead(_LEVELS, 1))
+        rows = np.sort(np.broadcast_to(rows, (len(rows), *(law.batch_shape or (1,)))), axis=0)
+        # Keep no two points closer than the detail of the laws that they come from.
+        detail = np.gradient(rows, axis=0).ravel()
+        order = np.argsort(rows.ravel())
+        kept = [-np.inf]
+        for y, gap in zip(rows.ravel()[order].tolist(), detail[order].tolist(), strict=True):
+            if y > kept[-1] and y - kept[-1] >= 0.6 * gap:
+                kept.append(y)
+        points = np.array(kept[1:])
+        most = _MOST_BODY if self.method == "exact" else 120
+        return points[np.unique(np.linspace(0, len(points) - 1, most).round().astype(int))]
+
+    @cached_property
+    def _near(self) -> Array:
+        if self.batch_shape:
+            each = [law.body() for law in self.members()]
+            most = max(map(len, each))
+            return stack([np.resize(own, most) for own in each], self.batch_shape)
+        return self._points(self._typical)
+
+    def body(self) -> Array:
+        return self._near
+
+    def p_value(self, y: Array) -> Array:
+        if self.batch_shape:
+            return Each.of(self.members(), self.batch_shape).p_value(y)
+        p = super().p_value(y)
+        if np.all(p > 1e-4) or self.method == "exact":
+            return p
+        # The usual grid stops where the probability is spent, which is too soon for this y.
+        grid = np.concatenate(
+            [self.grid(), self.outward(np.append(self._near, y), 12.0), np.ravel(y)]
+        )
+        if np.isinf(self.support).all():
+            grid = np.append(grid, 2 * self.bulk()[0] - grid[-np.size(y) - 14 :])
+        return Ordering(Line.scanned(self, self.logpdf, grid)).at_most(self.logpdf(y))
+
+    def mean(self) -> Array:
+        return self.each(lambda one: one._moment(lambda law: law.mean()))
+
+    def std(self) -> Array:
+        if self.batch_shape:
+            return self.each(Compound.std)
+        mean = self.mean()
+        if not np.isfinite(mean):
+            return np.abs(mean)
+        return np.sqrt(self._moment(lambda law: law.std() ** 2 + (law.mean() - mean) ** 2))
+
+    def _moment(self, of: Callable[[Univariate], Array]) -> Array:
+        if not np.isfinite(typical := np.median(of(self._typical))):
+            return typical
+        return expectation(self.mixing, lambda x: of(self.given(x)) + np.zeros(np.shape(x)))
+
+    def draw(self, shape: Shape, rng: Generator) -> Array:
+        return self.given(np.asarray(self.mixing.draw(shape, rng))).draw(shape, rng)
+
+    def __repr__(self) -> str:
+        return f"A law averaged over {self.mixing!r}"
+
+
+class SampledCompound(Compound):
+    """The same where x is one of many draws, so that each answer has a Monte Carlo error."""
+
+    effective: float
+    method = "average over simulated parameters"
+
+    @classmethod
+    def over(cls, count: int, given: Callable[[Array], Univariate], effective: float) -> Self:
+        """Average over so many draws, whose positions ``given`` takes."""
+        return cls(Finite.weighted(np.arange(count), np.zeros(count)), given, None, effective)
+
+    def _estimate(self, value: Array, each: Array) -> Array:
+        return cast("Array", Estimate(value, np.std(each) / np.sqrt(self.effective)))
+
+    @property
+    def mcse(self) -> float:
+        return mcse_of(self.mean())
+
+    def mean(self) -> Array:
+        return self._estimate(super().mean(), self._typical.mean())
+
+    def tails(self, y: Array) -> tuple[Array, Array]:
+        below, beyond = super().tails(y)
+        if np.ndim(y):
+            return below, beyond
+        each = self._typical.tails(y)[0]
+        return self._estimate(below, each), self._estimate(beyond, each)
+
+    def _shift(self, y: Array) -> float:
+        """Give the Monte Carlo error of a quantile at y: that of its tail, over the density."""
+        return float(self.tails(scalar(y))[0].mcse / np.exp(self.logpdf(scalar(y))))
+
+    def ppf(self, p: Array) -> Array:
+        y = super().ppf(p)
+        return y if np.ndim(y) else Estimate(y, self._shift(y))
+
+    def _with_error(self, region: Region) -> Region:
+        error = np.nanmax([0.0, self._shift(region.lower), self._shift(region.upper)])
+        return replace(region, method=self.method, mcse=error)
+
+    def interval(self, prob: float) -> Region:
+        return self._with_error(super().interval(prob))
+
+    def hpd(self, prob: float) -> Region:
+        return self._with_error(super().hpd(prob))
+
+    def __repr__(self) -> str:
+        return "Predictive law, averaged over simulated parameters"

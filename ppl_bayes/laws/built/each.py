@@ -1,0 +1,120 @@
+"""A batch of laws that share no formula, answered one member at a time."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.random import Generator
+
+from ...numerics import Array, Shape
+from ...numerics.batches import objects, stack
+from ..level_sets.region import Region
+from ..univariate import Univariate
+
+
+class Each(Univariate):
+    """Holds one law for each member."""
+
+    laws: Array
+    shared = ("laws",)
+
+    @classmethod
+    def of(cls, laws: Sequence[Univariate], shape: Shape) -> Univariate:
+        """Make a batch of this shape; for the empty shape, that is the one law."""
+        return cls(objects(laws).reshape(shape)) if shape else laws[0]
+
+    @cached_property
+    def batch_shape(self) -> Shape:
+        return tuple(self.laws.shape)
+
+    @property
+    def method(self) -> str:
+        return str(self.laws.flat[0].method)
+
+    @property
+    def mcse(self) -> Array:
+        return self.each(lambda law: law.mcse)
+
+    def take(self, shape: Shape, positions: Array | int) -> Any:
+        laws = np.broadcast_to(self.laws, shape).flat[positions]
+        return Each(laws) if np.ndim(positions) else laws
+
+    def members(self) -> list[Self]:
+        return list(self.laws.flat)
+
+    def _at(self, method: str, *points: Array) -> Array:
+        """Call each member with its own slice of the points."""
+        shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, points))
+        batch = shape[len(shape) - len(self.batch_shape) :]
+        laws, points = (
+            np.broadcast_to(self.laws, batch),
+            tuple(np.broadcast_to(p, shape) for p in points),
+        )
+        answers = [
+            np.asarray(getattr(laws[index], method)(*(p[..., *index][()] for p in points)))
+            for index in np.ndindex(batch)
+        ]
+        return stack(answers, batch)
+
+    @property
+    def support(self) -> tuple[Array, Array]:
+        lower, upper = self.each(lambda law: np.array(law.support))
+        return lower, upper
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.laws.flat[0].labelled)
+
+    def logpdf(self, x: Array) -> Array:
+        return self._at("logpdf", x)
+
+    def tails(self, x: Array) -> tuple[Array, Array]:
+        below, beyond = self._at("tails", x)
+        return below, beyond
+
+    def between(self, a: Array, b: Array) -> Array:
+        return self._at("between", a, b)
+
+    def log_between(self, a: Array, b: Array) -> Array:
+        return self._at("log_between", a, b)
+
+    def ppf(self, p: Array) -> Array:
+        return self._at("ppf", p)
+
+    def isf(self, q: Array) -> Array:
+        return self._at("isf", q)
+
+    def p_value(self, x: Array) -> Array:
+        return self._at("p_value", x)
+
+    def among(self, values: Array) -> Array:
+        return self.each(lambda law: law.among(values))
+
+    def mean(self) -> Array:
+        return self._at("mean")
+
+    def std(self) -> Array:
+        return self._at("std")
+
+    def mode(self) -> Array:
+        return self._at("mode")
+
+    def median(self) -> Array:
+        return self._at("median")
+
+    def deviation(self) -> Array:
+        return self._at("deviation")
+
+    def hpd(self, prob: float) -> Region:
+        return Region.joined([law.hpd(prob) for law in self.members()], self.batch_shape)
+
+    def interval(self, prob: float) -> Region:
+        return Region.joined([law.interval(prob) for law in self.members()], self.batch_shape)
+
+    def draw(self, shape: Shape, rng: Generator) -> Array:
+        size = shape[: len(shape) - len(self.batch_shape)]
+        return self.each(lambda law: law.draw(size, rng))
+
+    def __repr__(self) -> str:
+        return f"A batch of {self.laws.size} laws, the first: {self.laws.flat[0]!r}"

@@ -1,0 +1,254 @@
+"""A comparison of two independent continuous quantities, as one integral on the link's scale."""
+
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from scipy import special
+
+from ...numerics import Array, Numbers, Shape
+from ...numerics.batches import chunks, lead, numbered, rows_of
+from ...numerics.quadrature import integrate
+from ...numerics.rules import Unsure
+from ...numerics.warp import Warp
+from ..univariate import Ends, Univariate
+from .compound import Dear
+
+_EDGE = 1e129  # beyond this a heavy tail is a power law, and no shift matters
+_LEVELS = special.ndtr(np.arange(-3.25, 3.3, 0.25))
+_BEYOND = np.array([1.3, 1.7, 2.3, 3.0])
+
+
+class Pair(NamedTuple):
+    """The two links that give a comparison d, at a point w on the curve of all such pairs."""
+
+    a: Array
+    b: Array
+    log_slope: Numbers = 0.0  # of a in d, at fixed b
+    log_step: Numbers = 0.0  # of b in w
+
+
+class Way:
+    """The difference a - b on the real line; and so, of two links, a log ratio or log odds ratio."""
+
+    mirrored = False
+    """Whether the curves are given only for d ≥ 0, the groups changing places below."""
+
+    def of(self, a: Array, b: Array) -> Array:
+        """Give the comparison of two links."""
+        return a - b
+
+    def pair(self, w: Array, d: Array) -> Pair:
+        """Give a point of d's curve."""
+        return Pair(w + d, w)
+
+    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
+        """Give the w at which the curve passes a's values, and b's; nan if it does not."""
+        return a - d, b
+
+    def last_b(self, d: Array) -> Numbers:
+        """Give the b beyond which no a is d above it."""
+        return np.inf
+
+
+class Quotient(Way):
+    """The ratio of quantities that may be negative."""
+
+    def of(self, a: Array, b: Array) -> Array:
+        return a / b
+
+    def pair(self, w: Array, d: Array) -> Pair:
+        return Pair(w * d, w, np.log(np.abs(w)))
+
+    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
+        return rows_of([a / d, 0 * d[None]]), b
+
+
+class PositiveGap(Way):
+    """The difference of positive quantities, from their logs."""
+
+    mirrored = True
+
+    def of(self, a: Array, b: Array) -> Array:
+        return np.exp(a) - np.exp(b)
+
+    def pair(self, w: Array, d: Array) -> Pair:
+        a = np.logaddexp(w, np.log(d))
+        return Pair(a, w, -a)
+
+    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
+        return rows_of([a + np.log(-np.expm1(np.log(d) - a)), np.log(d)[None]]), b
+
+
+class ShareGap(Way):
+    """The difference of probabilities, from their logits. Here w is the log of b / (1 - a)."""
+
+    mirrored = True
+
+    def of(self, a: Array, b: Array) -> Array:
+        return special.expit(a) - special.expit(b)
+
+    def pair(self, w: Array, d: Array) -> Pair:
+        b, not_a = (np.log1p(-d) + special.log_expit(side * w) for side in (1, -1))
+        a, not_b = np.logaddexp(np.log(d), b), np.logaddexp(np.log(d), not_a)
+        return Pair(a - not_a, b - not_b, -a - not_a, special.log_expit(-w) - not_b)
+
+    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
+        def at(u: Array) -> Array:
+            log = special.log_expit(u)
+            return u + np.log(-np.expm1(np.log(d) - log))
+
+        return rows_of([at(a), np.log(d)[None], -np.log(d)[None]]), -at(-b)
+
+    def last_b(self, d: Array) -> Numbers:
+        return -special.logit(d)
+
+
+class ShareRatio(Way):
+    """The log ratio of probabilities, from their logits. Here w is the logit of a."""
+
+    mirrored = True
+
+    def of(self, a: Array, b: Array) -> Array:
+        return special.log_expit(a) - special.log_expit(b)
+
+    def pair(self, w: Array, d: Array) -> Pair:
+        not_a = special.log_expit(-w)
+        not_b = np.logaddexp(np.log(-np.expm1(-d)), not_a - d)
+        return Pair(w, special.log_expit(w) - d - not_b, -not_a, not_a - not_b)
+
+    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
+        log = special.log_expit(b) + d
+        return rows_of([a, -np.log(d)[None]]), np.where(d == 0, b, log - np.log(-np.expm1(log)))
+
+    def last_b(self, d: Array) -> Numbers:
+        return -np.log(np.expm1(d))
+
+
+class Paired(Dear):
+    """The law of a comparison, where ``a`` and ``b`` are the laws of the two links."""
+
+    way: Way
+    a: Univariate
+    b: Univariate
+    ends: tuple[float, float] = (-np.inf, np.inf)
+    method = "quadrature"
+
+    @property
+    def support(self) -> Ends:
+        return self.ends
+
+    @cached_property
+    def warp(self) -> Warp:
+        # Two vague groups pile their difference at 0, more finely than any other scale resolves.
+        centre, spread = self.bulk()
+        piled = (
+            np.mean(
+                np.abs(self._some_draws) < 1e-12 * np.abs(self._some_draws[[0, -1]]).min(axis=0),
+                axis=0,
+            )
+            > 0.002
+        )
+        if self.way.mirrored and piled.any():
+            return Warp(
+                -np.inf, np.inf, np.where(piled, 0.0, centre), np.where(piled, 1e-150, spread)
+            )
+        return Warp(*self.ends, centre, spread) if np.isinf(self.ends).all() else super().warp
+
+    @cached_property
+    def _marks(self) -> list[Array]:
+        shape = self.batch_shape
+        rows = (lead(law.landmarks(), len(shape)) for law in (self.a, self.b))
+        return [np.broadcast_to(row, (len(row), *shape)).reshape(len(row), -1) for row in rows]
+
+    def _log_integrals(self, d: Array, members: Array, side: int | None, swapped: bool) -> Array:
+        """Give the log density, or with ``side`` a log tail, of some members at their d."""
+        way, shape = self.way, self.batch_shape
+        (a, b), marks = (self.a, self.b), [rows[:, members] for rows in self._marks]
+        if swapped:
+            a, b, marks, d, side = b, a, marks[::-1], -d, side if side is None else 1 - side
+
+        def log_f(w: Array, i: Array) -> Array:
+            pair, own = way.pair(w, d[i]), a.take(shape, members[i])
+            log_weight = b.take(shape, members[i]).logpdf(pair.b) + pair.log_step
+            if side is None:
+                return log_weight + own.logpdf(pair.a) + pair.log_slope
+            tails = own.tails(pair.a)
+            flipped = isinstance(way, Quotient) & (w < 0)
+            return log_weight + np.log(np.where(flipped, tails[1 - side], tails[side]))
+
+        knots = np.fmax(rows_of([*way.places(*marks, d), np.array([-np.inf, np.inf])]), -np.inf)
+        centre, spread = (np.broadcast_to(v, shape).flat[members] for v in b.bulk())
+        logs = integrate(
+            log_f, Warp(-np.inf, np.inf, centre, spread), np.clip(knots.T, -_EDGE, _EDGE)
+        ).log_value
+        if side is None:
+            return logs
+        rest = (
+            np.broadcast_to(self._beyond_floats[side], shape).flat[members]
+            if not way.mirrored
+            else 0.0
+        )
+        if side == 0 and np.any(np.isfinite(last := way.last_b(d))):
+            rest = b.take(shape, members).tails(np.asarray(last))[1]
+        return np.logaddexp(logs, np.log(rest))
+
+    @cached_property
+    def _beyond_floats(self) -> tuple[Numbers, Numbers]:
+        """What each tail gets from the values of b that are too large to integrate over."""
+        edges = lead(_EDGE * np.array([-1, -1e-9, 1, 1e-9]), len(self.batch_shape))
+        # Within one tail, a is the farther out with a chance that the two powers fix.
+        own = [
+            np.concatenate([law.tails(edges[:2])[0], law.tails(edges[2:])[1]])
+            for law in (self.a, self.b)
+        ]
+        (a_tails, a_powers), (b_tails, b_powers) = ((t[::2], np.log(t[1::2] / t[::2])) for t in own)
+        if np.all(b_tails < 1e-100):
+            return 0.0, 0.0
+        if isinstance(self.way, Quotient) and np.any(b_tails > 1e-9):
+            raise Unsure(
+                "A ratio needs its denominator within floating point, but so vague a prior puts "
+                "much of it beyond 1e129. Ask about the difference, or use a less vague prior."
+            )
+        farther = np.nan_to_num(b_tails * a_tails * b_powers / (a_powers + b_powers))
+        return farther[0] + b_tails[1] - farther[1], farther[1] + b_tails[0] - farther[0]
+
+    def _at(self, d: Array, side: Array | None) -> Array:
+        """Give the log density, or the log tail on each point's own side."""
+        shape = np.broadcast_shapes(np.shape(d), self.batch_shape)
+        d, members = (np.broadcast_to(v, shape).ravel() for v in (d, numbered(self.batch_shape)))
+        found, inside = np.full(d.shape, -np.inf), (d > self.ends[0]) & (d < self.ends[1])
+        for swapped, own in product((False, True), (None,) if side is None else (0, 1)):
+            chosen = inside & ((self.way.mirrored & (d < 0)) == swapped) & (np.ravel(side) == own)
+            for part in chunks((np.count_nonzero(chosen),), 512):
+                index = np.flatnonzero(chosen)[part]
+                found[index] = self._log_integrals(d[index], members[index], own, swapped)
+        return found.reshape(shape)
+
+    def logpdf(self, d: Array) -> Array:
+        zero = self.way.mirrored & (d == 0)
+        if not np.any(zero):
+            return self._at(d, None)
+        near, nearer = (self._at(np.where(zero, tiny, d), None) for tiny in (1e-150, 1e-300))
+        return np.where(nearer > near + 1e-6, np.inf, nearer)  # a pole, where it still grows
+
+    def tails(self, d: Array) -> tuple[Array, Array]:
+        high = np.asarray((d >= self.bulk()[0]) & (d > self.ends[0]))  # integrate the smaller tail
+        small = np.minimum(np.exp(self._at(d, high.astype(int))), 1.0)
+        return np.where(high, 1 - small, small), np.where(high, small, 1 - small)
+
+    def body(self) -> Array:
+        warp, ndim = self.warp, len(self.batch_shape)
+        inner = np.clip(self.rough_ppf(lead(_LEVELS, ndim)), *self.inside())
+        low, middle, high = warp.forward(inner[[0, len(inner) // 2, -1]])
+        outer = [warp.inverse(middle + (end - middle) * lead(_BEYOND, ndim)) for end in (low, high)]
+        rows = [inner, *outer, np.array([-1e-150, 1e-150])[: 2 * self.way.mirrored]]
+        return np.clip(rows_of(rows), *self.inside())
+
+    def draw(self, shape: Shape, rng: Generator) -> Array:
+        return self.way.of(self.a.draw(shape, rng), self.b.draw(shape, rng))
+
+    def __repr__(self) -> str:
+        return "A comparison of two groups, by quadrature"

@@ -1,0 +1,249 @@
+"""A density on the real line that is known up to a constant, made exact by quadrature."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import prod
+from typing import ClassVar, Self
+
+import numpy as np
+from numpy.polynomial import chebyshev
+from numpy.random import Generator
+
+from ...numerics import Array, Shape, scalar
+from ...numerics.batches import Batched, chunks, lead, numbered, pick, rows_of
+from ...numerics.quadrature import NODES, Integral, integrate
+from ...numerics.rules import Unsure
+from ...numerics.warp import Warp
+from ..univariate import Univariate
+
+_FAR = 1e-5  # a tail smaller than this is integrated by itself, to keep its relative precision
+_AT_ONCE = 256  # members
+
+
+class Kernel(Batched):
+    """A batch of log densities on the real line, each lacking its constant."""
+
+    tolerance: ClassVar[float] = 1e-11
+
+    def __call__(self, u: Array) -> Array:
+        """Give the log density. The batch's axes come last."""
+        raise NotImplementedError
+
+    def frame(self) -> tuple[Warp, Array]:
+        """Give a coordinate to integrate in, and rows of points beside which any peak lies."""
+        raise NotImplementedError
+
+    def integrals(self, warp: Warp, knots: Array, tolerance: float) -> Iterator[Integral]:
+        """Integrate the members in runs, over a row of knots for each."""
+        shape = self.batch_shape
+        for members in chunks(shape, _AT_ONCE):
+            some = self.take(shape, members)
+
+            def log_f(u: Array, owner: Array, some: Kernel = some) -> Array:
+                return some.take(some.batch_shape, owner)(u)
+
+            yield integrate(log_f, warp.of(members), knots[members], tolerance)
+
+    def flat_frame(self) -> tuple[Warp, Array]:
+        """Give the frame with a row for each member."""
+        (warp, knots), shape = self.frame(), self.batch_shape
+        centre, scale = (np.broadcast_to(v, shape).ravel() for v in (warp.centre, warp.scale))
+        rows = np.broadcast_to(lead(np.fmax(knots, -np.inf), len(shape)), (len(knots), *shape))
+        return Warp(-np.inf, np.inf, centre, scale), rows.reshape(len(knots), -1).T
+
+    def log_total(self) -> Array:
+        """Give the log of each member's integral."""
+        runs = [found.log_value for found in self.integrals(*self.flat_frame(), 1e-9)]
+        return np.concatenate([np.empty(0), *runs]).reshape(self.batch_shape)[()]
+
+
+@dataclass(frozen=True)
+class _Table:
+    """Every member's density in its warped coordinate, as a Chebyshev series on each panel."""
+
+    warp: Warp
+    log_total: Array
+    owner: Array
+    left: Array
+    half: Array
+    density: Array  # (term, panel), per unit of the panel's own coordinate
+    area: Array  # its antiderivative
+    before: Array  # the member's probability to the left of each panel
+    first: Array  # each member's first panel, and then the number of all
+
+    @classmethod
+    def of(cls, kernel: Kernel, warp: Warp, knots: Array) -> Self:
+        totals, ends, kept, done = [], [], [], 0
+        for log_value, panels, log_ends in kernel.integrals(warp, knots, kernel.tolerance):
+            panels = panels._replace(height=panels.height - log_value[panels.owner])
+            panels = panels.where(np.flatnonzero(panels.log_area > -45))
+            panels = panels.where(np.lexsort((panels.left, panels.owner)))
+            kept.append(panels._replace(owner=panels.owner + done))
+            totals.append(log_value)
+            ends.append(np.exp(log_ends[:, 0] - log_value))
+            done += len(log_value)
+        owner, left, right, height, series = map(np.concatenate, zip(*kept, strict=True))
+        first, half = np.searchsorted(owner, np.arange(done + 1)), (right - left) / 2
+        if (np.diff(first) == 0).any():
+            raise Unsure(
+                "The posterior must have a finite, positive total, but its integral gives none. "
+                "Check that the prior allows the data, and that the posterior is proper."
+            )
+        density = series.T * np.exp(height) * half
+        area = chebyshev.chebint(density, lbnd=-1)
+        masses = np.zeros((done, np.diff(first).max() + 1))
+        masses[:, 0], place = np.concatenate(ends), np.arange(len(owner)) - first[owner]
+        masses[owner, place + 1] = area.sum(axis=0)
+        before = masses.cumsum(axis=1)[owner, place]
+        return cls(warp, np.concatenate(totals), owner, left, half, density, area, before, first)
+
+    def find(self, values: Array, members: Array, among: Array) -> Array:
+        """Give each member's last panel whose entry in ``among`` is below a value."""
+        # Complex numbers sort by their real part first.
+        found = np.searchsorted(self.owner + 1j * among, members + 1j * np.clip(values, -1e9, 1e9))
+        return np.clip(found - 1, self.first[members], self.first[members + 1] - 1)
+
+    def locate(self, u: Array, members: Array) -> tuple[Array, Array]:
+        """Give the panel of each point, and its place there, from -1 to 1 if it is inside."""
+        w = self.warp.of(members).forward(u)
+        panel = self.find(w, members, self.left)
+        return panel, (w - self.left[panel]) / self.half[panel] - 1
+
+    def solve(self, p: Array, members: Array) -> Array:
+        """Give quantiles, by Newton's method inside each one's panel."""
+        panel = self.find(p, members, self.before)
+        area, density, wanted = self.area[:, panel], self.density[:, panel], p - self.before[panel]
+        steps = np.maximum.accumulate(np.tensordot(_AT_NODES, area, 1), axis=0)
+        after = np.clip((steps < wanted).sum(axis=0), 1, len(NODES) - 1)
+        low, high, left, right = (
+            pick(steps, after - 1),
+            pick(steps, after),
+            NODES[after - 1],
+            NODES[after],
+        )
+        t = left + (right - left) * np.fmin(np.fmax((wanted - low) / (high - low), 0), 1)
+        for _ in range(4):
+            step = (chebyshev.chebval(t, area, False) - wanted) / chebyshev.chebval(
+                t, density, False
+            )
+            t = np.clip(t - np.nan_to_num(step), left, right)
+        return self.warp.of(members).inverse(self.left[panel] + self.half[panel] * (t + 1))
+
+
+_AT_NODES = chebyshev.chebvander(NODES, len(NODES))
+
+
+class Tabulated(Univariate):
+    """The law with density ∝ exp(kernel). ``rows`` gives each member's place in the table."""
+
+    kernel: Kernel
+    table: _Table
+    rows: Array
+    noise = 1e-10
+    method = "quadrature"
+
+    @classmethod
+    def of(cls, kernel: Kernel) -> Self:
+        """Integrate a kernel."""
+        (warp, knots), everyone = kernel.flat_frame(), np.arange(prod(kernel.batch_shape))
+        table = _Table.of(kernel, warp, knots)
+        low, middle, high = table.solve(np.array([[0.16], [0.5], [0.84]]), everyone)
+        if (narrow := (low < high) & (high - low < 1e-3 * warp.slope(middle))).any():
+            # A law far narrower than its frame needs a coordinate of its own.
+            warp = Warp(
+                -np.inf,
+                np.inf,
+                np.where(narrow, middle, warp.centre),
+                np.where(narrow, high - low, warp.scale),
+            )
+            table = _Table.of(
+                kernel, warp, np.hstack([knots, warp.inverse(np.arange(-8.0, 9)[:, None]).T])
+            )
+        return cls(kernel, table, numbered(kernel.batch_shape)[()])
+
+    @property
+    def log_total(self) -> Array:
+        """The log of the kernel's integral."""
+        return self.table.log_total[self.rows]
+
+    @cached_property
+    def warp(self) -> Warp:
+        return self.table.warp.of(self.rows)
+
+    def bulk(self) -> tuple[Array, Array]:
+        return self._bulk
+
+    @cached_property
+    def _bulk(self) -> tuple[Array, Array]:
+        low, middle, high = self.rough_ppf(lead(np.array([0.16, 0.5, 0.84]), len(self.batch_shape)))
+        return middle, (high - low) / 2
+
+    def logpdf(self, u: Array) -> Array:
+        return np.fmax(self.kernel(u), -np.inf) - self.log_total
+
+    def tails(self, u: Array) -> tuple[Array, Array]:
+        table, (u, rows) = self.table, np.broadcast_arrays(u, self.rows)
+        panel, t = table.locate(u, rows)
+        below = np.array(
+            table.before[panel] + chebyshev.chebval(np.clip(t, -1, 1), table.area[:, panel], False)
+        )
+        beyond = np.array(1 - below)
+        for side, (tail, other) in enumerate(((below, beyond), (beyond, below))):
+            if (far := np.flatnonzero(tail < _FAR)).size:
+                tail.flat[far] = self.take(u.shape, far)._far_tail(u.flat[far], side)
+                other.flat[far] = 1 - tail.flat[far]
+        return below, beyond
+
+    def _far_tail(self, u: Array, side: int) -> Array:
+        # Out here the density falls away from the point, so a few ever longer panels hold it.
+        warp, sign = self.warp, 2 * side - 1
+        own = warp.inverse(warp.forward(u) + sign * np.array([0, 0.02, 0.2, 2, np.inf])[:, None])
+        marks = lead(self.body()[::4], 1)
+        knots = rows_of([own, sign * np.maximum(sign * marks, sign * u)]).T
+        return np.exp(self.log_integrals(lambda *_: scalar(0), knots))
+
+    def rough_ppf(self, p: Array) -> Array:
+        return self.table.solve(*np.broadcast_arrays(p, self.rows))
+
+    def invert(self, p: Array, q: Array) -> Array:
+        u = np.array(self.rough_ppf(p))
+        p, q = (np.broadcast_to(v, u.shape) for v in (p, q))
+        if (far := np.flatnonzero(np.minimum(p, q) < _FAR / 10)).size:
+            u.flat[far] = Univariate.invert(self.take(u.shape, far), p.flat[far], q.flat[far])
+        return u[()]
+
+    def body(self) -> Array:
+        table, ndim = self.table, len(self.batch_shape)
+        first, last = table.first[self.rows], table.first[self.rows + 1] - 1
+        panels = np.minimum(first + lead(np.arange(np.max(last - first) + 1), ndim), last)
+        w = table.left[panels][:, None] + table.half[panels][:, None] * lead(
+            np.arange(0, 2, 0.25), ndim
+        )
+        return self.warp.inverse(w.reshape(-1, *self.batch_shape))
+
+    def nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
+        return self.normal_scores(size, 7.0, self.rough_ppf, lambda q: self.rough_ppf(1 - q))
+
+    def draw(self, shape: Shape, rng: Generator) -> Array:
+        return self.rough_ppf(rng.random(shape))
+
+    def __repr__(self) -> str:
+        return "A law found by quadrature"
+
+
+class Interpolated(Tabulated):
+    """The same where each value of the kernel is an integral, so that the table stands in."""
+
+    noise = 1e-7
+
+    def logpdf(self, u: Array) -> Array:
+        table, (u, rows) = self.table, np.broadcast_arrays(u, self.rows)
+        panel, t = table.locate(u, rows)
+        series = table.density[:, panel]
+        height = chebyshev.chebval(np.clip(t, -1, 1), series, False)
+        log = np.array(np.log(height / (table.half[panel] * table.warp.of(rows).slope(u))))
+        error = np.abs(series[-3:]).max(axis=0) + 1e-15 * np.abs(series[0])
+        if (rest := np.flatnonzero(~((np.abs(t) <= 1) & (error < 1e-6 * height)))).size:
+            log.flat[rest] = Tabulated.logpdf(self.take(u.shape, rest), u.flat[rest])
+        return log[()]

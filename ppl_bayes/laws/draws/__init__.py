@@ -1,0 +1,1 @@
+"""The law that is known through draws."""

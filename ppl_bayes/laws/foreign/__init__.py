@@ -1,0 +1,1 @@
+"""SciPy's and PreliZ's distributions, verified, as laws."""

@@ -1,0 +1,1 @@
+"""Laws whose densities and tails have formulas."""

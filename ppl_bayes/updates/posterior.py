@@ -1,0 +1,190 @@
+"""What an update gives the verbs: the parameters' laws, however they were found."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from math import prod
+from typing import Self
+
+import numpy as np
+from numpy.random import Generator
+
+from ..families.parameters import Named, Space
+from ..laws.built.each import Each
+from ..laws.built.image import Piecewise
+from ..laws.built.mixture import parts_of
+from ..laws.draws.draws import Draws, Simulated
+from ..laws.joint import Assembled
+from ..laws.law import Improper, Law, NoPrior
+from ..laws.univariate import Univariate
+from ..numerics import Array, Function, Shape
+from ..numerics.estimate import fixed
+from ..numerics.functions import Elementwise, arguments_of, describe
+from ..numerics.text import show
+from .paths import FunctionDraws, Paths
+from .psi import Psi
+
+FUNCTION_DRAWS = 100_000
+_MOST_DRAWS = 2 * 10**8  # held at once, over a batch
+
+
+class Posterior(ABC):
+    """What is known of the parameters. A prior is the posterior given no data."""
+
+    names: tuple[Hashable, ...]
+    """The single numbers that have a name."""
+    vectors: tuple[str, ...] = ()
+    """Further arguments that a function may take."""
+    batch_shape: Shape = ()
+
+    @abstractmethod
+    def marginal(self, name: Hashable) -> Univariate:
+        """Give one named quantity's law."""
+
+    @abstractmethod
+    def draws(self, count: int, rng: Generator) -> tuple[Named, Shape]:
+        """Give joint draws for one data set, and the shape of their first axes."""
+
+    @property
+    def headline(self) -> tuple[Hashable, ...]:
+        """The names to show, without those that only restate another."""
+        return self.names
+
+    def whole(self) -> Law:
+        """Give the law of the whole parameter."""
+        if len(self.names) > 1:
+            listed = ", ".join(map(show, self.names[:20]))
+            raise ValueError(
+                f"psi must be given, as there are several parameters: {listed}. Name one."
+            )
+        return self.marginal(self.names[0])
+
+    def member(self, shape: Shape, position: int) -> Self:
+        """Select one member of a batch."""
+        return self
+
+    def likelihood(self) -> tuple[Function, Array] | None:
+        """Give the log ratio to the prior, and its peak, if there is one parameter and one peak."""
+        return None
+
+    def neutral(self, psi: Psi) -> float | None:
+        """Give the value that means no difference, if there is one."""
+        return None
+
+    def read(self, psi: object) -> Psi:
+        """Check the user's ``psi``."""
+        if callable(psi):
+            if not (arguments := arguments_of("psi", psi, (*self.names, *self.vectors))):
+                raise ValueError(
+                    f"psi must take a parameter, such as {self.names[0]}, but it takes none."
+                )
+            return Psi(describe(psi, arguments), arguments, Elementwise(psi, arguments))
+        if isinstance(psi, Hashable) and psi in self.names:
+            return Psi(psi if isinstance(psi, str) else f"{self.vectors[0]}[{psi}]", (psi,))
+        if psi is None and len(self.headline) == 1:
+            return self.read(self.names[0])
+        listed = ", ".join([*map(show, self.names[:20]), *["…"] * (len(self.names) > 20)])
+        raise ValueError(
+            f"psi must be one of {listed}, or a function of them, but psi={show(psi)}. Pick one."
+        )
+
+    def argument(self, psi: Psi) -> Univariate | None:
+        """Give the law of psi's one argument, if that is all that it takes and the law is exact."""
+        if len(psi.arguments) > 1 or psi.arguments[0] not in self.names:
+            return None
+        law = self.marginal(psi.arguments[0])
+        return None if isinstance(law, Simulated | Each) else law
+
+    def of(self, psi: Psi, count: int = FUNCTION_DRAWS) -> Univariate:
+        """Give the law of ``psi``: exact where it can be, and otherwise from ``count`` draws."""
+        if not psi.function:
+            return self.marginal(psi.arguments[0])
+        if law := self.argument(psi):
+            atoms, _, line = law.parts()
+            if atoms and not line:
+                return atoms.mapped(psi.of_one)
+            if function := Piecewise.on(psi.function, law):
+                return function.image(law)
+        if not (shape := self.batch_shape):
+            return self.simulated(psi, count, fixed())
+        if prod(shape) * count > _MOST_DRAWS and isinstance(
+            self.member(shape, 0).of(psi, 100), Simulated
+        ):
+            raise ValueError(
+                f"A batch must have at most {_MOST_DRAWS // count:,} members when psi is simulated, "
+                f"but it has {prod(shape):,}. Take it in parts, or chunk it with Dask."
+            )
+        return Each.of([self.member(shape, i).of(psi, count) for i in range(prod(shape))], shape)
+
+    def proper(self, psi: Psi) -> Univariate | None:
+        """Give the same, or None under a prior that is improper or cannot be drawn."""
+        try:
+            return self.of(psi)
+        except NoPrior:
+            return None
+
+    def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
+        """Give one data set's law of ``psi`` by drawing."""
+        return Draws.of(psi.at(*self.draws(count, rng)))
+
+
+class Known(Posterior):
+    """A family's parameters, under a law that is known exactly."""
+
+    def __init__(
+        self,
+        space: Space,
+        law: Law,
+        ratio: Callable[[], tuple[Function, Array] | None] | None = None,
+    ) -> None:
+        self.space, self.law, self._ratio = space, law, ratio
+        self.names, self.vectors, self.batch_shape = (
+            space.names,
+            tuple(space.vectors),
+            law.batch_shape,
+        )
+        self._laws: dict[Hashable, Univariate] = {}
+
+    @property
+    def headline(self) -> tuple[Hashable, ...]:
+        return self.space.headline
+
+    def whole(self) -> Law:
+        return self.law.refuse() if isinstance(self.law, Improper) else self.law
+
+    def marginal(self, name: Hashable) -> Univariate:
+        if name not in self._laws:
+            self._laws[name] = self.space.marginal(self.law, name)
+        return self._laws[name]
+
+    def draws(self, count: int, rng: Generator) -> tuple[Named, Shape]:
+        return self.space.named(self.space.draw(self.law, (count,), rng)), (count,)
+
+    def member(self, shape: Shape, position: int) -> Self:
+        return type(self)(self.space, self.law.take(shape, position))
+
+    def likelihood(self) -> tuple[Function, Array] | None:
+        return self._ratio() if self._ratio else None
+
+    def read(self, psi: object) -> Psi:
+        only_vector = len(self.space.parameters) == len(self.vectors) == 1
+        if (
+            only_vector
+            and isinstance(psi, int | np.integer)
+            and psi not in self.names
+            and 0 <= psi < len(self.names)
+        ):
+            psi = self.names[psi]
+        return super().read(psi)
+
+    def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
+        values = psi.at(*self.draws(count, rng))
+        paths = [
+            Paths(self.space, part, psi)
+            for part in parts_of(self.law)
+            if isinstance(part, Assembled)
+        ]
+        if values.dtype.kind != "f" or not paths:
+            return Draws.of(values)
+        for each in paths:
+            each.require_in_range()
+        return FunctionDraws.following(Draws.of(values), paths)

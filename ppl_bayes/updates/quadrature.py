@@ -1,0 +1,108 @@
+"""Updates by quadrature on the links' scales, for one to four continuous parameters."""
+
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from ..families.family import Likelihood
+from ..laws.built.integrated import Integrated, LogLikelihood, OnLinks, Weighed
+from ..laws.built.mapped import Mapped
+from ..laws.built.tabulated import Kernel, Tabulated
+from ..laws.law import Law
+from ..laws.univariate import Univariate
+from ..numerics import Array, Function
+from ..numerics.batches import Summary, pick, rows_of
+from ..numerics.warp import Link, Unlink, Warp
+from .update import INTEGRAL, OneParameter, Update
+
+
+class _Tilt(Kernel):
+    """A prior times a likelihood, as a function of one parameter's link."""
+
+    prior: Univariate  # of the link
+    scale: Link
+    log_likelihood: LogLikelihood
+    summary: Summary
+    peak: Array
+
+    def __call__(self, u: Array) -> Array:
+        return self.prior.logpdf(u) + self.log_likelihood(self.summary, self.scale.inverse(u))
+
+    def frame(self) -> tuple[Warp, Array]:
+        peak = Unlink(self.scale).inverse(np.asarray(self.peak))
+        return self.prior.warp, rows_of([self.prior.knots, peak[None]])
+
+
+class Tilted(Mapped):
+    """The posterior of one parameter, which remembers its prior and its data."""
+
+    prior: Univariate
+    tilt: _Tilt
+
+    def reaching(self, log_likelihood: Function, peak: Array) -> Univariate:
+        def both(x: Array) -> Array:
+            return np.fmax(
+                self.tilt.log_likelihood(self.tilt.summary, x) + log_likelihood(x), -np.inf
+            )
+
+        between = np.linspace(self.tilt.peak, peak, 65)
+        self.prior.reaching(both, pick(between, both(between).argmax(axis=0)))
+        return self
+
+    def __repr__(self) -> str:
+        return f"Posterior by quadrature, from the prior {self.prior!r}"
+
+
+class OnLine(OneParameter[Univariate]):
+    """Any continuous prior on one parameter, by adaptive panels."""
+
+    cost = INTEGRAL
+
+    @cached_property
+    def _linked(self) -> Univariate:
+        return self.prior.linked(self.prior.link)
+
+    def _tilt(self, s: Summary) -> _Tilt:
+        self.reaching(s)
+        return _Tilt(self._linked, self.prior.link, self.log_likelihood, s, self.peak(s))
+
+    def posterior(self, s: Summary) -> Law:
+        tilt = self._tilt(s)
+        return Tilted(Tabulated.of(tilt), Unlink(tilt.scale), self.prior, tilt)
+
+    def log_evidence(self, s: Summary) -> Array:
+        return self._tilt(s).log_total()
+
+
+class OnLattice(Update[Likelihood[Any], OnLinks]):
+    """Independent priors on two to four parameters, or a posterior that came of them."""
+
+    @property
+    def cost(self) -> int:
+        return INTEGRAL * 30 ** len(self.prior.origin.links)
+
+    def reaching(self, s: Summary) -> Law:
+        origin, top = self.prior.origin, self._top(s)
+
+        def along(index: int, x: Array) -> Array:
+            columns = [x if i == index else top[..., i] for i in range(len(origin.laws))]
+            return self.log_likelihood(s, np.stack(np.broadcast_arrays(*columns), axis=-1))
+
+        for index in origin.links:
+            origin.laws[index].reaching(partial(along, index), top[..., index])
+        return self.prior
+
+    def _top(self, s: Summary) -> Array:
+        return self.likelihood.space.join(self.prior.coordinates, self.likelihood.estimate(s))
+
+    def _integrated(self, s: Summary) -> Integrated:
+        return Integrated.of(Weighed(self.prior, self.log_likelihood, s), self._top(s))
+
+    def posterior(self, s: Summary) -> Law:
+        return self._integrated(s) if self.prior.origin.links else self.prior
+
+    def log_evidence(self, s: Summary) -> Array:
+        if self.prior.origin.links:
+            return self._integrated(s).log_total
+        return self.log_likelihood(s, self.prior.origin.points(np.empty(0)))

@@ -1,0 +1,146 @@
+"""Priors as PyMC variables."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from ...families.family import Variables
+from ...families.parameters import Space
+from ...laws.built.integrated import Independent
+from ...laws.built.mixture import weighted_parts
+from ...laws.formulas.continuous import Beta, Gamma, Normal
+from ...laws.formulas.dirichlet import Dirichlet
+from ...laws.formulas.finite import Finite
+from ...laws.formulas.normal_gamma import LinearNormalGamma, NormalGamma
+from ...laws.law import Improper, Law
+from ...numerics import Array, Numbers
+from .translation import translated
+
+
+class Recipe(NamedTuple):
+    """One variable's prior: a PyMC class and its arguments, which a compiled model can swap.
+
+    Beside PyMC's own there are ``Fixed``, ``LogFlat``, and ``GivenSigma`` for a normal-gamma law.
+    """
+
+    name: str
+    kind: str
+    arguments: Mapping[str, Array]
+
+    def dist(self) -> TensorVariable:
+        """Give the unnamed law of one of PyMC's own."""
+        arguments = dict(self.arguments)
+        loc, scale = arguments.pop("loc", None), arguments.pop("times", None)
+        law = getattr(pm, self.kind).dist(**arguments)
+        law = law if scale is None else law * scale
+        return law if loc is None else law + loc
+
+    @property
+    def is_moved(self) -> bool:
+        """Whether it is shifted or scaled, since PyMC's class has no argument for that."""
+        return bool({"loc", "times"} & set(self.arguments))
+
+    def add(self, known: Variables, **options: object) -> TensorVariable:
+        """Add the variable to the PyMC model in context."""
+        name, arguments = self.name, dict(self.arguments)
+        match self.kind:
+            case "Fixed":
+                return pm.Deterministic(name, pt.as_tensor(arguments["value"]))
+            case "LogFlat":
+                return pm.Deterministic(name, pt.exp(pm.Flat(f"log_{name}")))
+            case "Flat":
+                return pm.Flat(name, shape=np.shape(arguments["like"]), **options)
+            case "GivenSigma" if arguments["tau0"].ndim < 2:
+                return pm.Normal(
+                    name, arguments["mu0"], known["sigma"] * arguments["tau0"], **options
+                )
+            case "GivenSigma":  # as independent normals, which compile quickly
+                free = pm.Normal(
+                    f"{name}_whitened", pt.zeros_like(arguments["mu0"]), known["sigma"]
+                )
+                return pm.Deterministic(
+                    name, arguments["mu0"] + free @ arguments["tau0"].T, **options
+                )
+        if not self.is_moved:
+            return getattr(pm, self.kind)(name, **arguments, **options)
+        loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
+        return pm.Deterministic(
+            name, loc + scale * getattr(pm, self.kind)(f"{name}_standard", **arguments)
+        )
+
+
+def recipes(space: Space, prior: Law) -> list[Recipe]:
+    """Translate a prior that is not a mixture. A scale that others depend on comes first."""
+    first = space.parameters[0]
+    match prior:
+        case Improper():
+            location = Recipe(first.name, "Flat", {"like": np.zeros(len(first.labels) or ())})
+            return [Recipe(p.name, "LogFlat", {}) for p in space.parameters[1:]] + [location]
+        case Dirichlet():
+            return [Recipe(first.name, "Dirichlet", {"a": prior.alpha})]
+        case NormalGamma():
+            tau0 = prior.tau0
+            if isinstance(prior, LinearNormalGamma) and np.count_nonzero(prior.root) > len(
+                prior.terms
+            ):
+                lower = np.linalg.qr(prior.factor.T, mode="r").T
+                tau0 = lower * np.sign(np.diag(lower))
+            return [
+                _scalar("precision", prior.precision),
+                Recipe(first.name, "GivenSigma", {"mu0": prior.mu0, "tau0": tau0}),
+            ]
+        case Independent():
+            size, pairs = len(first.labels), zip(prior.order, prior.laws, strict=True)
+            mu, sigma = (
+                np.array([f(law) for law in prior.laws[:size]]) for f in (Normal.mean, Normal.std)
+            )
+            vector = [Recipe(first.name, "Normal", {"mu": mu, "sigma": sigma})] * bool(size)
+            return [_scalar(str(name), law) for name, law in list(pairs)[size:]][::-1] + vector
+    return [_scalar(first.name, prior)]
+
+
+def _scalar(name: str, prior: Law) -> Recipe:
+    match prior:
+        case Beta():
+            return Recipe(name, "Beta", {"alpha": prior.alpha, "beta": prior.beta})
+        case Normal():
+            return Recipe(name, "Normal", {"mu": prior.mu, "sigma": prior.sigma})
+        case Gamma():
+            return Recipe(name, "Gamma", {"alpha": prior.shape, "beta": prior.rate})
+        case Finite() if len(prior.values) == 1:
+            return Recipe(name, "Fixed", {"value": prior.numbers[0]})
+    return Recipe(name, *translated(prior))
+
+
+def restated(space: Space, name: str, variable: TensorVariable) -> dict[str, TensorVariable]:
+    """Give a variable under each of its parameter's names, adding the others to the model."""
+    parameter = next(p for p in space.parameters if name in p.spellings)
+    found = parameter.restated(name, variable)
+    return {k: v if k == name else pm.Deterministic(k, v) for k, v in found.items()}
+
+
+def dims_of(space: Space, name: str) -> dict[str, str]:
+    """Give the option that labels a vector."""
+    return {"dims": space.vectors[name].dim} if name in space.vectors else {}
+
+
+def add_recipes(space: Space, listed: Sequence[Recipe], labelled: bool = True) -> Variables:
+    """Add the parameters to the PyMC model in context."""
+    known: dict[str, TensorVariable] = {}
+    for recipe in listed:
+        options = dims_of(space, recipe.name) if labelled else {}
+        known |= restated(space, recipe.name, recipe.add(known, **options))
+    return known
+
+
+def held_parts(prior: Law) -> list[tuple[Law, Numbers]]:
+    """Flatten a prior into the parts that have weight, none of which is a mixture of any kind."""
+    found: list[tuple[Law, Numbers]] = []
+    for part, log in weighted_parts(prior):
+        each = part.expanded() if isinstance(part, Independent) else [(part, 0.0)]
+        found += [(law, log + own) for law, own in each if log + own > -np.inf]
+    return found

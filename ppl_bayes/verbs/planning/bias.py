@@ -1,0 +1,129 @@
+"""Bias: the chance, known before the data, that the evidence will point the wrong way."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from ...numerics import Array
+from ...numerics.batches import chunks
+from ...numerics.estimate import Estimate, fixed, mcse_of, mean_of
+from ...numerics.text import number, show
+from ..measure import require_in_support
+from .exact_bias import exact_bias, prior_nodes
+from .study import Study
+
+_TIE = 1e-10
+_FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    """The hypothesis psi = value, or with no value the estimation of psi, to within delta."""
+
+    study: Study
+    value: Array | None
+    delta: float | None
+
+    def __post_init__(self) -> None:
+        """Refuse a value or a ``delta`` that makes no question."""
+        prior, value, delta = self.study.prior, self.value, self.delta
+        if delta is None and prior.parts().line:
+            raise TypeError(
+                "delta must be given for a continuous quantity, but delta=None. Pass the least "
+                "difference that matters."
+            )
+        if value is None:
+            return
+        require_in_support(value, prior)
+        if delta and not prior.labelled:
+            lower, upper = prior.support
+            if max(value - lower, upper - value) < delta * (1 - 1e-9):
+                raise ValueError(
+                    f"delta must leave some value that far from {show(value)}, but delta={show(delta)} "
+                    f"and the prior runs from {show(lower)} to {show(upper)}. Use a smaller delta."
+                )
+
+    @property
+    def quick(self) -> bool:
+        """Whether thousands of sizes can be tried at once."""
+        return bool(self.study.exact) and self.value is not None and self.study.update.cost == 1
+
+    def __str__(self) -> str:
+        """Write the question."""
+        name = self.study.psi.name
+        topic = f"estimating {name}" if self.value is None else f"{name} = {show(self.value)}"
+        return f"{topic}, to within {number(self.delta)}" if self.delta else topic
+
+    def biases(self, sizes: Array) -> tuple[Array, Array, Array]:
+        """Give the bias against, the bias in favour and their Monte Carlo error at each size."""
+        study = self.study
+        if self.study.exact and self.value is not None:
+            parts = [
+                exact_bias(study, study.inward(self.value), sizes[i], self.delta)
+                for i in chunks(sizes.shape)
+            ]
+            against, in_favor = np.concatenate(parts, axis=1)
+            return against, in_favor, np.zeros(sizes.shape)
+        each = [self._at(n) for n in sizes]
+        against, in_favor = np.array(each, float).T
+        return against, in_favor, np.array([max(map(mcse_of, both)) for both in each])
+
+    def _at(self, n: Array) -> Sequence[float]:
+        study = self.study
+        if self.value is not None:
+            return self._simulated(self.value, n, study.count, None)
+        if self.study.exact:
+            values, weights = prior_nodes(study, n, self.delta)
+            return list(np.array(exact_bias(study, values, n, self.delta)) @ weights)
+        if study.listed:
+            values, weights = study.prior.nodes(0)
+            each = [self._simulated(value, n, study.count, None) for value in values]
+            errors = np.vectorize(mcse_of, otypes=[float])(np.array(each, object))
+            return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
+        count, rng = (100, 500) if study.one_to_one else (20, 100), fixed()
+        values = study.prior.ppf((np.arange(count[0]) + 0.5) / count[0])
+        strata = np.array(
+            [self._simulated(value, n, min(count[1], study.count // 10), rng) for value in values],
+            float,
+        )
+        # Neighbouring strata differ by little but noise, so their differences measure it.
+        return [Estimate(column.mean(), mean_of(np.diff(column)).mcse) for column in strata.T]
+
+    def _simulated(
+        self, value: Array, n: Array, count: int, rng: Generator | None
+    ) -> tuple[float, float]:
+        study, value = self.study, np.asarray(value, object if isinstance(value, str) else None)
+        ratios = study.log_ratios(value)
+        against = study.average(lambda s: ratios(s) <= _TIE, study.truth(value), n, count, rng)
+        seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
+        worst = 0.0
+        for path in self._others(value):
+            for other in path:
+                truth, same = (
+                    study.truth(np.asarray(other, value.dtype if value.dtype == object else float)),
+                    np.random.default_rng(seed),
+                )
+                favoured = study.average(lambda s: ratios(s) >= -_TIE, truth, n, count, same)
+                worst = max(worst, favoured)
+                if favoured < 0.5:  # past the values that the data could mistake for this one
+                    break
+        return against, worst
+
+    def _others(self, value: Array) -> list[list[Array]]:
+        """List the false values at which to look for the bias in favour, as paths leading away."""
+        prior = self.study.prior
+        atoms, _, line = prior.parts()
+        others = [v for v in atoms.nodes(0)[0] if v != value] if atoms else []
+        if self.delta and not prior.labelled:
+            others = [v for v in others if abs(v - value) >= self.delta * (1 - 1e-9)]
+        paths = [[other] for other in others]
+        if line:
+            lower, upper = (
+                prior.support if self.study.one_to_one else prior.ppf(np.array([1e-4, 1 - 1e-4]))
+            )
+            for side in (-1, 1):
+                steps = value + side * np.multiply(_FARTHER, self.delta or 0.0)
+                paths.append(list(steps[(lower < steps) & (steps < upper)]))
+        return paths

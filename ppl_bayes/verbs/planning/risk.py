@@ -1,0 +1,78 @@
+"""A rule's expected loss before the data, and the least that any rule can have."""
+
+import numpy as np
+
+from ...families.capabilities import OneStatistic
+from ...laws.draws.draws import Draws
+from ...laws.draws.heavy_tails import Unresolved
+from ...laws.formulas.closed_form import ClosedForm
+from ...numerics import Array, Numbers
+from ...numerics.batches import Summary, objects
+from ...numerics.estimate import fixed, mean_of
+from ...numerics.functions import UserFunction
+from ...numerics.rules import Unsure
+from ..decisions import Loss
+from .study import Study
+
+
+def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
+    """Give the risk of taking the best action for whatever data come."""
+
+    def posterior_risks(s: Summary) -> Array:
+        laws = study.posteriors(s)
+        return (
+            loss.best(laws)[1]
+            if loss.closed
+            else laws.each(lambda law: loss.best(law, precise=False)[1])
+        )
+
+    quick = loss.closed and (isinstance(study.prior, ClosedForm) or bool(study.listed))
+    family = study.family
+    if isinstance(family, OneStatistic) and (study.one_to_one or study.listed):
+        law = study.predictive(n)
+        size = (
+            (20_000 if quick and law.method == "exact" else 400)
+            if law.integer
+            else (100 if quick else 40)
+        )
+        for reach in (7, 21):  # a heavy tail may hold much of the risk, or an infinite amount
+            totals, weights = law.nodes(size * reach // 7, reach)
+            totals, weights = totals[weights > 0], weights[weights > 0]
+            terms = weights * posterior_risks(family.summaries_at(totals, n))
+            if not terms[weights < 10.0 ** -(reach**2 / 4.7)].sum() > 1e-6 * terms.sum():
+                return terms.sum()
+        return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
+    moment = {"quadratic": study.prior.std, "absolute": study.prior.mean}.get(loss.name)
+    if moment and not isinstance(size := moment(), Unresolved) and not np.isfinite(size):
+        return np.inf  # no simulation could show it
+    count = study.count if quick else min(study.count, 400)
+    if study.listed:
+        return study.average(posterior_risks, study.law, n, count)
+    values = family.space.draw(study.law, (count,), rng := fixed())
+    return _average(posterior_risks(family.draw_summaries(values, n, rng)))
+
+
+def rule_risk(study: Study, loss: Loss, rule: UserFunction, n: Array) -> Numbers:
+    """Give the prior risk of a function from the data to an action."""
+    family, rng, count = study.family, fixed(), int(np.clip(5e7 // n, 200, 50_000))
+    values = family.space.draw(study.law, (count,), rng)
+    actions = [
+        rule(family.as_given(row)) for rows in family.simulate(values, n, rng) for row in rows
+    ]
+    taken = objects(actions) if isinstance(actions[0], str) else np.array(actions, float)
+    if taken.shape != (count,):
+        raise ValueError(
+            f"rule must give one action for a data set, but it gave {actions[0]!r}. Return one value."
+        )
+    return _average(loss.function(study.psi.at(family.space.named(values), (count,)), taken))
+
+
+def _average(losses: Array) -> float:
+    """Average simulated losses, unless their tail is too heavy to have a mean."""
+    if np.isposinf(losses).any():
+        return np.inf
+    if isinstance(found := Draws.of(losses).mean(), Unresolved):
+        raise Unsure(
+            f"The risk must be finite to be simulated, but {found.reason}. Use a bounded loss."
+        )
+    return mean_of(losses)
