@@ -120,7 +120,7 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
     log_value = np.logaddexp(_log_totals(panels, count), np.logaddexp(*log_ends.T))
     errors = np.exp(panels.height - log_value[panels.owner]) * panels.roughness
     error = np.bincount(panels.owner, np.nan_to_num(errors * (panels.right - panels.left)), count)
-    if (error > _WORST_ERROR + 1e-13 * np.abs(log_value)).any():
+    if (np.log1p(error) > _WORST_ERROR + 1e-9 * np.abs(log_value)).any():
         raise Unsure(
             f"An integral must converge, but its relative error is {error.max():.1g}. The function "
             "is too rough, or too narrow for floating point: centre or rescale the quantity."

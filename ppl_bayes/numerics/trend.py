@@ -83,8 +83,10 @@ class OnLink(Batched):
             return y
         below, above = (trend.carry(y, u - distance, distance) for trend in self._trends)
         carried = np.where(u < 0, below, above)
-        if np.isinf(u).any():  # at an end itself the formula has the last word, if it has one
+        if np.isinf(u).any():  # at an end itself the formula has the last word, unless it jumps
             at_end = self.function(np.where(np.isinf(u), self.link.inverse(u), x))
-            carried = np.where(np.isinf(u) & ~np.isnan(at_end), at_end, carried)
+            slack = 1e-9 * (1 + np.abs(y))
+            jumps = (np.abs(carried - y) <= slack) & (np.abs(at_end - y) > slack)
+            carried = np.where(np.isinf(u) & ~np.isnan(at_end) & ~jumps, at_end, carried)
         rounding = np.isnan(carried) & (np.abs(distance) < 1)
         return np.where((distance == 0) | np.isinf(y) | rounding, y, carried)

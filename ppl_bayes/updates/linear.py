@@ -43,7 +43,7 @@ class SpreadLikelihood(Likelihood[Residue]):
         return (Parameter(self.name, lower=0),)
 
     def log_likelihood(self, s: Residue, at: Values) -> Array:
-        sigma = np.clip(np.asarray(at[self.name], float) ** (1 / SPREADS[self.name]), 1e-150, 1e150)
+        sigma = np.clip(np.asarray(at[self.name], float) ** (1 / SPREADS[self.name]), 1e-150, 1e300)
         gain = log_shrinkage(s.sizes, s.shifts, sigma) - log_shrinkage(
             s.old_sizes, s.old_shifts, sigma
         )

@@ -12,7 +12,8 @@ from ..laws.built.tabulated import Kernel, Tabulated
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Function
-from ..numerics.batches import Summary, pick, rows_of
+from ..numerics.batches import Summary, lead, pick, rows_of
+from ..numerics.rules import require
 from ..numerics.warp import Link, Unlink, Warp
 from .update import INTEGRAL, OneParameter, Update
 
@@ -32,6 +33,19 @@ class _Tilt(Kernel):
     def frame(self) -> tuple[Warp, Array]:
         peak = Unlink(self.scale).inverse(np.asarray(self.peak))
         return self.prior.warp, rows_of([self.prior.knots, peak[None]])
+
+    def require_proper(self) -> None:
+        """Refuse a likelihood that grows toward an end faster than the prior falls."""
+        u = lead(np.array([-290.0, 290.0, -200.0, 200.0]), len(self.batch_shape))
+        own = self.log_likelihood(self.summary, self.scale.inverse(u))
+        both = own + self.prior.logpdf(u)
+        unbounded = (own[:2] > own[2:] + 1) & (both[:2] > both[2:] - 20)
+        require(
+            self.scale.is_identity or ~unbounded.any(axis=0),
+            "The posterior must be proper, but the likelihood grows without bound, as it does "
+            "when data fit perfectly",
+            "Use a prior that falls faster toward that end, such as a lognormal.",
+        )
 
 
 class Tilted(Mapped):
@@ -65,7 +79,9 @@ class OnLine(OneParameter[Univariate]):
 
     def _tilt(self, s: Summary) -> _Tilt:
         self.reaching(s)
-        return _Tilt(self._linked, self.prior.link, self.log_likelihood, s, self.peak(s))
+        tilt = _Tilt(self._linked, self.prior.link, self.log_likelihood, s, self.peak(s))
+        tilt.require_proper()
+        return tilt
 
     def posterior(self, s: Summary) -> Law:
         tilt = self._tilt(s)

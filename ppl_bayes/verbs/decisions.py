@@ -9,12 +9,13 @@ import numpy as np
 
 from ..laws.built.expectation import expectation
 from ..laws.draws.draws import Simulated
+from ..laws.draws.heavy_tails import Unresolved
 from ..laws.univariate import Univariate
 from ..numerics import Array, Function
 from ..numerics.batches import objects
 from ..numerics.estimate import Estimate, mcse_of
 from ..numerics.functions import Elementwise, UserFunction
-from ..numerics.rules import one_of
+from ..numerics.rules import Unsure, one_of
 from ..numerics.text import show
 from ..updates.psi import Psi
 
@@ -90,7 +91,7 @@ class Loss:
             std = law.std()
             return law.mean(), Estimate(std**2, 2 * std * std.mcse) if mcse_of(std) else std**2
         if self.closed:
-            return law._median(), law.deviation()
+            return law.median(), law.deviation()
         values, weights = law.nodes(400)
         continuous, simulated = (
             bool(law.parts()[2]),
@@ -125,6 +126,8 @@ class Loss:
         return self.of(action)(values).mean()
 
     def _least(self, risks: Sequence[Array] | Array, options: Array) -> int:
+        if unresolved := [risk for risk in risks if isinstance(risk, Unresolved)]:
+            raise Unsure(unresolved[0].reason)
         if np.isnan(risks).any():
             raise ValueError(
                 "loss must give a number for every value and action, but its average is nan for "

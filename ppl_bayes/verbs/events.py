@@ -58,8 +58,8 @@ class Event:
         if self.is_point:
             return f"{name} = {typed(a)}"
         if np.isinf(b) and np.isfinite(a):
-            return f"{name} ≥ {typed(a)}"
-        return f"{typed(a)} ≤ " * bool(np.isfinite(a)) + f"{name} ≤ {typed(b)}"
+            return f"{name} >= {typed(a)}"
+        return f"{typed(a)} <= " * bool(np.isfinite(a)) + f"{name} <= {typed(b)}"
 
 
 def test(

@@ -11,11 +11,10 @@ from ...laws.law import Improper
 from ...numerics import Array
 from ...numerics.batches import numbered
 from ...numerics.imports import is_a
-from ...updates.sampling.groups import labelled
 from ..distributions.distribution import held
 from ..inputs.categories import category_axis
 from ..inputs.kinds import Answer
-from ..inputs.labels import Labels, match
+from ..inputs.labels import Labels, labelled, match
 from .exact import ExactFit
 
 if TYPE_CHECKING:

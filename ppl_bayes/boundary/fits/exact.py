@@ -9,7 +9,6 @@ from numpy.random import Generator
 
 from ...families.capabilities import OneStatistic
 from ...families.parameters import Values
-from ...laws.formulas.dirichlet import Table
 from ...laws.law import Improper
 from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
@@ -18,11 +17,11 @@ from ...numerics.rules import require
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.update import ByFormula, Reference, Update, log_ratio_of
-from ...verbs.pymc_checks.estimation import Data
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, sampler_options
-from ..inputs.kinds import Container, Seed
+from ..inputs.kinds import Container, Seed, Table
 from ..inputs.labels import Labels, naming
+from .data import Data
 from .of_model import ModelFit, predictive_of
 
 if TYPE_CHECKING:

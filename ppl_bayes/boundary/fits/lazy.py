@@ -10,9 +10,9 @@ import numpy as np
 from ...laws.law import Law
 from ...numerics.functions import UserFunction
 from ...updates.posterior import Known, Posterior
-from ...updates.sampling.groups import labelled
 from ..distributions.distribution import Distribution, JointDistribution
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed
+from ..inputs.labels import labelled
 from ..results.checks import Checks
 from ..results.decisions import Decision, Test
 from ..results.evidence import Evidence, RelativeBelief

@@ -11,7 +11,6 @@ from numpy.random import Generator
 from ...families.capabilities import Checked, CheckedBySummary, Conjugate, Discrepancy
 from ...families.categories import Categorical
 from ...families.parameters import Values
-from ...laws.formulas.dirichlet import Table
 from ...laws.joint import Joint
 from ...laws.law import Law
 from ...numerics import Array, Shape, quiet
@@ -25,13 +24,13 @@ from ...updates.posterior import Known
 from ...updates.predictive import predictive
 from ...verbs.checks import misfits
 from ...verbs.conflict import conflicts, conflicts_in_batch
-from ...verbs.pymc_checks.estimation import Data
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import generator, probability, single
-from ..inputs.kinds import Answer, Container, Seed
+from ..inputs.kinds import Answer, Container, Seed, Table
 from ..inputs.labels import Labels, dress, join, naming
 from ..results.checks import Checks, check_members, check_of
 from ..results.shown import Card
+from .data import Data
 from .fit import Fit
 
 if TYPE_CHECKING:

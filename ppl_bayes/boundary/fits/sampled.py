@@ -12,7 +12,6 @@ from ...families.capabilities import Discrepancy
 from ...families.categories import Categorical
 from ...families.parameters import Values, at_rows
 from ...laws.built.each import Each
-from ...laws.formulas.dirichlet import Table
 from ...laws.joint import DRAWS
 from ...laws.law import Law
 from ...laws.univariate import Univariate
@@ -22,10 +21,10 @@ from ...numerics.rules import NUMBER
 from ...updates.sampling.chains import Chains, Sampled, diagnose
 from ...updates.sampling.posterior import sample_posterior
 from ...verbs.conflict import by_simulation, conflicts
-from ...verbs.pymc_checks.estimation import Data
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import generator, single
-from ..inputs.kinds import Answer, Container, Seed
+from ..inputs.kinds import Answer, Container, Seed, Table
+from .data import Data
 from .exact import ExactFit
 from .of_model import ModelFit
 

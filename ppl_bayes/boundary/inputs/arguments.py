@@ -13,11 +13,10 @@ from ...numerics import Array, Shape, scalar
 from ...numerics.batches import objects
 from ...numerics.rules import FINITE, NUMBER, PROBABILITY, Rule, enforce, require, whole
 from ...numerics.text import show
-from ...updates.sampling.groups import labelled
 from ...verbs.events import Event
 from .containers import as_numbers
 from .kinds import Container, Seed
-from .labels import Labels, join, naming
+from .labels import Labels, join, labelled, naming
 
 
 def checked(name: str, value: object, rule: Rule) -> tuple[Array, Labels | None]:
@@ -134,7 +133,7 @@ def read_event(value: object, name: str = "The interval") -> tuple[Event, Shape,
     lower, upper = pair(name, value)
     (a, b), shape, labels = batch(lower=(lower, NUMBER), upper=(upper, NUMBER))
     with naming(labels):
-        require(a <= b, "An interval must have lower ≤ upper", "Swap them.", lower=a, upper=b)
+        require(a <= b, "An interval must have lower <= upper", "Swap them.", lower=a, upper=b)
     return Event(a, b, is_point=bool(np.all(a == b))), shape, labels
 
 

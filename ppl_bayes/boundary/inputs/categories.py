@@ -8,11 +8,10 @@ import numpy as np
 from ...numerics import Array, quiet
 from ...numerics.imports import is_a
 from ...numerics.rules import NONNEGATIVE, NUMBER, require
-from ...updates.sampling.groups import labelled
 from .arguments import batch, checked
 from .containers import as_numbers
 from .kinds import Container
-from .labels import Labels, naming
+from .labels import Labels, labelled, naming
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -10,7 +10,7 @@ from ...families.multinomial import Shares
 from ...families.table import Hypotheses
 from ...laws.built.mixture import parts_of
 from ...laws.foreign.external import as_prior
-from ...laws.formulas.dirichlet import Dirichlet, Table
+from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.joint import Joint
 from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
@@ -22,7 +22,7 @@ from ..distributions.priors import as_held_prior
 from ..inputs.arguments import checked
 from ..inputs.categories import by_category
 from ..inputs.containers import as_numbers
-from ..inputs.kinds import Foreign, Prior
+from ..inputs.kinds import Foreign, Prior, Table
 from ..inputs.labels import Labels
 from .model import Model
 

@@ -10,7 +10,6 @@ from ...families.capabilities import OneStatistic, Summarised
 from ...families.categories import Categorical
 from ...families.family import Family
 from ...laws.foreign.external import as_prior
-from ...laws.formulas.dirichlet import Table
 from ...numerics import Array, quiet, scalar
 from ...numerics.batches import numbered
 from ...numerics.functions import UserFunction
@@ -25,9 +24,9 @@ from ...verbs.planning.sample_size import sample_size
 from ...verbs.planning.study import Study
 from ...verbs.planning.worth import prior_ess
 from ...verbs.prediction import predict_before
-from ...verbs.pymc_checks.estimation import Data
 from ..distributions.distribution import Distribution, held
 from ..fits.chunked import is_lazy
+from ..fits.data import Data
 from ..fits.exact import ExactFit
 from ..fits.lazy import LazyFit
 from ..fits.of_model import predictive_of
@@ -40,7 +39,7 @@ from ..inputs.arguments import (
     require_plain_meaning,
     single,
 )
-from ..inputs.kinds import Answer, Container, Foreign, Hypothesis, Prior, PsiLike
+from ..inputs.kinds import Answer, Container, Foreign, Hypothesis, Prior, PsiLike, Table
 from ..inputs.labels import Labels, dress, join, naming
 from ..inputs.observations import Observations, read
 from ..results.planning import Bias, Power, Risk, SampleSize

@@ -20,15 +20,16 @@ from ...updates.choose import choose
 from ..distributions import priors
 from ..distributions.distribution import Distribution, held
 from ..distributions.priors import as_held_prior
+from ..fits.data import Data
 from ..inputs.arguments import pair
 from ..inputs.formulas.design import Design
 from ..inputs.formulas.formula import Formula, parse
 from ..inputs.kinds import Container, Foreign, Prior, Table
-from ..inputs.labels import Labels
+from ..inputs.labels import Labels, labelled
 from ..inputs.observations import Observations
 from ..results.shown import Card
 from .by_name import read_prior
-from .model import Data, Model
+from .model import Model
 
 _NO_ROWS = "at must be a table of the new rows, but at=None. Pass at=frame."
 

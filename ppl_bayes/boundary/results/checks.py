@@ -72,7 +72,7 @@ class Check(Result, Plotted):
             return f"p = {brief(np.ravel(self.p_value), digits=3)}"
         p, error = float(self.p_value), float(self.mcse)
         if 0 < p < 0.01 and error > 0.99 * p:  # next to no draw was as extreme
-            return f"p ≤ {number(p + 2 * error, digits=1)}, beyond what the draws resolve"
+            return f"p < {number(p + 2 * error, digits=1)}, beyond what the draws resolve"
         return "" if self.passed is None else f"p = {chance(p, error)}"
 
     def sentence(self) -> str:

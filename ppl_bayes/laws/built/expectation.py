@@ -78,9 +78,10 @@ class Growth(Batched):
         """On each side, the trend of the function's log before it overflows, and its sign."""
         found = []
         for u in self._ladders:
-            values = self.function(u)
-            last = np.append(np.isfinite(values), False).argmin() - 1
-            distance = (u[max(last, 0)] - self.law.bulk()[0]) * 0.9 ** np.arange(4)
+            for _ in range(3):
+                last = max(np.append(np.isfinite(self.function(u)), False).argmin() - 1, 0)
+                u = np.linspace(u[last], u[min(last + 1, len(u) - 1)], 33)
+            distance = (u[0] - self.law.bulk()[0]) * 0.97 ** np.arange(4)
             near = self.function(self.law.bulk()[0] + distance)
             trend = Trend.through(np.log(np.abs(distance)), np.log(np.abs(near)), tolerance=0.5)
             found.append((trend, np.sign(near[0])))

@@ -179,7 +179,7 @@ class Paired(Dear):
             flipped = isinstance(way, Quotient) & (w < 0)
             return log_weight + np.log(np.where(flipped, tails[1 - side], tails[side]))
 
-        knots = np.fmax(rows_of([*way.places(*marks, d), np.array([-np.inf, np.inf])]), -np.inf)
+        knots = np.fmax(rows_of([*way.places(marks[0], marks[1], d), np.array([-np.inf, np.inf])]), -np.inf)
         centre, spread = (np.broadcast_to(v, shape).flat[members] for v in b.bulk())
         logs = integrate(
             log_f, Warp(-np.inf, np.inf, centre, spread), np.clip(knots.T, -_EDGE, _EDGE)

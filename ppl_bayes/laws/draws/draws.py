@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
+from typing import Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -14,13 +14,10 @@ from ...numerics.estimate import Estimate
 from ...numerics.quadrature import Integrand
 from ..formulas.finite import Finite
 from ..level_sets.region import EQUAL_TAILED, HPD, Region
-from ..univariate import Univariate
+from ..univariate import Parts, Univariate
 from .heavy_tails import NO_MEAN, Unresolved, no_variance, tail_index, too_heavy
 from .ranking import noisy_p_value, simulated_p_value
 from .tally import HUGE, LabelTally, Near, Tally
-
-if TYPE_CHECKING:
-    pass
 
 _ABOVE_ANY_DENSITY = 2000.0
 
@@ -129,21 +126,21 @@ class Draws(Univariate):
         return self.tally.near(self.tally.values)
 
     @cached_property
-    def _split(self) -> tuple[Finite | None, Array, Univariate | None]:
+    def _split(self) -> Parts:
         if self.labelled:
-            return self._labels_law, np.inf, None
+            return Parts(self._labels_law, np.inf, None)
         tally = self.tally
         listed = tally.listed | (not tally.pieces or (tally.step > 0 and not self.integer))
         if not listed.any():
-            return None, -np.inf, self
+            return Parts(None, -np.inf, self)
         atoms = Finite.weighted(tally.values[listed], np.log(tally.counts[listed]))
         if listed.all():
-            return atoms, np.inf, None
+            return Parts(atoms, np.inf, None)
         rest = np.repeat(tally.values[~listed], tally.counts[~listed])
         odds = np.log(tally.counts[listed].sum() / len(rest))
-        return atoms, odds, _Continuous(rest, self.bounds, np.empty(0), self)
+        return Parts(atoms, odds, _Continuous(rest, self.bounds, np.empty(0), self))
 
-    def parts(self) -> tuple[Finite | None, Array, Univariate | None]:
+    def parts(self) -> Parts:
         return self._split
 
     @property
@@ -250,7 +247,7 @@ class Draws(Univariate):
             return too_heavy("an expected loss", index)
         return self._average(losses)
 
-    def log_expect(self, log_f: Integrand, count: int, hints: Array = None) -> Array:
+    def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         values = self.values.ravel()
         return Finite.weighted(values, np.zeros(len(values))).log_expect(log_f, count)
 
@@ -363,8 +360,8 @@ class _Continuous(Draws):
 
     whole: Draws
 
-    def parts(self) -> tuple[None, Array, Univariate]:
-        return None, -np.inf, self
+    def parts(self) -> Parts:
+        return Parts(None, -np.inf, self)
 
     def logpdf(self, x: Array) -> Array:
         return self.whole.tally.smooth(x).log + np.log(self.whole.values.size / self.values.size)

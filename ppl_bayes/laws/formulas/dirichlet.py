@@ -69,7 +69,7 @@ class Dirichlet(Assembled):
         return f"Dirichlet({{{', '.join(pairs)}}})"
 
 
-class Table(Joint):
+class CategoryCounts(Joint):
     """A law on the counts of ``n`` outcomes in several categories."""
 
     n: Array
@@ -111,7 +111,7 @@ class Table(Joint):
         return tables.astype(float)
 
 
-class Multinomial(Table):
+class Multinomial(CategoryCounts):
     """The counts when ``weights`` are the categories' probabilities."""
 
     def _count(self, n: Array, weight: Array, rest: Array) -> Univariate:
@@ -121,7 +121,7 @@ class Multinomial(Table):
         return rng.multinomial(np.int64(self.n), self.weights, shape).astype(float)
 
 
-class DirichletMultinomial(Table):
+class DirichletMultinomial(CategoryCounts):
     """The counts when the categories' probabilities are Dirichlet(weights)."""
 
     def _count(self, n: Array, weight: Array, rest: Array) -> Univariate:

@@ -36,7 +36,7 @@ class Angles(Chains):
         return self._unrolled.std()
 
     def _median(self) -> Array:
-        median = self._unrolled._median()
+        median = self._unrolled.median()
         return Estimate(wrap(median), median.mcse)
 
     def deviation(self) -> Array:

@@ -68,7 +68,7 @@ def prior_groups(model: pm.Model, predictive: bool, rng: Generator) -> dict[str,
             stacklevel=3,
         )
     return {
-        name: labelled(model, {v.name: draws[v.name][None] for v in group})
+        name: as_dataset(model, {v.name: draws[v.name][None] for v in group})
         for name, group in members.items()
     }
 
@@ -76,10 +76,10 @@ def prior_groups(model: pm.Model, predictive: bool, rng: Generator) -> dict[str,
 def data_groups(model: pm.Model) -> dict[str, xr.Dataset]:
     """Give the groups ``observed_data`` and ``constant_data``, where the model has any."""
     found = {"observed_data": observed_data(model), "constant_data": find_constants(model)}
-    return {name: labelled(model, x, ()).copy(deep=True) for name, x in found.items() if x}
+    return {name: as_dataset(model, x, ()).copy(deep=True) for name, x in found.items() if x}
 
 
-def labelled(
+def as_dataset(
     model: pm.Model, values: Mapping[str, Array], leading: tuple[str, ...] = ("chain", "draw")
 ) -> xr.Dataset:
     """Give arrays the dimensions and labels that their variables have in the model."""

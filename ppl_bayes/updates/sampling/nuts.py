@@ -199,7 +199,7 @@ def run_nuts(
         # Steps are so cheap that keeping every other draw gives a larger effective size for
         # little. nutpie's mindepth would too, but it biases the draws from a skewed posterior.
         tree = run_nutpie(
-            compiled, seed=int(rng.integers(2**63)), **{**options, "draws": 2 * options["draws"]}
+            compiled, rng, **{**options, "draws": 2 * options["draws"]}
         )
     except AttributeError as error:
         raise TypeError(

@@ -24,7 +24,7 @@ from ...updates.sampling.adoption import observed_data, require_simulable
 from ...updates.sampling.forward import Simulator
 from ...updates.sampling.structure import Roles, find_roles
 from ...updates.sampling.transforms import bounds, is_angle
-from .estimation import Data, Estimator
+from .estimation import DataSets, Estimator
 from .surprise import DistanceRanking
 
 FEWEST = 20  # replicates from which a p-value is given
@@ -94,7 +94,7 @@ class PriorCheck:
         self._elements = sum(values.size for values in data) + 4 * self._estimator.size
         self._scored = self._exponential_family()
 
-    def rank(self, data: Data, draws: int) -> list[dict[str, Discrepancy]]:
+    def rank(self, data: DataSets, draws: int) -> list[dict[str, Discrepancy]]:
         """Rank each data set among one fresh set of `draws` replicates."""
         replicates = self._summarise_replicates(draws)
         failed = draws - len(replicates)
@@ -169,10 +169,10 @@ class PriorCheck:
         pairs = np.concatenate(scores, axis=-1)
         return [i for i, pair in zip(scalars, pairs, strict=True) if _is_affine(pair)]
 
-    def _score(self, x: Array, data: Data, index: int, at: float = 0) -> Array:
+    def _score(self, x: Array, data: DataSets, index: int, at: float = 0) -> Array:
         return self._estimator.score(x, data, self._estimator.spans[index].start, at)
 
-    def _summarise(self, data: Data, fit: bool = True) -> Array:
+    def _summarise(self, data: DataSets, fit: bool = True) -> Array:
         """Give a row for each data set: its best point, then its sufficient statistics."""
         x = self._estimator.fit(data) if fit else np.zeros((len(data[0]), 1))
         rows = np.column_stack([x, *(self._score(x, data, index) for index in self._scored)])
@@ -191,7 +191,7 @@ class PriorCheck:
         wanted = min(most, budget // self._elements) if self._scored else 0
         return self._summarise_replicates(wanted - draws, fit)
 
-    def _batches(self, draws: int) -> Iterator[Data]:
+    def _batches(self, draws: int) -> Iterator[DataSets]:
         size = graphs.batch_size(self._elements)
         for start in progress_bar(range(0, draws, size), "Prior predictive replicates"):
             if data := self.simulate(min(size, draws - start)):

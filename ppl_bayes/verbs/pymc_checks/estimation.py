@@ -23,8 +23,8 @@ from ...updates.sampling.structure import Roles
 from ...updates.sampling.transforms import is_angle
 from .likelihood import compile_likelihood, likelihood_transforms
 
-type Data = Sequence[Array]  # for each observed variable, data sets on the first axis
-type LogLikelihood = Callable[[Array, Data], tuple[Array, Array]]
+type DataSets = Sequence[Array]  # for each observed variable, data sets on the first axis
+type LogLikelihood = Callable[[Array, DataSets], tuple[Array, Array]]
 
 _PILOT = 400  # prior draws that set the units of each coordinate
 _PULL = 0.02  # weight of log(1 + x**2), which keeps an estimate finite under separation
@@ -45,7 +45,7 @@ class Estimator:
         The number of coordinates.
     """
 
-    def __init__(self, model: pm.Model, roles: Roles, data: Data, rng: Generator):
+    def __init__(self, model: pm.Model, roles: Roles, data: DataSets, rng: Generator):
         transforms = likelihood_transforms(model, roles, rng)
         pilot = Simulator(model, [_unconstrain(*pair) for pair in transforms.items()], rng)(_PILOT)
         require_some(pilot)
@@ -81,7 +81,7 @@ class Estimator:
         self._log_density, self._constrain = compile_likelihood(model, roles, transforms, shapes)
 
     @np.errstate(all="ignore")
-    def fit(self, data: Data) -> Array:
+    def fit(self, data: DataSets) -> Array:
         """Give the best point for each data set; nan where its likelihood is not finite."""
         marginal = self._bound if self._signs.size else self._evaluate
         x = np.empty((len(data[0]), self.size))
@@ -99,7 +99,7 @@ class Estimator:
             x, value = minimize(objective, x, self._blocks, self.reach, tolerance)
         return np.where(np.isfinite(value)[:, None], x, np.nan)
 
-    def _start_unpooled(self, x: Array, data: Data) -> None:
+    def _start_unpooled(self, x: Array, data: DataSets) -> None:
         """Fit the effects with no pooling, then their hyperparameters to them, in place.
 
         Under a prior whose scale is far too small the marginal likelihood is flat, and gives no
@@ -115,7 +115,7 @@ class Estimator:
     def _fit_some(
         self,
         point: Array,
-        data: Data,
+        data: DataSets,
         variables: Collection[TensorVariable],
         weight: float,
         tolerance: float,
@@ -138,18 +138,18 @@ class Estimator:
         return self._constrain(self.centre + self.spread * x[:, : self._latent.stop])
 
     @np.errstate(all="ignore")
-    def score(self, x: Array, data: Data, coordinate: int, at: float) -> Array:
+    def score(self, x: Array, data: DataSets, coordinate: int, at: float) -> Array:
         """Give the log likelihood's slope in one coordinate, when that alone is moved to `at`."""
         moved = x.copy()
         moved[:, coordinate] = at * self._unit[coordinate]
         return self._evaluate(moved, data)[1][:, coordinate]
 
-    def _evaluate(self, x: Array, data: Data, weight: float = 1) -> tuple[Array, Array]:
+    def _evaluate(self, x: Array, data: DataSets, weight: float = 1) -> tuple[Array, Array]:
         weights = np.full(len(x), float(weight))
         value, gradient = self._log_density(self.centre + self.spread * x, weights, *data)
         return value, gradient * self.spread
 
-    def _bound(self, x: Array, data: Data) -> tuple[Array, Array]:
+    def _bound(self, x: Array, data: DataSets) -> tuple[Array, Array]:
         """Give the variational bound on the marginal log likelihood, and its gradient.
 
         The expectation is taken at two opposite points, one standard deviation from the mean.
@@ -164,7 +164,9 @@ class Estimator:
         value = (up + down) / 2 + log_sd.sum(axis=1)
         return value, np.hstack([(up_slope + down_slope) / 2, sd_slope])
 
-    def _objective(self, log_likelihood: LogLikelihood, data: Data, pull: float = 0) -> Objective:
+    def _objective(
+        self, log_likelihood: LogLikelihood, data: DataSets, pull: float = 0
+    ) -> Objective:
         def objective(x: Array, rows: Array) -> tuple[Array, Array]:
             subset = data if len(rows) == len(data[0]) else [values[rows] for values in data]
             value, gradient = log_likelihood(x, subset)

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....numerics.imports import is_a
 from ....numerics.text import show
-from ....updates.sampling.groups import labelled
 from ..containers import as_array, as_column, as_numbers
+from ..labels import labelled
 from ..observations import Observations, read
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ def names_in(name: str, frame: Any) -> list[str]:
 
 
 def _keys(name: str, frame: Any) -> list[object]:
-    if is_a(frame, "pyarrow", "Frame"):
+    if is_a(frame, "pyarrow", "Table"):
         return list(frame.column_names)
     if isinstance(frame, Mapping):
         return list(frame)
