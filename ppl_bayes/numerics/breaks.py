@@ -124,11 +124,12 @@ def _flat_edges(f: Function, x: Array, y: Array, clear: Array, warp: Warp) -> Ar
         points[-1] = beyond
         at = np.maximum((f(points) != level).argmax(axis=0), 1)
         edge, beyond = pick(points, at - 1), pick(points, at)
+    room = 1e-12 * np.abs(edge) + 1e-15 * np.minimum(warp.slope(edge), 1)
+    edge = _simplest(edge - room, edge + room)
     # A function that has only run out of digits leaves its level in steps of one rounding.
     step = side * 1e-3 * _local_scale(edge, warp)
     near, far = f(edge + step / 2), f(edge + step)
     rounded = np.abs(far - level) <= np.where(
         near == far, 1e-13 * np.maximum(np.abs(level), 1), 1e-13 * np.abs(level) + 1e-300
     )
-    room = 1e-12 * np.abs(edge) + 1e-15 * np.minimum(warp.slope(edge), 1)
-    return _simplest(edge - room, edge + room)[~rounded]
+    return edge[~rounded]
