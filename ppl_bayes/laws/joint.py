@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from ..numerics import Array, Shape
 from ..numerics.batches import stack
-from ..numerics.estimate import fixed
+from ..numerics.estimate import estimated, fixed, mcse_of
 from .draws.ranking import simulated_p_value
 from .law import Law
 from .level_sets.ordering import Ordering, Points
@@ -23,7 +23,7 @@ SPREADS: Powers = {"sigma": 1.0, "sigma2": 2.0, "precision": -2.0}
 
 
 class Joint(Law):
-    """A law on vectors. A new one needs ``coordinates``, ``coordinate``, ``logpdf`` and ``draw``."""
+    """A law on vectors. One needs ``coordinates``, ``coordinate``, ``logpdf`` and ``draw``."""
 
     @property
     def coordinates(self) -> tuple[Hashable, ...]:
@@ -38,6 +38,7 @@ class Joint(Law):
     @property
     def names(self) -> tuple[Hashable, ...]:
         """The quantities that have a marginal law: the coordinates, under each of their names."""
+        groups: dict[Hashable, tuple[Hashable, ...]]
         groups = {name: tuple(group) for group in self.powers for name in group}
         return tuple(name for own in self.coordinates for name in groups.get(own, (own,)))
 
@@ -77,7 +78,8 @@ class Joint(Law):
             rows = np.broadcast_to(x, (*shape, x.shape[-1])).reshape(-1, x.shape[-1])
             return stack([self.take(shape, i).p_value(row) for i, row in enumerate(rows)], shape)
         if (points := self.listing()) is None:
-            return simulated_p_value(self.logpdf(self.draw((DRAWS,), fixed())), self.logpdf(x))
+            p = simulated_p_value(self.logpdf(self.draw((DRAWS,), fixed())), self.logpdf(x))
+            return estimated(p, mcse_of(p))
         logs = self.logpdf(points)
         return Ordering(points=Points(points, np.exp(logs), logs)).at_most(self.logpdf(x))
 

@@ -43,8 +43,7 @@ class Law(Batched):
 
     def __repr__(self) -> str:
         """Give the call that makes this law."""
-        held = ((name, getattr(self, name)) for name in self.__match_args__)
-        listed = (f"{k}={v if isinstance(v, Law) else brief(v)}" for k, v in held)
+        listed = (f"{k}={v if isinstance(v, Law) else brief(v)}" for k, v in self.fields.items())
         return f"{type(self).__name__}({', '.join(listed)})"
 
 
@@ -62,7 +61,7 @@ class Improper(Law):
             "one, or ask only about the posterior."
         )
 
-    logpdf = draw = p_value = centre = refuse
+    logpdf = draw = p_value = centre = refuse  # type: ignore[assignment]
 
     def __repr__(self) -> str:
         """Give the word that stands for it."""

@@ -127,7 +127,7 @@ class Univariate(Law):
         hidden = np.isfinite(link.lower) * below[0] + np.isfinite(link.upper) * beyond[1]
         return bool(np.any(hidden > 1e-12))
 
-    def inside(self) -> tuple[Array, Array]:
+    def inside(self) -> Ends:
         """Give the outermost points at which the density can be evaluated."""
         if self.integer:
             return self.support[0], np.minimum(self.support[1], 1e130)
@@ -209,12 +209,14 @@ class Univariate(Law):
         for i in np.flatnonzero((prob < 1e-280) & (a < b) & (not self.integer)):
             law = self.take(log.shape, i)
             knots = np.clip(np.append(law.knots, [a.flat[i], b.flat[i]]), a.flat[i], b.flat[i])
-            log.flat[i] = law.log_integrals(lambda *_: 0.0, knots[None])[0]
+            log.flat[i] = law.log_integrals(lambda *_: scalar(0), knots[None])[0]
         return log
 
     def log_outside(self, a: Array, b: Array) -> Array:
         """Give log P(X < a or X > b), for a law with no mass at a or b."""
-        return np.logaddexp(self.log_between(-np.inf, a), self.log_between(b, np.inf))
+        return np.logaddexp(
+            self.log_between(scalar(-np.inf), a), self.log_between(b, scalar(np.inf))
+        )
 
     def among(self, values: Array) -> Array:
         """Give the probability of a set."""
@@ -258,7 +260,7 @@ class Univariate(Law):
                 u = np.where(short, side * np.minimum(side * start + step, side * end), u)
                 step = step * 4
             ends.append(u)
-        u = root(lambda u: shortfall(warp.inverse(u)), *ends)
+        u = root(lambda u: shortfall(warp.inverse(u)), ends[0], ends[1])
         # A quantile beyond the last point that can be evaluated is lost in the support's end.
         x = np.where(u == warp.forward(low), self.support[0], warp.inverse(u))
         return np.where(u == warp.forward(high), self.support[1], x)[()]
@@ -363,7 +365,7 @@ class Univariate(Law):
         return rows_of([np.array([self.link.lower, self.link.upper]), grid[::4]])
 
     def log_integrals(self, log_f: Integrand, knots: Array) -> Array:
-        """Integrate against the density, between each row's knots. The rows cycle over the batch."""
+        """Integrate against the density, between each row's knots. Rows cycle over the batch."""
         shape = self.batch_shape
         members = np.arange(len(knots)) % prod(shape)
 
@@ -381,7 +383,8 @@ class Univariate(Law):
     def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         """Give log E exp(log_f(X, i)) for each i below ``count``.
 
-        For a batch of continuous laws, i cycles over the members. A row of ``hints`` lists points where that integrand changes quickly.
+        For a batch of continuous laws, i cycles over the members. A row of ``hints`` lists points
+        where that integrand changes quickly.
         """
         if self.integer:
             values, weights = self.nodes(20_000)
@@ -415,7 +418,8 @@ class Univariate(Law):
             low, high = self.ppf(special.ndtr(-reach)), self.isf(special.ndtr(-reach))
             warp = Warp(self.support[0] - 1.0, self.support[1] + 1.0)
             steps = warp.inverse(np.linspace(warp.forward(low), warp.forward(high), size))
-            edges = np.arange(low, high + 1) if high - low < size else np.unique(np.round(steps))
+            edges = np.unique(np.round(steps))
+            edges = low + np.arange(int(high - low) + 1) if high - low < size else edges
             edges = np.append(edges, edges[-1] + 1)
             middle = (edges[:-1] + edges[1:] - 1) / 2
             values, others = np.floor(middle), np.ceil(middle)

@@ -18,3 +18,6 @@ quiet = np.errstate(all="ignore")
 
 scalar = cast("Callable[[Numbers], Array]", np.float64)
 """Gives a number as the batch of shape ``()``, whose arithmetic overflows as an array's does."""
+
+ALL, NONE = np.array(True), np.array(False)
+"""Flags that are the same for every member of a batch."""

@@ -12,6 +12,9 @@ from . import Array, Shape
 
 MEMBERS_AT_ONCE = 8192  # so that the working arrays stay in the cache
 
+type Positions = Array | int | np.intp
+"""Members of a batch, numbered as if it were flat."""
+
 
 def pick(rows: Array, index: Array) -> Array:
     """Give ``rows[index]`` along the first axis, separately for each member of the batch."""
@@ -66,7 +69,8 @@ class Summary(Protocol):
     Every field starts with the batch's axes, and all zeros stand for no data.
     """
 
-    _fields: ClassVar[tuple[str, ...]]
+    @property
+    def _fields(self) -> tuple[str, ...]: ...
 
     @property
     def n(self) -> Array:
@@ -87,7 +91,7 @@ def spread[S: Summary](summary: S, shape: Shape) -> S:
     return rebuilt(summary, (np.broadcast_to(f, shape + np.shape(f)[axes:]) for f in summary))
 
 
-def select[S: Summary](summary: S, shape: Shape, positions: Array | int) -> S:
+def select[S: Summary](summary: S, shape: Shape, positions: Positions) -> S:
     """Take members of a batch of summaries, broadcast to ``shape``, by their flat positions."""
     index = np.unravel_index(positions, shape) if shape else ()
     return rebuilt(summary, (field[index] for field in spread(summary, shape)))
@@ -100,13 +104,18 @@ class Batched:
     __match_args__: ClassVar[tuple[str, ...]]
     event_axes: ClassVar[dict[str, int]] = {}
     """For a field that holds a vector or a matrix for each member, its number of such axes."""
-    shared: ClassVar[tuple[str, ...]] = ()
+    shared: ClassVar[Sequence[str]] = ()
     """The array fields that belong to the whole batch."""
 
     def __init_subclass__(cls) -> None:
         """Make the subclass a frozen dataclass."""
         super().__init_subclass__()
         dataclass(frozen=True, eq=False, repr=False)(cls)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """What it was made from, by name."""
+        return {name: getattr(self, name) for name in self.__match_args__}
 
     @cached_property
     def batch_shape(self) -> Shape:
@@ -118,7 +127,7 @@ class Batched:
         }
         return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
 
-    def take(self, shape: Shape, positions: Array | int) -> Self:
+    def take(self, shape: Shape, positions: Positions) -> Self:
         """Select members of the batch, once broadcast to ``shape``, by their flat positions."""
         if not self.batch_shape:
             return self
@@ -133,13 +142,10 @@ class Batched:
                 return select(cast("Summary", value), shape, positions)
             return tuple(map(taken, value)) if type(value) is tuple else value
 
-        held = ((name, getattr(self, name)) for name in self.__match_args__)
-        return type(self)(
-            *(
-                v if name in self.shared else taken(v, self.event_axes.get(name, 0))
-                for name, v in held
-            )
-        )
+        held = self.fields
+        for name in held.keys() - self.shared:
+            held[name] = taken(held[name], self.event_axes.get(name, 0))
+        return type(self)(**held)
 
     def spread(self, shape: Shape) -> Self:
         """Broadcast a batch to a larger one. One member stands for any batch as it is."""

@@ -54,7 +54,7 @@ def climb(f: Field, start: Array, scale: Array, owner: Array) -> Peaks:
 
     The coordinates are whitened again at each step, so the differences suit any units.
     """
-    count, size = start.shape
+    size = start.shape[1]
     unit = np.eye(size)
     pairs = [(i, j) for i in range(size) for j in range(i)]
     diagonal = np.array([unit[i] + unit[j] for i, j in pairs]).reshape(-1, size)

@@ -1,6 +1,6 @@
 """Simulated numbers, which carry their Monte Carlo error."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -18,6 +18,11 @@ class Estimate(float):
         self = super().__new__(cls, value)
         self.mcse = float(mcse)
         return self
+
+
+def estimated(value: Numbers, mcse: Numbers) -> Array:
+    """Give an ``Estimate`` where a law's answer is due, as the batch of shape ``()``."""
+    return cast("Array", Estimate(value, mcse))
 
 
 def mcse_of(value: object) -> float:

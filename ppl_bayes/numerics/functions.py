@@ -133,7 +133,7 @@ class Elementwise(Portable):
             )
         return _plain(np.array(each).reshape(shape))
 
-    def _one(self, values: Sequence[Array], index: tuple[int | np.intp, ...]) -> object:
+    def _one(self, values: Sequence[Array], index: tuple[int | np.intp, ...]) -> Any:
         try:
             return self._call([v[index] for v in values])
         except ArithmeticError:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from . import Array, Function, Numbers
+from . import Array, Function, scalar
 from .batches import lead, pick
 
 
-def root(f: Function, low: Numbers, high: Numbers, noise: float = 0.0) -> Array:
+def root(f: Function, low: Array, high: Array, noise: float = 0.0) -> Array:
     """Find where ``f`` changes sign; without a change, give the end that is nearer to one.
 
     ``f`` maps an array of the brackets' shape to the same shape. A value within ``noise`` is 0.
@@ -24,8 +24,8 @@ def root(f: Function, low: Numbers, high: Numbers, noise: float = 0.0) -> Array:
     if not crosses.any():
         return nearer[()]
     if low.ndim == 0:  # brentq is 50 times quicker than find_root on one number
-        found = optimize.brentq(lambda x: tame(np.float64(x)), low, high, xtol=1e-15, maxiter=500)
-        return np.float64(found)
+        found = optimize.brentq(lambda x: tame(scalar(x)), low, high, xtol=1e-15, maxiter=500)
+        return scalar(found)
 
     from scipy.optimize.elementwise import find_root
 

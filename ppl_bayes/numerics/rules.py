@@ -58,9 +58,13 @@ class BadMember(ValueError):
         return f"{self.fault}{where}. {self.remedy}"
 
 
+def _everywhere(ok: Array | bool) -> bool:
+    return bool(ok.all() if isinstance(ok, np.ndarray) else ok)
+
+
 def require(ok: Array | bool, message: str, remedy: str, /, **values: Numbers) -> None:
     """Refuse the first member of a batch that breaks a rule, showing its values."""
-    if ok is True or ok is np.True_ or np.all(ok):
+    if _everywhere(ok):
         return
     shape = np.shape(ok)
     index = tuple(map(int, np.unravel_index(np.argmin(ok), shape)))
@@ -71,7 +75,7 @@ def require(ok: Array | bool, message: str, remedy: str, /, **values: Numbers) -
 def enforce(name: str, array: Array, rule: Rule) -> None:
     """Refuse numbers that break a rule."""
     ok = rule.test(array)
-    if ok is not np.True_ and not np.all(ok):
+    if not _everywhere(ok):
         present = ok | ~np.isnan(array)
         require(present, f"{name} must not be missing", NUMBER.remedy, **{name: array})
         require(ok, f"{name} must be {rule.text}", rule.remedy, **{name: array})

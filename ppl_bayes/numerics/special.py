@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from . import Array, Shape
+from . import Array, Numbers, Shape
 
 LOG_2PI = float(np.log(2 * np.pi))
 
@@ -89,7 +89,7 @@ def gamma_height(shape: Array) -> Array:
     return -(np.log(shape) + LOG_2PI) / 2 - stirling_error(shape)
 
 
-def log_rising(a: Array, k: Array) -> Array:
+def log_rising(a: Array, k: Numbers) -> Array:
     """Give log Γ(a + k) - log Γ(a), for a + k > 0."""
     remainder = stirling_error(a + k) - stirling_error(a)
     return (a - 0.5) * np.log1p(k / a) + k * np.log(a + k) - k + remainder

@@ -33,7 +33,7 @@ def number(value: object, spread: Numbers = 0.0, digits: int = 3) -> str:
 def typed(value: Numbers) -> str:
     """Write a number that the user gave: in full, unless it is a recurring decimal."""
     full = number(value, digits=13)
-    return full if float(full) == value else number(value, spread=min(abs(value), 1) / 50)
+    return full if float(full) == value else number(value, spread=np.minimum(np.abs(value), 1) / 50)
 
 
 def measured(value: object, mcse: float, spread: Numbers = 0.0) -> str:
@@ -62,8 +62,8 @@ def span(lower: Numbers, upper: Numbers) -> str:
 
 def brief(values: Numbers | Sequence[float], digits: int = 6) -> str:
     """Write a number or an array on one line, cutting a long one short."""
-    if np.ndim(values) == 0:
-        return number(np.asarray(values)[()], digits=digits)
+    if not (values := np.asarray(values)).ndim:
+        return number(values[()], digits=digits)
     cut = len(values) > 6
     items = [brief(v, digits) for v in ([*values[:3], values[-1]] if cut else values)]
     return f"[{', '.join([*items[:3], '…', items[3]] if cut else items)}]"

@@ -25,7 +25,7 @@ class Trend(NamedTuple):
 
     @classmethod
     def through(cls, w: Array, values: Array, tolerance: float = 1e-4) -> Self:
-        """Fit the first three of four even steps inward. Unless the fourth agrees, the trend is nan."""
+        """Fit three of four even steps inward. Unless the fourth agrees, the trend is nan."""
         step, (first, second, third) = w[0] - w[1], -np.diff(values)
         if np.abs([first, second]).max() <= 1e-13 * abs(values[0]):
             return cls(w[0], values[0], 0.0)

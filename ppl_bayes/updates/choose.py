@@ -30,9 +30,7 @@ def choose(likelihood: Likelihood[Any], prior: Law) -> Update[Any, Any]:
     if isinstance(prior, Univariate) and len(likelihood.space.headline) == 1:
         return BySum(likelihood, prior) if isinstance(prior, Finite) else OnLine(likelihood, prior)
     if not (isinstance(prior, OnLinks | LinearNormal) and prior.names == likelihood.space.names):
-        raise TypeError(
-            f"prior must be {_options(likelihood)}, but it is {prior!r}. See the models' table in the manual."
-        )
+        raise TypeError(f"prior must be {_options(likelihood)}, but it is {prior!r}. Pass one.")
     if isinstance(likelihood, NormalErrors) and (linear := as_linear(prior)):
         return ThroughSpread(
             likelihood, linear, choose(SpreadLikelihood(str(linear.order[-1])), linear.spread_law)

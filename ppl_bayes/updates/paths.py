@@ -85,13 +85,13 @@ class Paths:
         )
         if (share := np.mean(~alike)) > 0.002:
             raise Unsure(
-                f"psi must not depend on values beyond floating point, but {self.psi.name} does in "
-                f"{share:.0%} of the draws from {self.law!r}. Use a less vague prior, or a function "
-                "of one parameter."
+                f"psi must not depend on values beyond floating point, but {self.psi.name} does "
+                f"in {share:.0%} of the draws from {self.law!r}. Use a less vague prior, or a "
+                "function of one parameter."
             )
 
     def infinity(self, f: Function, order: float) -> float:
-        """Give what the mean of f(psi) to a power is if it diverges along some path; otherwise 0."""
+        """Give the mean of f(psi) to a power if it diverges along some path. Otherwise 0."""
         found, sources = 0.0, self.law.sources
         starts = self.draw((4,), fixed(3))
         for index, k in product(self.moving, range(4)):
@@ -163,7 +163,7 @@ class FunctionDraws(Draws):
     @classmethod
     def following(cls, law: Draws, paths: Sequence[Paths]) -> Self:
         """Give draws their paths."""
-        return cls(*(getattr(law, name) for name in Draws.__match_args__), paths)
+        return cls(**law.fields, paths=paths)
 
     def _infinity(self, f: Function = np.asarray, order: float = 1.0) -> Array:
         return scalar(sum(path.infinity(f, order) for path in self.paths))

@@ -110,8 +110,8 @@ class Posterior(ABC):
             self.member(shape, 0).of(psi, 100), Simulated
         ):
             raise ValueError(
-                f"A batch must have at most {_MOST_DRAWS // count:,} members when psi is simulated, "
-                f"but it has {prod(shape):,}. Take it in parts, or chunk it with Dask."
+                f"A batch must have at most {_MOST_DRAWS // count:,} members when psi is "
+                f"simulated, but it has {prod(shape):,}. Take it in parts, or chunk it with Dask."
             )
         return Each.of([self.member(shape, i).of(psi, count) for i in range(prod(shape))], shape)
 

@@ -13,7 +13,7 @@ from ..laws.draws.draws import Simulated
 from ..laws.level_sets.ordering import Line, Ordering
 from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
-from ..numerics import Array, Function, Shape
+from ..numerics import ALL, Array, Function, Shape
 from ..numerics.batches import lead, stack
 from ..numerics.estimate import mcse_of
 from ..numerics.rules import require
@@ -144,7 +144,7 @@ class Belief:
                     if self.link
                     else self.likelihood[1]
                 )
-                line = Line.turning_at(law, self._of_densities, peak, np.True_)
+                line = Line.turning_at(law, self._of_densities, peak, ALL)
             else:
                 link = self.link or self.prior.link
                 grid = law.bounded_grid(link, prior.body())
@@ -179,7 +179,7 @@ class Belief:
         """Measure the evidence for one value."""
         require_in_support(x, self.prior)
         log = self.log_ratio(x)
-        message = f"The ratio must exist at the value, but the prior density is 0 or infinite at {hypothesis}"
+        message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
         require(log < np.inf, message, "Ask about an interval around it.")
         strength = self.ordering.at_most(log)
         if not np.any(listed := self._has_mass(x)):
@@ -237,13 +237,13 @@ def measure(
         if not (belief := belief_of(before, after, psi, count)):
             return None
         if event.is_point:
-            found = belief.at_point(
-                event.lower if event.values is None else event.values[:1].reshape(()), hypothesis
-            )
+            value = event.lower if event.values is None else event.values[:1].reshape(())
+            found = belief.at_point(value, hypothesis)
         else:
             found = belief.of_event(event, hypothesis)
+        method = belief.method
         # Where draws can be had for the asking, a rough strength is worth more of them.
         rough = found.bound or mcse_of(found.strength) > 0.1 * found.strength
         if not (rough and isinstance(after, Known) and len(after.names) <= 10):
             break
-    return found, belief.method
+    return found, method

@@ -63,7 +63,7 @@ def unchecked(family: Family[Any]) -> dict[str, Discrepancy]:
 
 
 def _distance(family: Family[Any], columns: Columns, s: Summary) -> Discrepancy:
-    """Locate Anderson and Darling's distance from the best-fitting law, among its own replicates."""
+    """Locate Anderson and Darling's distance from the best-fitting law, among replicates."""
     x, best = columns["data"], family.estimate(s)
     if (
         len(x) < len(family.parameters) + 3

@@ -11,9 +11,9 @@ from ..laws.built.expectation import expectation
 from ..laws.draws.draws import Simulated
 from ..laws.draws.heavy_tails import Unresolved
 from ..laws.univariate import Univariate
-from ..numerics import Array, Function
+from ..numerics import Array, Function, scalar
 from ..numerics.batches import objects
-from ..numerics.estimate import Estimate, mcse_of
+from ..numerics.estimate import Estimate, estimated, mcse_of
 from ..numerics.functions import Elementwise, UserFunction
 from ..numerics.rules import Unsure, one_of
 from ..numerics.text import show
@@ -89,7 +89,9 @@ class Loss:
         """Give the best action and its risk; with less care and more speed unless ``precise``."""
         if self.closed and self.name == "quadratic":
             std = law.std()
-            return law.mean(), Estimate(std**2, 2 * std * std.mcse) if mcse_of(std) else std**2
+            if isinstance(std, Unresolved):
+                return law.mean(), std
+            return law.mean(), estimated(std**2, 2 * std * mcse_of(std)) if mcse_of(std) else std**2
         if self.closed:
             return law.median(), law.deviation()
         values, weights = law.nodes(400)
@@ -123,7 +125,7 @@ class Loss:
         return (action if np.isfinite(least) else np.nan), least
 
     def _average(self, values: Array, action: Array) -> Array:
-        return self.of(action)(values).mean()
+        return scalar(self.of(action)(values).mean())
 
     def _least(self, risks: Sequence[Array] | Array, options: Array) -> int:
         if unresolved := [risk for risk in risks if isinstance(risk, Unresolved)]:
@@ -135,8 +137,8 @@ class Loss:
             )
         if len(options) > 1 and np.min(risks) == np.inf:
             raise ValueError(
-                "loss must give some action a finite risk, but its average is infinite for all. The "
-                "posterior's tail is too heavy for it: use a loss that grows more slowly."
+                "loss must give some action a finite risk, but its average is infinite for all. "
+                "The posterior's tail is too heavy for it: use a loss that grows more slowly."
             )
         return int(np.argmin(risks))
 

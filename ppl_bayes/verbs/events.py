@@ -6,7 +6,8 @@ import numpy as np
 
 from ..laws.formulas.finite import Finite
 from ..laws.univariate import Univariate
-from ..numerics import Array, Shape, scalar
+from ..numerics import ALL, Array, Shape, scalar
+from ..numerics.batches import Positions
 from ..numerics.estimate import mcse_of
 from ..numerics.rules import require
 from ..numerics.text import show, typed
@@ -23,7 +24,7 @@ class Event:
     values: Array | None = None
     is_point: bool = False
 
-    def taken(self, shape: Shape, positions: Array | int) -> "Event":
+    def taken(self, shape: Shape, positions: Positions) -> "Event":
         """Select members of a batch."""
         a, b = (
             np.broadcast_to(end, shape).flat[positions] if np.ndim(end) else end
@@ -72,10 +73,11 @@ def test(
     before, after = event.prob(prior) if prior else scalar(np.nan), event.prob(posterior)
     possible = (before > 0) | (after > 0)
     if not np.all(possible) and not event.is_point:
-        possible = not prior or mcse_of(before) > 0 or event.logs(prior)[0] > -np.inf
+        possible = event.logs(prior)[0] > -np.inf if prior and not mcse_of(before) else ALL
     require(
         possible,
-        f"A tested hypothesis must have positive prior probability, but {event.about(name)} has none",
+        "A tested hypothesis must have positive prior probability, but "
+        f"{event.about(name)} has none",
         "It would be rejected whatever the data. Use evidence(), or a prior with a point mass.",
     )
     return before, after

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..laws.draws.draws import Simulated
 from ..laws.univariate import Univariate
-from ..numerics import Array
+from ..numerics import Array, Numbers
 from ..numerics.rules import require
 from ..numerics.text import show, span
 
@@ -24,13 +24,13 @@ class Measure(NamedTuple):
     ratio's error. ``mass`` is the posterior probability of a point that has one.
     """
 
-    log_ratio: Array
-    strength: Array
-    bayes_factor: Array
+    log_ratio: Numbers
+    strength: Numbers
+    bayes_factor: Numbers
     bound: Bound = None
     mcse: float = 0.0
     factor_is_least: bool = False
-    mass: Array | None = None
+    mass: Numbers | None = None
 
 
 def require_in_support(value: Array, prior: Univariate) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from ..families.family import Family
 from ..laws.built.compound import Compound, SampledCompound
 from ..laws.built.each import Each
-from ..laws.built.mixture import mix
+from ..laws.built.mixture import from_parts, mix
 from ..laws.draws.draws import Draws, Simulated
 from ..laws.foreign.external import as_law
 from ..laws.joint import DRAWS
@@ -42,7 +42,7 @@ class Given(Portable):
         else:  # with the draws' axes last, `b[0]` is a vector's first element
             axes = range(np.ndim(values))
             named = {
-                k: np.moveaxis(v[values], axes, [a - len(axes) for a in axes])[()]
+                str(k): np.moveaxis(v[values], axes, [a - len(axes) for a in axes])[()]
                 for k, v in self.draws.items()
             }
         law = as_law("What g returns", self.g(**named, **self.fixed))
@@ -112,7 +112,7 @@ def _averaged(
         if values.dtype != object and given.takes_arrays(values[:: 1 + len(values) // 7]):
             return Compound(law, given, None)
         mixed = mix([given(value) for value in values], np.log(weights))
-        return mixed.parts()[0] if not mixed.parts()[2] else mixed
+        return mixed if mixed.parts().line else from_parts(*mixed.parts())
     named, shape = parameters.draws(DRAWS, fixed())
     count = prod(shape)
     given = Given(
@@ -130,4 +130,4 @@ def one_from_each(laws: list[Univariate]) -> Draws:
     """Draw one value from each law."""
     rng = fixed(1)
     values = [np.asarray(law.draw((), rng)).item() for law in laws]
-    return Draws.of(objects(values) if isinstance(values[0], str) else values)
+    return Draws.of(objects(values) if isinstance(values[0], str) else np.array(values))

@@ -12,8 +12,8 @@ from ..laws.draws.ranking import noisy_p_value
 from ..laws.draws.tally import ENOUGH, Near, at_most
 from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
-from ..numerics import Array
-from ..numerics.estimate import Estimate, mcse_of
+from ..numerics import Array, Numbers
+from ..numerics.estimate import Estimate, estimated, mcse_of
 from .events import Event
 from .measure import CREDIBLE, PLAUSIBLE, Bound, Measure, require_in_support, require_possible
 
@@ -120,7 +120,7 @@ class SimulatedBelief:
         known = (np.minimum(after.count, before.count) >= ENOUGH) & np.isfinite(before.log)
         ratio = np.where(known, np.exp(after.log - before.log), np.nan)
         error = np.sqrt(1 / after.count + 1 / before.count)
-        return ratio if np.ndim(ratio) else Estimate(float(ratio), ratio * error)
+        return ratio if np.ndim(ratio) else estimated(ratio, ratio * error)
 
     def at_point(self, x: Array, hypothesis: str) -> Measure:
         """Measure the evidence for one value."""
@@ -141,7 +141,7 @@ class SimulatedBelief:
         measure = Measure(log, self._strength(x, log, bound), ratio, bound, ratio.mcse)
         if not has_mass:
             return measure
-        event = self.of_event(Event(values=(np.asarray(x).item(),)), hypothesis)
+        event = self.of_event(Event(values=np.reshape(x, 1)), hypothesis)
         return event._replace(strength=measure.strength, mass=event.strength)
 
     def _strength(self, x: Array, log: float, bound: Bound) -> Estimate:
@@ -186,13 +186,15 @@ class SimulatedBelief:
         return Measure(log, strength, factor, bound, _exp(log).mcse, least)
 
 
-def _counted(probs: Sequence[float], sizes: Sequence[float]) -> tuple[list[Near], Array]:
+def _counted(probs: Sequence[Array], sizes: Sequence[float]) -> tuple[list[Near], list[Numbers]]:
     """Give probabilities' logs with the draws behind them, and the logs of their upper limits."""
     counts = np.where(np.isinf(sizes), np.inf, np.multiply(probs, sizes))
-    return list(map(Near, np.log(probs), counts)), np.log(at_most(counts) / sizes)
+    return list(map(Near, np.log(probs), counts)), list(np.log(at_most(counts) / sizes))
 
 
-def _log_ratio(near: Sequence[Near], limits: Array, hypothesis: str) -> tuple[Estimate, Bound]:
+def _log_ratio(
+    near: Sequence[Near], limits: Sequence[Numbers], hypothesis: str
+) -> tuple[Estimate, Bound]:
     """Give the log ratio, or a limit on it. Each argument has the posterior's part first."""
     after, before = near
     match bool(after.count >= ENOUGH), bool(before.count >= ENOUGH):

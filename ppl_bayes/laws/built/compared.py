@@ -183,5 +183,4 @@ def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:
             function = Piecewise.on(partial(way.of, value), b_line)
             assert function
             found.append((function.image(b_line), a_listed + log + b_rest))
-    laws, logs = zip(*found, strict=True)
-    return laws[0] if len(laws) == 1 else mix(laws, logs)
+    return found[0][0] if len(found) == 1 else mix(*zip(*found, strict=True))

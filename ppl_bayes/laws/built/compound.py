@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
 from math import prod
-from typing import Self, cast
+from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,11 +12,11 @@ from scipy import special
 
 from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import Batched, lead, pick, stack
-from ...numerics.estimate import Estimate, fixed, mcse_of
+from ...numerics.estimate import estimated, fixed, mcse_of
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line, Ordering
 from ..level_sets.region import Region
-from ..univariate import Univariate
+from ..univariate import Ends, Univariate
 from .each import Each
 from .expectation import expectation
 
@@ -29,7 +29,7 @@ def _log_tail(side: int, law: Univariate, y: Array) -> Array:
 
 
 class Dear(Univariate):
-    """A law whose every density and tail is an integral, so that draws say roughly where it lies."""
+    """A law whose densities and tails are integrals, so that draws say roughly where it lies."""
 
     noise = 1e-10
     reach = 3.0
@@ -61,8 +61,8 @@ class Dear(Univariate):
 class Compound(Dear):
     """A predictive law with no formula, by a sum or an integral for each point.
 
-    ``given`` maps an array of x to the batch of y's laws, and may itself be a batch. ``hints``, if any, maps y to a row of
-    the x at which p(y | x) jumps or peaks.
+    ``given`` maps an array of x to the batch of y's laws, and may itself be a batch. ``hints``,
+    if any, maps y to a row of the x at which p(y | x) jumps or peaks.
     """
 
     mixing: Univariate
@@ -93,7 +93,7 @@ class Compound(Dear):
         return self._typical.integer
 
     @cached_property
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> Ends:
         if self.batch_shape:
             lower, upper = self.each(lambda law: np.array(law.support))
             return lower, upper
@@ -208,7 +208,7 @@ class SampledCompound(Compound):
         return cls(Finite.weighted(np.arange(count), np.zeros(count)), given, None, effective)
 
     def _estimate(self, value: Array, each: Array) -> Array:
-        return cast("Array", Estimate(value, np.std(each) / np.sqrt(self.effective)))
+        return estimated(value, np.std(each) / np.sqrt(self.effective))
 
     @property
     def mcse(self) -> float:
@@ -226,11 +226,11 @@ class SampledCompound(Compound):
 
     def _shift(self, y: Array) -> float:
         """Give the Monte Carlo error of a quantile at y: that of its tail, over the density."""
-        return float(self.tails(scalar(y))[0].mcse / np.exp(self.logpdf(scalar(y))))
+        return float(mcse_of(self.tails(scalar(y))[0]) / np.exp(self.logpdf(scalar(y))))
 
     def ppf(self, p: Array) -> Array:
         y = super().ppf(p)
-        return y if np.ndim(y) else Estimate(y, self._shift(y))
+        return y if np.ndim(y) else estimated(y, self._shift(y))
 
     def _with_error(self, region: Region) -> Region:
         error = np.nanmax([0.0, self._shift(region.lower), self._shift(region.upper)])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array, Shape
-from ...numerics.batches import objects, stack
+from ...numerics.batches import Positions, objects, stack
 from ..level_sets.region import Region
 from ..univariate import Univariate
 
@@ -36,7 +36,7 @@ class Each(Univariate):
     def mcse(self) -> Array:
         return self.each(lambda law: law.mcse)
 
-    def take(self, shape: Shape, positions: Array | int) -> Any:
+    def take(self, shape: Shape, positions: Positions) -> Any:
         laws = np.broadcast_to(self.laws, shape).flat[positions]
         return Each(laws) if np.ndim(positions) else laws
 

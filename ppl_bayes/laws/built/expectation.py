@@ -70,7 +70,7 @@ class Growth(Batched):
     def _ladders(self) -> list[Array]:
         """Points that double their distance from the bulk, on each side."""
         centre, spread = self.law.bulk()
-        distances = min(max(spread, 1e-15 * abs(centre)), 1.0) * _RUNGS
+        distances = np.minimum(np.maximum(spread, 1e-15 * abs(centre)), 1.0) * _RUNGS
         return [centre + side * distances for side in (-1, 1)]
 
     @cached_property
@@ -79,7 +79,7 @@ class Growth(Batched):
         found = []
         for u in self._ladders:
             for _ in range(3):
-                last = max(np.append(np.isfinite(self.function(u)), False).argmin() - 1, 0)
+                last = max(int(np.append(np.isfinite(self.function(u)), False).argmin()) - 1, 0)
                 u = np.linspace(u[last], u[min(last + 1, len(u) - 1)], 33)
             distance = (u[0] - self.law.bulk()[0]) * 0.97 ** np.arange(4)
             near = self.function(self.law.bulk()[0] + distance)
@@ -116,7 +116,7 @@ class Growth(Batched):
         return np.empty(0) if found is None else found
 
     def infinity(self, order: float = 1.0) -> float:
-        """Give what the mean of the function's power is if it diverges: ±inf or nan; otherwise 0."""
+        """Give the mean of the function's power if it diverges: ±inf or nan. Otherwise 0."""
         law, signs = self.law, set()
         for u in self._ladders:
             # Far out, the function must lose to the density by a margin that rounding cannot make.
@@ -132,7 +132,7 @@ class Growth(Batched):
                 if log_size[outer] > -np.inf and not terms[outer] < terms[inner] - margin:
                     signs.add(sign[outer] ** order)
         for pole, side in product(self.breaks, (-1, 1)):
-            reach = max(abs(pole) * 1e-9, min(law.warp.slope(pole), 1.0) * 1e-12)
+            reach = max(abs(pole) * 1e-9, np.minimum(law.warp.slope(pole), 1.0) * 1e-12)
             u = pole + side * reach * np.array([1.0, 64.0])
             values = self.function(u)
             near, far = order * np.log(np.abs(values)) + np.maximum(law.logpdf(u), -1e4)

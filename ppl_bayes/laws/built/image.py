@@ -42,7 +42,7 @@ class Piecewise(Batched):
 
     @classmethod
     def on(cls, function: Function, *laws: Univariate) -> Self | None:
-        """Cut a function over the range of some laws; None if it has no numbers or no plain shape."""
+        """Cut a function over some laws' range; None if it has no numbers or no plain shape."""
         lines = [line for law in laws if (line := law.parts().line) and not line.integer]
         if not lines:
             return None

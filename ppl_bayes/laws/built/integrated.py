@@ -131,8 +131,8 @@ class Independent(OnLinks, Assembled):
         options = list(map(plain, self.laws))
         if (count := prod(map(len, options))) > _MOST_COMBINATIONS:
             raise ValueError(
-                f"The priors' components and listed values must make at most {_MOST_COMBINATIONS} combinations, "
-                f"but they make {count:,}. Use continuous priors, or fewer mixtures."
+                f"The priors' components and listed values must make at most {_MOST_COMBINATIONS} "
+                f"combinations, but they make {count:,}. Use continuous priors, or fewer mixtures."
             )
         return [
             (replace(self, laws=tuple(law for law, _ in each)), sum(log for _, log in each))
@@ -140,7 +140,7 @@ class Independent(OnLinks, Assembled):
         ]
 
     def __repr__(self) -> str:
-        return f"{{{', '.join(f'{k!r}: {law!r}' for k, law in zip(self.order, self.laws, strict=True))}}}"
+        return repr(dict(zip(self.order, self.laws, strict=True)))
 
 
 class Weighed(Batched):

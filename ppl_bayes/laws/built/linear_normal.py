@@ -51,9 +51,8 @@ class GivenSpread(Batched):
         loadings = (
             np.take_along_axis(np.broadcast_to(self.loadings, left.shape), order, -1) @ right.mT
         )
-        return type(self)(self.mean, loadings, sizes, np.vecmat(r[..., :size, size], left)), r[
-            ..., -1, -1
-        ] ** 2
+        shifts = np.vecmat(r[..., :size, size], left)
+        return type(self)(self.mean, loadings, sizes, shifts), r[..., -1, -1] ** 2
 
     def standard(self, sigma: Array) -> tuple[Array, Array]:
         """Give the mean and the standard deviation of z."""
@@ -68,7 +67,7 @@ def log_shrinkage(sizes: Array, shifts: Array, sigma: Array) -> Array:
 
 
 class Combination(Batched):
-    """Maps σ to the law of ``row @ coefficients`` plus an error of standard deviation ``noise`` σ."""
+    """Maps σ to the law of ``row @ coefficients`` plus an error whose spread is ``noise`` σ."""
 
     given: GivenSpread
     row: Array
@@ -84,7 +83,7 @@ class Combination(Batched):
 
 
 class LinearNormal(Assembled):
-    """The joint law of the coefficients and of ``spread``, which is sigma under one of its names."""
+    """The joint law of the coefficients and of sigma, under one of its names."""
 
     coefficients: GivenSpread
     spread_law: Univariate

@@ -33,7 +33,7 @@ class Mixture[L: Law](Law):
     def blend(self, each: Callable[[L], Array]) -> Array:
         """Average over the components, ignoring those without weight."""
         pairs = zip(self.components, np.moveaxis(self.weights, -1, 0), strict=True)
-        return sum(np.where(w > 0, w * each(law), 0.0) for law, w in pairs)
+        return sum((np.where(w > 0, w * each(law), 0.0) for law, w in pairs), scalar(0))
 
     def log_terms(self, each: Callable[[L], Array]) -> Array:
         """Give a row for each component: its log weight plus a log value of its own."""

@@ -74,7 +74,7 @@ class Monotone(Batched):
 
     @cached_property
     def _trusted(self) -> tuple[Array, float, list[Trend]]:
-        """The range where rounding leaves a slope to measure, a point inside, and the ends' trends."""
+        """The range where rounding leaves a slope, a point inside it, and the ends' trends."""
         link = self.function.link
         grid = self.grid[np.abs(link.rounded(self.grid)[1]) == 0]
         grid = grid[:: 1 + len(grid) // 250]

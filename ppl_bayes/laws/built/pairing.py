@@ -31,7 +31,7 @@ class Pair(NamedTuple):
 
 
 class Way:
-    """The difference a - b on the real line; and so, of two links, a log ratio or log odds ratio."""
+    """The difference a - b on the real line; of two links, a log ratio or a log odds ratio."""
 
     mirrored = False
     """Whether the curves are given only for d ≥ 0, the groups changing places below."""
@@ -179,7 +179,8 @@ class Paired(Dear):
             flipped = isinstance(way, Quotient) & (w < 0)
             return log_weight + np.log(np.where(flipped, tails[1 - side], tails[side]))
 
-        knots = np.fmax(rows_of([*way.places(marks[0], marks[1], d), np.array([-np.inf, np.inf])]), -np.inf)
+        places = way.places(marks[0], marks[1], d)
+        knots = np.fmax(rows_of([*places, np.array([-np.inf, np.inf])]), -np.inf)
         centre, spread = (np.broadcast_to(v, shape).flat[members] for v in b.bulk())
         logs = integrate(
             log_f, Warp(-np.inf, np.inf, centre, spread), np.clip(knots.T, -_EDGE, _EDGE)
@@ -221,8 +222,12 @@ class Paired(Dear):
         d, members = (np.broadcast_to(v, shape).ravel() for v in (d, numbered(self.batch_shape)))
         found, inside = np.full(d.shape, -np.inf), (d > self.ends[0]) & (d < self.ends[1])
         for swapped, own in product((False, True), (None,) if side is None else (0, 1)):
-            chosen = inside & ((self.way.mirrored & (d < 0)) == swapped) & (np.ravel(side) == own)
-            for part in chunks((np.count_nonzero(chosen),), 512):
+            chosen = (
+                inside
+                & ((self.way.mirrored & (d < 0)) == swapped)
+                & (side is None or side.ravel() == own)
+            )
+            for part in chunks((int(chosen.sum()),), 512):
                 index = np.flatnonzero(chosen)[part]
                 found[index] = self._log_integrals(d[index], members[index], own, swapped)
         return found.reshape(shape)

@@ -5,7 +5,7 @@ from math import prod
 import numpy as np
 from scipy import special
 
-from ...numerics import Array
+from ...numerics import Array, scalar
 from ...numerics.batches import chunks, lead
 from ..level_sets.ordering import Line
 from ..level_sets.region import HPD, Region
@@ -65,8 +65,8 @@ class ClosedForm(Univariate):
             line = Line.turning_at(self, self.logpdf, turn, peaked & ~monotone)
             ends, found = line.one_piece(prob)
         if monotone.any():
-            first = np.where(falls, lower, self.ppf(1 - prob))
-            last = np.where(falls, self.isf(1 - prob), upper)
+            first = np.where(falls, lower, self.ppf(scalar(1 - prob)))
+            last = np.where(falls, self.isf(scalar(1 - prob)), upper)
             ends = np.where(monotone, np.array([first, last]), ends)
         return ends, found | monotone
 

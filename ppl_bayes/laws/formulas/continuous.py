@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from ...numerics import Array, Shape, scalar
+from ...numerics import ALL, Array, Shape, scalar
 from ...numerics import special as stable
 from ...numerics.warp import LOG, LOGIT, Link
 from ..level_sets.region import HPD, Region
@@ -93,7 +93,7 @@ class Symmetric(ClosedForm):
         return self.mu, self.sigma
 
     def turn(self) -> tuple[Array, Array]:
-        return self.mu, np.True_
+        return self.mu, ALL
 
     def p_value(self, x: Array) -> Array:
         return 2 * self.standard_cdf(-np.abs(x - self.mu) / self.sigma)
@@ -142,7 +142,7 @@ class Positive(ClosedForm):
         raise NotImplementedError
 
     def turn(self) -> tuple[Array, Array]:
-        return self.tilted_mode(0), np.True_
+        return self.tilted_mode(0), ALL
 
 
 class Gamma(Positive):

@@ -5,13 +5,13 @@ from math import prod
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics import Array, Shape
+from ...numerics import NONE, Array, Shape
 from ...numerics import special as stable
 from ...numerics.batches import chunks, lead, pick, rows_of
 from ...numerics.exceedance import exceedance, log_overlap
 from ..level_sets.ordering import Line
 from ..level_sets.region import HPD, Region
-from ..univariate import Univariate
+from ..univariate import Ends, Univariate
 from .on_link import LogitBeta
 
 _SPREADS = np.linspace(-8, 8, 33)
@@ -48,7 +48,7 @@ class Count(Univariate):
         return np.where(inner, below, past), np.where(inner, beyond, ~past)
 
     def line(self) -> Line:
-        return Line.turning_at(self, self.logpdf, self.turn(), np.False_)
+        return Line.turning_at(self, self.logpdf, self.turn(), NONE)
 
     def body(self) -> Array:
         (lower, upper), ndim = self.inside(), len(self.batch_shape)
@@ -100,7 +100,7 @@ class Binomial(Count):
     theta: Array
 
     @property
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> Ends:
         return 0.0, self.n
 
     def log_mass(self, k: Array) -> Array:
@@ -160,7 +160,7 @@ class NegativeBinomial(Count):
     start: Array
 
     @property
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> Ends:
         return self.start, np.inf
 
     def log_mass(self, k: Array) -> Array:
@@ -194,7 +194,7 @@ class BetaBinomial(Count):
     beta: Array
 
     @property
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> Ends:
         return 0.0, self.n
 
     def log_mass(self, k: Array) -> Array:
@@ -230,7 +230,7 @@ class BetaNegativeBinomial(Count):
     beta: Array
 
     @property
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> Ends:
         return self.n, np.inf
 
     def log_mass(self, k: Array) -> Array:

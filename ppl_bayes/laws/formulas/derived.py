@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from ...numerics import Array, Shape, scalar
+from ...numerics import ALL, Array, Shape, scalar
 from ...numerics import special as stable
 from ...numerics.special import log_gamma_draws
 from ...numerics.warp import LOG, Affine, Link, Unlink
@@ -142,7 +142,7 @@ class Power(ClosedForm):
         return centre**self.power, centre**self.power * abs(self.power) * spread / centre
 
     def turn(self) -> tuple[Array, Array]:
-        return self.base.tilted_mode(1 - self.power) ** self.power, np.True_
+        return self.base.tilted_mode(1 - self.power) ** self.power, ALL
 
     def mean(self) -> Array:
         return np.exp(self.base.log_moment(self.power))

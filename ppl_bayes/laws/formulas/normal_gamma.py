@@ -21,7 +21,7 @@ STANDARD_NORMAL = Normal(scalar(0), scalar(1))
 
 
 class NormalGamma(Assembled):
-    """The law of (mu, precision) with mu | σ² ~ N(mu0, tau0² σ²) and 1/σ² ~ Gamma(alpha0, beta0)."""
+    """The law of (mu, precision): mu | σ² ~ N(mu0, tau0² σ²) and 1/σ² ~ Gamma(alpha0, beta0)."""
 
     mu0: Array
     tau0: Array

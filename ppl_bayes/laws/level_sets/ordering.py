@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
-from ...numerics import Array, Function, Numbers
+from ...numerics import NONE, Array, Function, Numbers, scalar
 from ...numerics.batches import first_true, lead, objects, pick, rows_of
 from ...numerics.roots import last_true, root, summit
 from ...numerics.warp import Map
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 _NO_MASS = 1e-10
 """A piece of a level set that holds less is an artefact of a far tail, and is left out."""
+_NO_PEAK = scalar(np.nan)
 
 
 def _finite(scores: Array) -> Array:
@@ -47,7 +48,7 @@ class Line:
     law: "Univariate"
     score: Function
     knots: Array  # (knot, *batch); the score does not cross a level beyond the outer ones
-    peak: Numbers = np.nan  # where the score is known to rise and then fall: its top
+    peak: Array = _NO_PEAK  # where the score is known to rise and then fall: its top
     weight: Numbers = 1.0
     noise: float = 1e-12  # the score's relative rounding error
     map: Map | None = None
@@ -118,7 +119,7 @@ class Line:
         pieces = np.where(np.isnan(pieces), np.nan, self.map.forward(pieces))
         return pieces if self.map.increasing else pieces[::-1, ::-1]
 
-    def refined(self, low: float, high: float) -> Self | None:
+    def refined(self, low: Array, high: Array) -> Self | None:
         """Add knots to one integer law where its score passes between two levels, if any fit."""
         a, b = self.scores[:-1], self.scores[1:]
         at = np.flatnonzero((np.minimum(a, b) <= low) & (np.maximum(a, b) >= high))
@@ -255,7 +256,7 @@ class Ordering:
     def _split(self, level: Array) -> tuple[Array, Array, Array, Array, Array]:
         """Give the mass at or below a level and above it, the line's pieces, and the points."""
         low = high = np.zeros(np.shape(level))
-        edges, inside, chosen = low[None], np.zeros((0, *low.shape), bool), None
+        edges, inside, chosen = low[None], np.zeros((0, *low.shape), bool), NONE
         if self.line:
             edges, inside = self.line.cut(level)
             masses = self.line.masses(edges)
@@ -297,7 +298,7 @@ class Ordering:
         if self.line.law.integer and not low.ndim:
             finer = self.line.refined(low, high)
             return replace(self, line=finer).level(prob) if finer else low
-        middle = np.clip(self.line.score(self.line.law.ppf(0.5)), low, high)
+        middle = np.clip(self.line.score(self.line.law.median()), low, high)
         ends = np.arcsinh(low - middle), np.arcsinh(np.where(between, high, low) - middle)
         level = middle + np.sinh(root(lambda u: spare(middle + np.sinh(u), 0), *ends))
         return np.where(between, level, low)

@@ -74,7 +74,11 @@ class Region:
         points = self.points if isinstance(self.points, tuple) else self.points[index]
         pieces = np.broadcast_to(self.pieces.T, shape[::-1] + self.pieces.T.shape[-2:]).T
         prob = np.broadcast_to(self.prob, shape)[index]
-        return Region(self.kind, pieces[:, :, *index], points, prob, self.integer)
+        return Region(self.kind, pieces.T[index[::-1]].T, points, prob, self.integer)
+
+    def __contains__(self, x: float) -> bool:
+        """Say whether one region holds x."""
+        return bool(self.contains(x))
 
     def contains(self, x: ArrayLike) -> Array:
         """Say whether each member's region holds x."""

@@ -41,8 +41,9 @@ class Question:
             lower, upper = prior.support
             if max(value - lower, upper - value) < delta * (1 - 1e-9):
                 raise ValueError(
-                    f"delta must leave some value that far from {show(value)}, but delta={show(delta)} "
-                    f"and the prior runs from {show(lower)} to {show(upper)}. Use a smaller delta."
+                    f"delta must leave some value that far from {show(value)}, but "
+                    f"delta={show(delta)} and the prior runs from {show(lower)} to {show(upper)}. "
+                    "Use a smaller delta."
                 )
 
     @property

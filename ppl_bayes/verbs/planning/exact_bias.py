@@ -12,7 +12,7 @@ from scipy import special
 
 from ...laws.level_sets.ordering import Line
 from ...laws.univariate import Ends
-from ...numerics import Array, scalar
+from ...numerics import ALL, Array, scalar
 from ...numerics.batches import lead
 from ...numerics.roots import summit
 from ...updates.update import log_ratio_of
@@ -108,13 +108,12 @@ def prior_nodes(study: Study, n: Array, delta: float | None) -> tuple[Array, Arr
     jumps = [study.inward(images + np.array([1, -1]) * (delta or 0.0))]
     law = study.predictive(n)
     if law.integer and update.cost == 1:
-        totals = np.arange(
-            law.support[0], min(law.isf(scalar(1e-9)), law.support[0] + _MOST_JUMPS) + 1
-        )
+        count = np.minimum(law.isf(scalar(1e-9)) - law.support[0], _MOST_JUMPS)
+        totals = law.support[0] + np.arange(int(count) + 1.0)
         if law.tails(totals[-1])[1] < 0.1:
             score, peak = log_ratio_of(update, family.summaries_at(totals, n))
             jumps.append(
-                Line.turning_at(slab, score, peak, np.True_).cut(np.zeros(totals.shape))[0].ravel()
+                Line.turning_at(slab, score, peak, ALL).cut(np.zeros(totals.shape))[0].ravel()
             )
     formula, smooth = update.cost == 1, not law.integer or len(jumps) > 1
     panels = (40 if formula else 12) if smooth else (1000 if formula else 100)

@@ -91,13 +91,16 @@ class Goal:
         space, given = self.study.family.space, []
         if unknown := [name for name in at if name not in space.names]:
             raise ValueError(
-                f"at must name parameters, but {show(unknown[0])} is not among {', '.join(map(str, space.names))}. Check its spelling."
+                f"at must name parameters, but {show(unknown[0])} is not among "
+                f"{', '.join(map(str, space.names))}. Check its spelling."
             )
         for parameter in space.parameters:
-            for spellings in [(label,) for label in parameter.labels] or [parameter.names]:
+            each: list[tuple[Hashable, ...]] = [(label,) for label in parameter.labels]
+            for spellings in each or [parameter.names]:
                 if len(own := [name for name in spellings if name in at]) != 1:
                     raise ValueError(
-                        f"at must have one value for {show(spellings[0])}, but it has {len(own)}. Give each parameter one."
+                        f"at must have one value for {show(spellings[0])}, but it has {len(own)}. "
+                        "Give each parameter one."
                     )
                 if at[own[0]].dtype != object:
                     require_support("at", Finite.at(at[own[0]]), parameter)

@@ -43,7 +43,7 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
                 return terms.sum()
         return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
     moment = {"quadratic": study.prior.std, "absolute": study.prior.mean}.get(loss.name)
-    if moment and not isinstance(size := moment(), Unresolved) and not np.isfinite(size):
+    if moment and not isinstance(own := moment(), Unresolved) and not np.isfinite(own):
         return np.inf  # no simulation could show it
     count = study.count if quick else min(study.count, 400)
     if study.listed:
@@ -62,7 +62,7 @@ def rule_risk(study: Study, loss: Loss, rule: UserFunction, n: Array) -> Numbers
     taken = objects(actions) if isinstance(actions[0], str) else np.array(actions, float)
     if taken.shape != (count,):
         raise ValueError(
-            f"rule must give one action for a data set, but it gave {actions[0]!r}. Return one value."
+            f"rule must give one action for a data set, but it gave {actions[0]!r}. Return one."
         )
     return _average(loss.function(study.psi.at(family.space.named(values), (count,)), taken))
 

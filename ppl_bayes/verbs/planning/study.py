@@ -144,7 +144,7 @@ class Study:
         return Each.of(each, shape)
 
     def log_ratios(self, value: Array) -> Callable[[Summary], Array]:
-        """Give the function from a batch of data sets to the log relative belief ratio at a value."""
+        """Give the function from a batch of data sets to the log ratio at a value."""
         space, update = self.family.space, self.update
         if self.one_to_one and not self.listed:
             name, x = self.psi.arguments[0], self.inward(value)
@@ -160,7 +160,7 @@ class Study:
         def log_ratio(s: Summary) -> Array:
             terms = given.logs[:, None] + self.family.log_likelihood(s, at)
             found = log_sum(np.fmax(terms, -np.inf)) - update.log_evidence(s)
-            # Where a few points rule the sum and the ratio may be near 1, the sum cannot be trusted.
+            # Where a few points rule the sum and the ratio may be near 1, it cannot be trusted.
             doubtful = np.flatnonzero((effective_count(terms) < _FEWEST_EFFECTIVE) & (found > -30))
             if len(doubtful) > 0.05 * len(found):
                 after = update.posterior(select(s, found.shape, doubtful))

@@ -26,7 +26,7 @@ _PER_POSTERIOR = 100
 
 
 class Conditional(Law):
-    """A prior given one named parameter, which is ``inward`` of a quantity with the law ``value``."""
+    """A prior given one parameter, which is ``inward`` of a quantity with the law ``value``."""
 
     like: Law
     name: Hashable
@@ -69,14 +69,14 @@ def _paths(space: Space, law: Law, psi: Psi) -> list[tuple[Paths, Numbers]]:
             found.append((Paths(space, part, psi), log))
         elif not isinstance(part, Finite):
             raise Unsure(
-                f"Holding {psi.name} at a value needs a law whose conditionals can be drawn, but this "
-                f"one is {part!r}. Plan for a parameter itself, or give every parameter's value."
+                f"Holding {psi.name} at a value needs a law whose conditionals can be drawn, but "
+                f"this is {part!r}. Plan for a parameter itself, or give every parameter's value."
             )
     return found
 
 
 def conditioned(space: Space, prior: Law, psi: Psi, value: Array, rng: Generator) -> Cloud:
-    """Give a prior given psi's value: solve for one source given the others, and weigh by the slope."""
+    """Condition on psi: solve for one source given the others, and weigh by the slope."""
     points = prior.draw((50 * _POINTS,), rng)
     hits = psi.at(space.named(space.values(prior, points)), (len(points),)) == value
     if hits.sum() >= 10:  # the value has mass of its own

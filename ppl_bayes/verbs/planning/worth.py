@@ -21,8 +21,8 @@ def prior_ess(family: Family[Any], prior: Law) -> float:
         or prior.parts().atoms
     ):
         raise ValueError(
-            f"prior_ess needs a proper, continuous prior on one parameter with a known information, but the prior is {prior!r}. "
-            "Compare the prior and the posterior instead."
+            "prior_ess needs a proper, continuous prior on one parameter with a known information, "
+            f"but the prior is {prior!r}. Compare the prior and the posterior instead."
         )
     mode = np.clip(prior.mode(), *prior.inside())  # any corner is here, and all its curvature
     corner = mode + prior.warp.slope(mode) * np.arange(-3, 4) / 500
