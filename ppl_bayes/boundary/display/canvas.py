@@ -1,8 +1,8 @@
 """Panels in ArviZ's PlotCollection, and the marks that every plot is made of."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from textwrap import fill, shorten
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xarray as xr
@@ -15,7 +15,6 @@ from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.text import number, percent
 from ...updates.sampling.names import variable_name
-from ..inputs.kinds import Answer
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,25 +29,21 @@ _LANDMARKS = np.array([5e-4, 0.02, 0.1, 0.9, 0.98, 1 - 5e-4])
 
 def text(label: object, width: int = 46) -> str:
     """Keep a label as text: Matplotlib would read a pair of dollar signs as mathematics."""
-    return fill(
-        shorten(str(label), 3 * width, placeholder="…") or str(label)[:width], width
-    ).replace("$", r"\$")
+    short = shorten(str(label), 3 * width, placeholder="…") or str(label)[:width]
+    return fill(short, width).replace("$", r"\$")
 
 
 def panels(
-    names: Iterable[Hashable], height: float = 3.2, **options: object
+    keys: Iterable[Hashable], options: Mapping[str, Any], height: float = 3.2
 ) -> tuple[PlotCollection, "list[Axes]"]:
-    """Make one panel for each name, which ``get_target(name, {})`` finds again."""
-    names = [variable_name(name) for name in names]
+    """Make one panel for each key, which ``get_target(name, {})`` finds again."""
+    names = [variable_name(key) for key in keys]
     columns = min(len(names), 2 if len(names) == 4 else 3)
     size = (6.4 if columns == 1 else 4.3 * columns, height * -(-len(names) // columns) + 0.4)
-    options["figure_kwargs"] = {"figsize": size, "layout": "constrained"} | options.get(
-        "figure_kwargs", {}
-    )
+    figure = {"figsize": size, "layout": "constrained", **options.get("figure_kwargs", {})}
+    layout = {"cols": ["__variable__"], "col_wrap": columns, "backend": "matplotlib"}
     data = xr.Dataset({name: (("chain", "draw"), np.zeros((1, 1))) for name in names})
-    collection = PlotCollection.wrap(
-        data, **{"cols": ["__variable__"], "col_wrap": columns, "backend": "matplotlib"} | options
-    )
+    collection = PlotCollection.wrap(data, **{**layout, **options, "figure_kwargs": figure})
     axes = [collection.get_target(name, {}) for name in names]
     for ax in axes:
         ax.spines[["top", "right"]].set_visible(False)
@@ -82,18 +77,17 @@ def legend(axes: "list[Axes]") -> None:
         for ax in axes
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    fits = sum(len(label) + 10 for label in entries) < 14 * axes[0].figure.get_figwidth()
-    columns = len(entries) if fits else 2
-    if not entries:
-        return
-    axes[0].figure.legend(
-        entries.values(),
-        entries,
-        loc="outside lower center",
-        ncols=columns,
-        frameon=False,
-        fontsize="small",
-    )
+    figure = axes[0].figure
+    if entries:
+        fits = sum(len(label) + 10 for label in entries) < 14 * figure.bbox.width / figure.dpi
+        figure.legend(
+            entries.values(),
+            entries,
+            loc="outside lower center",
+            ncols=len(entries) if fits else 2,
+            frameon=False,
+            fontsize="small",
+        )
 
 
 def window(law: Univariate, *marks: float) -> tuple[float, float]:
@@ -101,12 +95,10 @@ def window(law: Univariate, *marks: float) -> tuple[float, float]:
     # A vague prior has quantiles beyond floating point, and Matplotlib needs room to do sums.
     first, low, near, far, high, last = np.clip(law.rough_ppf(_LANDMARKS), -1e150, 1e150)
     lower, upper = law.support
-    ends = [max(first, min(low, near - (far - near))), min(last, max(high, far + (far - near)))]
-    ends = (
-        [max(ends[0], near - 3 * (far - near)), min(ends[1], far + 3 * (far - near))]
-        if far > near
-        else [first, last]
-    )
+    bulk, ends = far - near, [first, last]
+    if bulk > 0:
+        ends[0] = max(first, min(low, near - bulk), near - 3 * bulk)
+        ends[1] = min(last, max(high, far + bulk), far + 3 * bulk)
     ends += [mark for mark in marks if np.isfinite(mark)]
     margin = (max(ends) - min(ends)) / 12 or max(abs(ends[0]) / 10, 0.5)
     return max(min(ends) - margin, lower), min(max(ends) + margin, upper)
@@ -115,39 +107,33 @@ def window(law: Univariate, *marks: float) -> tuple[float, float]:
 def points_in(law: Univariate, span: tuple[float, float], extra: ArrayLike = ()) -> Array:
     """Give points that resolve a law's density within a range."""
     body = np.ravel(law.body())
-    x = np.concatenate(
-        [
-            np.linspace(*span, 240),
-            np.linspace(*window(law), 160),
-            body[:: 1 + len(body) // 300],
-            np.ravel(extra),
-        ]
-    )
+    steps = np.linspace(*span, 240), np.linspace(*window(law), 160)
+    x = np.concatenate([*steps, body[:: 1 + len(body) // 300], np.ravel(extra)])
     x = np.unique(np.round(x) if law.integer else x)
     return x[(x >= span[0]) & (x <= span[1])]
 
 
 def draw_law(
-    ax: Answer,
+    ax: "Axes",
     law: Univariate,
-    span: Answer,
+    span: Span,
     label: str | None,
-    region: Answer = None,
+    region: Region | Callable[[Array], Array] | None = None,
     color: str = MAIN,
     shade: str = MAIN,
     back: bool = False,
     kind: str | None = None,
-    marks: Answer = (),
+    marks: ArrayLike = (),
 ) -> float:
     """Draw a density or masses, shading a Region, or wherever a function of x is true.
 
     ``back`` draws it lightly, as a prior is drawn. Gives the height that the panel needs for it.
     """
     atoms, log_odds, line = law.parts()
-    inside = region
+    inside = region.contains if isinstance(region, Region) else region
     if isinstance(region, Region):
-        inside, marks = region.contains, region.pieces
-        kind = kind or f"{percent(region.prob)} {region.kind}"
+        marks = region.pieces
+        kind = kind or f"{percent(float(region.prob))} {region.kind}"
     if atoms and not line:
         x, heights = atoms.ordered, np.exp(atoms.log_masses)
         held = np.asarray(inside(x)) if inside else None
@@ -165,9 +151,8 @@ def draw_law(
     if line.integer and span[1] - span[0] < _MOST_BARS:
         return _bars(ax, x, heights, held, label, kind, color, shade, back)
     # A pole would flatten everything else, so the height is set away from the ends.
-    inner = (
-        np.minimum(x - line.support[0], line.support[1] - x) > 0.005 * np.ptp(window(line))
-    ) & np.isfinite(heights)
+    room = np.minimum(x - line.support[0], line.support[1] - x)
+    inner = (room > 0.005 * np.ptp(window(line))) & np.isfinite(heights)
     top = min(float(heights[inner].max(initial=0)) * 1.3, float(heights.max(initial=0)))
     heights = np.minimum(heights, 10 * top) if top else heights
     ax.plot(x, heights, color=color, ls="--" if back else "-", lw=1.3 if back else 1.8, label=label)
@@ -183,35 +168,28 @@ def _stems(ax: "Axes", values: Array, masses: Array, color: str, back: bool) -> 
     place = ax.get_xaxis_transform()
     ax.vlines(values, 0, 0.9 * masses, color=color, ls="--" if back else "-", transform=place)
     ax.plot(values, 0.9 * masses, "o", color=color, mfc="white" if back else color, transform=place)
-    style = {"xycoords": place, "textcoords": "offset points", "color": color, "size": "small"}
     for value, mass in zip(values, masses, strict=True) if len(values) <= 4 else ():
-        offset, side = (-8, "right") if back else (8, "left")
-        ax.annotate(f"P = {mass:.2g}", (value, 0.9 * mass), (offset, 0), ha=side, **style)
+        note, tip = f"P = {mass:.2g}", (value, 0.9 * mass)
+        offset, side = ((-8, 0), "right") if back else ((8, 0), "left")
+        ax.annotate(note, tip, offset, place, "offset points", ha=side, color=color, size="small")
 
 
 def _bars(
-    ax: Answer,
+    ax: "Axes",
     x: Array,
     heights: Array,
     held: Array | None,
-    label: Answer,
-    kind: Answer,
+    label: str | None,
+    kind: str | None,
     color: str,
     shade: str,
     back: bool,
 ) -> float:
     ax.set_ylabel("probability")
+    many = len(x) > 4 * _MOST_BARS
     if back:
-        ax.plot(
-            x,
-            heights,
-            "o" if len(x) <= _MOST_BARS else "--",
-            color=color,
-            mfc="white",
-            ms=5,
-            label=label,
-            zorder=3,
-        )
+        mark = "o" if len(x) <= _MOST_BARS else "--"
+        ax.plot(x, heights, mark, color=color, mfc="white", ms=5, label=label, zorder=3)
         return float(heights.max(initial=0))
     if np.all(x % 1 == 0) and len(x) > 1 and isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
         ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
@@ -219,20 +197,13 @@ def _bars(
     if len(x) == 1:
         ax.set_xlim(x[0] - 20 * width, x[0] + 20 * width)
     width = max(width, np.ptp(x) / 250) if len(x) else width
-    if len(x) > 4 * _MOST_BARS:
+    if many:
         ax.plot(x, heights, color=color, lw=1, label=label)
     else:
-        ax.bar(
-            x,
-            heights,
-            width,
-            facecolor="none",
-            edgecolor=color,
-            lw=1.2 if len(x) < 40 else 0.5,
-            label=label,
-        )
+        edge = 1.2 if len(x) < 40 else 0.5
+        ax.bar(x, heights, width, facecolor="none", edgecolor=color, lw=edge, label=label)
     if held is not None and held.any():
-        if len(x) > 4 * _MOST_BARS:
+        if many:
             ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
         else:
             ax.bar(x[held], heights[held], width, color=shade, alpha=0.45, lw=0, label=kind)
@@ -247,14 +218,8 @@ def draw_values(ax: "Axes", values: Array, law: Univariate, span: Span, label: s
         x = atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered))
         found = atoms.find(values.astype(atoms.ordered.dtype if not atoms.numeric else float))
         shares = np.bincount(found[found >= 0], minlength=len(x)) / size
-        ax.bar(
-            x,
-            shares,
-            0.55 * np.diff(x).min(initial=np.ptp(x) or 1),
-            color="0.8",
-            label=label,
-            zorder=0,
-        )
+        width = 0.55 * np.diff(x).min(initial=np.ptp(x) or 1)
+        ax.bar(x, shares, width, color="0.8", label=label, zorder=0)
         return float(shares.max())
     assert line
     values = (values[atoms.find(values) < 0] if atoms else values).astype(float)

@@ -1,27 +1,27 @@
 """Plots of priors, posteriors and predictives."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
 
 from ...laws.formulas.continuous import Gamma
 from ...laws.formulas.derived import Power
-from ...laws.joint import Joint
 from ...laws.level_sets.region import Region
 from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.text import percent
+from ...updates.psi import Psi
+from ...updates.sampling.names import as_text
 from ..distributions import priors
-from ..distributions.distribution import Distribution, labels_of
+from ..distributions.distribution import Distribution, JointDistribution, labels_of, one_quantity
 from ..fits.fit import Fit
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import probability
 from ..inputs.containers import as_array, as_column, as_numbers, is_missing
-from ..inputs.kinds import Answer, PsiLike
-from ..results import region as held_regions
+from ..inputs.kinds import Container, PsiLike
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
 
@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_ROWS = 60
+
+type Stated = tuple[Array, Array, float]
+"""The ends of an interval that a prior was elicited from, and its certainty."""
 
 
 def _span(law: Univariate, *marks: float) -> canvas.Span:
@@ -45,15 +48,15 @@ def _ends(law: Univariate, region: Region) -> tuple[float, ...]:
 
 
 def _one_law(
-    ax: Answer,
+    ax: "Axes",
     law: Univariate,
     name: object,
     prob: float,
-    stated: Sequence[float] | None = None,
+    stated: Stated | None = None,
     data: Array | None = None,
 ) -> None:
     region = None if stated else law.hpd(prob)
-    marks = [*(stated[:2] if stated else _ends(law, region))]
+    marks = [*_ends(law, region)] if region else [*map(float, stated[:2] if stated else ())]
     if data is not None and not law.labelled:
         marks += [data.min(), data.max()]
     span = _span(law, *marks)
@@ -61,64 +64,51 @@ def _one_law(
     if data is not None:
         height = max(height, canvas.draw_values(ax, data, law, span, "data"))
     if stated:
-        ax.axvspan(
-            *stated[:2],
-            color=ALERT,
-            alpha=0.15,
-            lw=0,
-            label=f"stated with {percent(stated[2])} certainty",
-        )
+        label = f"stated with {percent(stated[2])} certainty"
+        ax.axvspan(float(stated[0]), float(stated[1]), color=ALERT, alpha=0.15, lw=0, label=label)
     canvas.set_view(ax, law, span, height)
     canvas.finish(ax, name)
 
 
 def plot_law(
-    law: Univariate, data: Any = None, prob: float = 0.95, **options: object
+    law: Distribution, data: Container | None = None, prob: float = 0.95, **options: object
 ) -> "PlotCollection":
     """Draw a law with its HPD region, or the interval that it was elicited from; over any data."""
-    prob, plain = probability("prob", prob), law.law
+    prob, plain = probability("prob", prob), one_quantity(law.law)
     if law.batch_shape:
-        return forest({"x": law}, prob, **options)
+        return forest({"x": law}, prob, options)
+    values = None
     if data is not None:
-        data = as_column("data", (as_array if plain.labelled else as_numbers)("data", data))
-        data = data[~is_missing(data)]
-    collection, axes = canvas.panels(["x"], **options)
-    _one_law(
-        axes[0],
-        plain,
-        "",
-        prob,
-        getattr(law, "stated", None),
-        data if data is None or data.size else None,
-    )
+        values = as_column("data", (as_array if plain.labelled else as_numbers)("data", data))
+        values = values[~is_missing(values)] if not is_missing(values).all() else None
+    collection, axes = canvas.panels(["x"], options)
+    _one_law(axes[0], plain, "", prob, getattr(law, "stated", None), values)
     axes[0].set_title(canvas.text(repr(plain), 64), fontsize="medium")
     canvas.legend(axes)
     return collection
 
 
-def plot_joint(law: Joint, prob: float = 0.95, **options: object) -> "PlotCollection":
+def plot_joint(law: JointDistribution, prob: float = 0.95, **options: object) -> "PlotCollection":
     """Draw each marginal law; for an elicited prior, what it implies beside what was stated."""
     prob, plain = probability("prob", prob), law.law
     derived = {name for group in plain.powers for name in list(group)[1:]}
     names = [name for name in plain.names if name not in derived][: canvas.MOST_PANELS]
     if law.batch_shape:
-        return forest({name: law.marginal(name) for name in names}, prob, **options)
-    shown: dict[Hashable, tuple[Univariate, Sequence[float] | None]] = {
+        return forest({name: law.marginal(name) for name in names}, prob, options)
+    shown: dict[Hashable, tuple[Univariate, Stated | None]] = {
         name: (plain.marginal(name), None) for name in names
     }
     if isinstance(law, priors.NormalGamma) and law.stated:
         mean, width, certainty = law.stated
         z = special.ndtri((1 + certainty) / 2)
+        precision = Gamma(law.law.alpha0, law.law.beta0 * z**2)
         shown = {
-            "mu": (shown["mu"][0], (*mean, certainty)),
-            "half-width": (
-                Power(Gamma(law.law.alpha0, law.law.beta0 * z**2), -0.5),
-                (*width, certainty),
-            ),
+            "mu": (shown["mu"][0], (mean[0], mean[1], certainty)),
+            "half-width": (Power(precision, -0.5), (width[0], width[1], certainty)),
             "one measurement": (law.law.t(law.law.mu0, np.hypot(1, law.law.tau0)), None),
         }
         prob = certainty
-    collection, axes = canvas.panels(shown, **options)
+    collection, axes = canvas.panels(shown, options)
     for ax, (name, (marginal, stated)) in zip(axes, shown.items(), strict=True):
         _one_law(ax, marginal, name, prob, stated)
     canvas.legend(axes)
@@ -130,54 +120,16 @@ def plot_fit(
 ) -> "PlotCollection":
     """Draw the prior and the posterior, with the HPD region shaded; a batch as a forest plot."""
     prob = probability("prob", prob)
-    wanted = (
-        fit.before.headline[: canvas.MOST_PANELS]
-        if psi is None
-        else psi
-        if isinstance(psi, list)
-        else [psi]
-    )
-    names = [fit.before.read(each).name for each in wanted]
+    wanted = psi if isinstance(psi, list) else [psi]
+    if psi is None:
+        wanted = list(fit.before.headline[: canvas.MOST_PANELS])
+    quantities = [fit.before.read(each) for each in wanted]
     if fit.batch_shape:
-        return forest(
-            {name: fit.posterior(each) for name, each in zip(names, wanted, strict=True)},
-            prob,
-            **options,
-        )
-    collection, axes = canvas.panels(names, **options)
-    for ax, name, each in zip(axes, names, wanted, strict=True):
-        posterior = fit.posterior(each).law
-        region = posterior.hpd(prob)
-        span, prior = (
-            _span(posterior, *_ends(posterior, region)),
-            fit.before.proper(fit.before.read(each)),
-        )
-        if (
-            prior and not posterior.labelled
-        ):  # show the prior's bulk too, as far as the posterior stays in sight
-            reach = 1.2 * (span[1] - span[0])
-            span = canvas.window(
-                posterior, *span, *np.clip(canvas.window(prior), span[0] - reach, span[1] + reach)
-            )
-            span = (
-                (span[0], span[1])
-                if prior.parts()[2]
-                else (min(span[0], prior.support[0]), max(span[1], prior.support[1]))
-            )
-        height = canvas.draw_law(
-            ax, posterior, span, "posterior", region, kind=f"{percent(prob)} HPD region"
-        )
-        if prior:
-            height = max(
-                height,
-                min(canvas.draw_law(ax, prior, span, "prior", color=MUTED, back=True), 2 * height),
-            )
-        if (null := fit.before.neutral(fit.before.read(each))) is not None and span[
-            0
-        ] < null < span[1]:
-            ax.axvline(null, color=ALERT, lw=1.2, label="no difference")
-        canvas.set_view(ax, posterior, span, height)
-        canvas.finish(ax, name)
+        laws = {q.name: fit.posterior(each) for q, each in zip(quantities, wanted, strict=True)}
+        return forest(laws, prob, options)
+    collection, axes = canvas.panels([quantity.name for quantity in quantities], options)
+    for ax, quantity in zip(axes, quantities, strict=True):
+        _before_and_after(ax, fit, quantity, prob)
     canvas.legend(axes)
     if psi is None and len(wanted) < len(fit.before.headline):
         axes[0].figure.suptitle(
@@ -186,27 +138,47 @@ def plot_fit(
     return collection
 
 
+def _before_and_after(ax: "Axes", fit: Fit, psi: Psi, prob: float) -> None:
+    prior, posterior = fit.before.proper(psi), fit.after.of(psi)
+    region = posterior.hpd(prob)
+    low, high = span = _span(posterior, *_ends(posterior, region))
+    if prior and not posterior.labelled:
+        # Show the prior's bulk too, as far as the posterior stays in sight.
+        reach = 1.2 * (high - low)
+        bulk = np.clip(canvas.window(prior), low - reach, high + reach)
+        span = canvas.window(posterior, low, high, *bulk)
+        if not prior.parts().line:
+            span = min(span[0], prior.support[0]), max(span[1], prior.support[1])
+    kind = f"{percent(prob)} HPD region"
+    height = canvas.draw_law(ax, posterior, span, "posterior", region, kind=kind)
+    if prior:
+        behind = canvas.draw_law(ax, prior, span, "prior", color=MUTED, back=True)
+        height = max(height, min(behind, 2 * height))
+    if (null := fit.before.neutral(psi)) is not None and span[0] < null < span[1]:
+        ax.axvline(null, color=ALERT, lw=1.2, label="no difference")
+    canvas.set_view(ax, posterior, span, height)
+    canvas.finish(ax, psi.name)
+
+
 def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: object) -> "PlotCollection":
     """Draw the data against the posterior predictive of one observation.
 
     Where that law differs from row to row, each row is drawn against its own interval.
     """
-    prob, columns = (
-        probability("prob", prob),
-        None if fit.batch_shape else fit.data.columns(),
-    )
+    prob, columns = probability("prob", prob), None if fit.batch_shape else fit.data.columns()
     if columns is None or not len(columns["data"]):
         raise ValueError(
             "plot_predictive needs one data set's observations, but this fit has none, or is a "
             "batch. Fit the data, or select a member."
         )
-    collection, (ax,) = canvas.panels(["y"], **options)
+    collection, (ax,) = canvas.panels(["y"], options)
     x, family = columns["data"], fit.model.family
     if all(
         name in family.extras and np.all(columns[name] == family.extras[name].default)
         for name in set(columns) - {"data"}
     ):
-        _one_law(ax, fit.predictive().law, "one observation", prob, data=family.as_given(x))
+        law = one_quantity(fit.predictive().law)
+        _one_law(ax, law, "one observation", prob, data=family.as_given(x))
     else:
         rng = np.random.default_rng(0)
         rows = np.sort(rng.permutation(len(x))[:1500])
@@ -217,88 +189,52 @@ def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: object) -> "Pl
         centre = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows))
         low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
         ax.vlines(centre, low, high, color=MAIN, alpha=0.3 if len(rows) < 200 else 0.03, lw=3)
-        ax.plot(
-            [],
-            [],
-            color=MAIN,
-            alpha=0.3,
-            lw=3,
-            label=f"{percent(prob)} equal-tailed predictive interval",
-        )
-        ax.plot(
-            centre,
-            x[rows],
-            ".",
-            color="0.2",
-            label="data" if len(rows) == len(x) else f"{len(rows):,} of the data",
-        )
+        interval = f"{percent(prob)} equal-tailed predictive interval"
+        ax.plot([], [], color=MAIN, alpha=0.3, lw=3, label=interval)
+        label = "data" if len(rows) == len(x) else f"{len(rows):,} of the data"
+        ax.plot(centre, x[rows], ".", color="0.2", label=label)
         ax.set_ylabel("observation")
         canvas.finish(ax, "predictive mean", density=False)
     canvas.legend([ax])
     return collection
 
 
-def _rows(
-    ax: "Axes",
-    region: held_regions.Region,
-    kind: str,
-    medians: Array,
-    order: Array,
-    rows: Array,
-    few: bool,
-) -> None:
-    style = {"lw": 2} if few else {"lw": 0.6, "alpha": 0.6}
-    for ends in region.intervals or [(region.lower, region.upper)]:
-        ax.hlines(rows, *(np.ravel(end)[order] for end in ends), color=MAIN, label=kind, **style)
-    ax.plot(
-        medians[order],
-        rows,
-        "o" if few else "-",
-        color=MAIN if few else "0.1",
-        mfc="white",
-        ms=5,
-        label="median",
-    )
-
-
-def forest(
-    laws: Mapping[Hashable, Distribution], prob: float, **options: object
+def forest[K: Hashable](
+    laws: Mapping[K, Distribution], prob: float, options: Mapping[str, object]
 ) -> "PlotCollection":
     """Draw each member's median and HPD region on a row. A long batch is sorted, and unnamed."""
     first = next(iter(laws.values()))
     shape, labels = first.batch_shape, first.labels
     count = prod(shape)
-    collection, axes = canvas.panels(
-        laws, height=1.2 + 0.22 * min(count, _MOST_ROWS) if count <= _MOST_ROWS else 5, **options
-    )
+    few = count <= _MOST_ROWS
+    collection, axes = canvas.panels(laws, options, 1.2 + 0.22 * count if few else 5)
     for ax, (name, law) in zip(axes, laws.items(), strict=True):
-        labelled = law.law.labelled
-        medians = np.ravel(law.pdf(labels_of(law.law)[0]) if labelled else law.median())
-        few = count <= _MOST_ROWS
-        order = np.arange(count) if few else np.argsort(medians)[:: 1 + count // 2000]
-        rows = np.arange(len(order)) if few else np.linspace(0, count - 1, len(order))
-        if labelled:
-            for value in labels_of(law.law)[:8]:
-                ax.plot(
-                    np.ravel(law.pdf(value))[order],
-                    rows,
-                    "o" if few else ".",
-                    label=canvas.text(f"P({value})"),
-                )
-        else:
-            _rows(ax, law.hpd(prob), f"{percent(prob)} HPD region", medians, order, rows, few)
+        _members(ax, law, prob, few)
         if few:
-            index = labels.positions.to_series().index if labels else list(np.ndindex(shape))
-            ax.set_yticks(
-                rows,
-                [
-                    canvas.text(", ".join(map(str, key)) if isinstance(key, tuple) else key, 30)
-                    for key in index
-                ],
-            )
+            index = labels.positions.to_series().index if labels else np.ndindex(shape)
+            ax.set_yticks(range(count), [canvas.text(as_text(key), 30) for key in index])
             ax.set_ylim(count - 0.4, -0.6)
         named = ", ".join(map(str, labels.positions.dims)) if labels else "member"
         ax.set_ylabel(canvas.text(named if few else f"{named}, in order of the median"))
         canvas.finish(ax, "" if name == "x" else name, density=False)
     canvas.legend(axes)
     return collection
+
+
+def _members(ax: "Axes", law: Distribution, prob: float, few: bool) -> None:
+    """Draw a batch's rows: medians and HPD regions, or the probabilities of labels."""
+    plain, count = one_quantity(law.law), prod(law.batch_shape)
+    medians = np.ravel(law.pdf(labels_of(plain)[0]) if plain.labelled else law.median())
+    order = np.arange(count) if few else np.argsort(medians)[:: 1 + count // 2000]
+    rows = np.linspace(0, count - 1, len(order))
+    if plain.labelled:
+        for value in labels_of(plain)[:8]:
+            masses = np.ravel(law.pdf(value))[order]
+            ax.plot(masses, rows, "o" if few else ".", label=canvas.text(f"P({value})"))
+        return
+    region, kind = law.hpd(prob), f"{percent(prob)} HPD region"
+    style = {"lw": 2} if few else {"lw": 0.6, "alpha": 0.6}
+    for ends in region.intervals or [(region.lower, region.upper)]:
+        ax.hlines(rows, *(np.ravel(end)[order] for end in ends), color=MAIN, label=kind, **style)
+    mark, color = ("o", MAIN) if few else ("-", "0.1")
+    ax.plot(medians[order], rows, mark, color=color, mfc="white", ms=5, label="median")

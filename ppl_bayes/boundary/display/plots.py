@@ -34,6 +34,5 @@ _PLOTS: dict[type, Callable[..., "PlotCollection"]] = {
 @quiet
 def plot(shown: Plotted, *args: object, **options: object) -> "PlotCollection":
     """Draw an object."""
-    return next(draw for kind, draw in _PLOTS.items() if isinstance(shown, kind))(
-        shown, *args, **options
-    )
+    draw = next(draw for kind, draw in _PLOTS.items() if isinstance(shown, kind))
+    return draw(shown, *args, **options)

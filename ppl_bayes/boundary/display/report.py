@@ -19,7 +19,7 @@ from ...numerics.rules import Unsure
 from ...numerics.text import chance, number, percent
 from ..fits.fit import Fit, posterior_rows
 from ..fits.of_model import ModelFit
-from ..inputs.arguments import pair, probability
+from ..inputs.arguments import probability
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.checks import Checks, check_of
 from ..results.result import cells
@@ -83,7 +83,13 @@ class Report:
         self._fit, self._prob = fit, probability("prob", prob)
         self._title = "Bayesian analysis" if title is None else str(title)
         self._checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
-        self._evidence = [fit.evidence(*pair("Each hypothesis", each)) for each in hypotheses]
+        for each in hypotheses:
+            if not (isinstance(each, tuple | list) and len(each) == 2):
+                raise TypeError(
+                    f"Each hypothesis must be a pair (psi, value), but one is {each!r}. Write "
+                    f"({fit.parameters[0]!r}, 0.5), for example."
+                )
+        self._evidence = [fit.evidence(psi, value) for psi, value in hypotheses]
 
     @property
     def method(self) -> str:
@@ -204,7 +210,7 @@ class Report:
             if region.prob == 0:
                 section.sentences.append(f"{found.sentence()}.")
                 continue
-            content = chance(region.prob)
+            content = chance(float(region.prob))
             section.sentences.append(
                 f"{found.sentence()}. The plausible region is {region.where()}, with posterior "
                 f"probability {content}."
@@ -222,7 +228,7 @@ class Report:
     def _sections(self) -> list[Section]:
         ingredients = Section("Ingredients", rows=list(self._fit.ingredients().rows))
         checks = [self._check(of, found) for of, found in self._checks.items()]
-        evidence = [self.beliefs()] if self._evidence or not self._fit.batch_shape else []
+        evidence = [self._beliefs()] if self._evidence or not self._fit.batch_shape else []
         return [ingredients, *checks, self._inferences(), *evidence]
 
     def __repr__(self) -> str:

@@ -8,11 +8,13 @@ import numpy as np
 
 from ...laws.draws.draws import Draws
 from ...laws.joint import Joint
+from ...laws.law import Law
 from ...numerics import Array, scalar
 from ...numerics.estimate import fixed
 from ...numerics.text import number, percent
 from ...updates.sampling.names import variable_name
 from ...verbs.belief import Beliefs
+from ..distributions.distribution import one_quantity
 from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..inputs.kinds import Answer
@@ -33,40 +35,34 @@ def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
     For a batch, draw the p-values, which are uniform or larger if all is well.
     """
     shown = [checks] if isinstance(checks, Check) else list(checks.values())[: canvas.MOST_PANELS]
-    collection, axes = canvas.panels([check.name for check in shown], **options)
+    collection, axes = canvas.panels([check.name for check in shown], options)
     for ax, check in zip(axes, shown, strict=True):
         judged = not check.batch_shape and check.passed is not None
         p_value = re.split(r" \(|,", check.p_text())[0] + ", " if judged else ""
         title = f"{check.name}: {p_value}{check.verdict()}"
         if check.batch_shape:
-            ax.hist(
-                np.ravel(check.p_value),
-                np.linspace(0, 1, 21),
-                color=MAIN,
-                alpha=0.6,
-                label="members",
-            )
-            ax.axvline(check.threshold, color=ALERT, label="threshold")
+            p_values = np.ravel(check.p_value)
+            ax.hist(p_values, 20, range=(0, 1), color=MAIN, alpha=0.6, label="members")
+            ax.axvline(np.min(np.asarray(check.threshold)), color=ALERT, label="threshold")
             canvas.finish(ax, "p-value", title, density=False)
-        elif check.reference is None:
+        elif check.reference is None or check.observed is None:
             ax.text(
                 0.5, 0.5, canvas.text(title, 36), ha="center", va="center", transform=ax.transAxes
             )
             ax.set_axis_off()
         else:
-            canvas.finish(ax, _reference(ax, check), title)
+            label = _reference(ax, check.reference.law, np.asarray(check.observed), check.statistic)
+            canvas.finish(ax, label, title)
     canvas.legend(axes)
     return collection
 
 
-def _reference(ax: "Axes", check: Check) -> str:
+def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
     """Draw one check, and give the label of its axis."""
-    law, observed, label = check.reference.law, check.observed, check.statistic
-    if isinstance(
-        law, Joint
-    ):  # a vector is shown by its log density, whose lower tail is the p-value
-        observed, label = float(law.logpdf(observed)), f"log density of the {label}"
-        law = _LowIsSurprising.of(law.logpdf(law.draw((10_000,), fixed())))
+    if isinstance(reference, Joint):  # shown by its log density, whose lower tail is the p-value
+        statistic, label = reference.logpdf(statistic), f"log density of the {label}"
+        reference = _LowIsSurprising.of(reference.logpdf(reference.draw((10_000,), fixed())))
+    law, observed = one_quantity(reference), float(statistic)
     bulk = canvas.window(law)
     reach = 6 * (bulk[1] - bulk[0])
     mark = float(np.clip(observed, bulk[0] - reach, bulk[1] + reach))
@@ -74,17 +70,12 @@ def _reference(ax: "Axes", check: Check) -> str:
     span = min(span[0], mark), max(span[1], mark)
     level = law.rank(scalar(observed))
     level = level + 1e-9 * (1 + abs(level)) if np.isfinite(level) else level
-    tail = lambda x: law.rank(x) <= level  # noqa: E731
-    height = canvas.draw_law(
-        ax,
-        law,
-        span,
-        "reference distribution",
-        tail,
-        shade=ALERT,
-        kind="as surprising, or more",
-        marks=[mark],
-    )
+
+    def tail(x: Array) -> Array:
+        return law.rank(x) <= level
+
+    name, kind = "reference distribution", "as surprising, or more"
+    height = canvas.draw_law(ax, law, span, name, tail, shade=ALERT, kind=kind, marks=[mark])
     ax.axvline(mark, color=ALERT, lw=2, label="observed", clip_on=False)
     if mark != observed:
         side = "right" if observed > mark else "left"
@@ -103,7 +94,7 @@ def plot_comparison(comparison: Comparison, **options: object) -> "PlotCollectio
     """Draw each parameter's exact posterior over its draws."""
     names = comparison.headline[: canvas.MOST_PANELS]
     laws = {name: comparison.laws[name] for name in names}
-    collection, axes = canvas.panels(laws, **options)
+    collection, axes = canvas.panels(laws, options)
     for ax, (name, (law, draws)) in zip(axes, laws.items(), strict=True):
         span = (0.0, 0.0) if law.labelled else canvas.window(law, *np.quantile(draws, [0.02, 0.98]))
         height = max(
@@ -124,12 +115,10 @@ def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotColle
             f"This plot takes one data set, but the batch has shape {found.batch_shape}. Select "
             "one with fit.sel(...)."
         )
-    collection, (ax,) = canvas.panels([found.psi], **options)
+    collection, (ax,) = canvas.panels([found.psi], options)
     law = belief.posterior
-    (atoms, _, line), shaded = (
-        law.parts(),
-        f"plausible region, with posterior probability {percent(region.prob)}",
-    )
+    atoms, _, line = law.parts()
+    shaded = f"plausible region, with posterior probability {percent(float(region.prob))}"
     if line:
         low, high = canvas.window(law)
         reach = 2 * (high - low)
@@ -144,10 +133,8 @@ def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotColle
         )
         ax.set_xlim(*span)
     if atoms:
-        x, ratio = (
-            atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered)),
-            belief.ratio(atoms.ordered),
-        )
+        x = atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered))
+        ratio = belief.ratio(atoms.ordered)
         ax.vlines(x, 0, ratio, color=MAIN, lw=1)
         ax.plot(x, ratio, "o", color=MAIN, mfc="white", label=None if line else "posterior / prior")
         ax.plot(x[ratio > 1], ratio[ratio > 1], "o", color=MAIN, label=None if line else shaded)
@@ -176,16 +163,15 @@ def _sizes(found: Bias | Power, quick: bool) -> Array | None:
 
 def _against_n(
     curves: Mapping[str, Answer],
-    n: Answer,
-    mcse: Answer,
+    shown: Bias | Power,
     asked: Answer,
     ylabel: str,
     title: str,
     options: Mapping[str, object],
 ) -> "tuple[PlotCollection, Axes]":
-    collection, (ax,) = canvas.panels([ylabel], **options)
-    order = np.argsort(np.ravel(n))
-    n, mcse = np.ravel(n)[order], np.ravel(mcse)[order]
+    collection, (ax,) = canvas.panels([ylabel], options)
+    order = np.argsort(np.ravel(shown.n))
+    n, mcse = np.ravel(shown.n)[order], np.ravel(shown.mcse)[order]
     for (label, values), color in zip(curves.items(), (MAIN, ALERT), strict=False):
         values = np.ravel(values)[order]
         ax.plot(
@@ -194,7 +180,7 @@ def _against_n(
         if mcse.any():
             ax.fill_between(n, values - 2 * mcse, values + 2 * mcse, color=color, alpha=0.2, lw=0)
     if np.ndim(asked) == 0:
-        ax.axvline(asked, color=MUTED, lw=1, label=f"n = {asked:,}")
+        ax.axvline(float(asked), color=MUTED, lw=1, label=f"n = {asked:,}")
     ax.set(ylabel=ylabel, ylim=(0, None))
     canvas.finish(ax, "sample size, n", density=False)
     ax.set_title(canvas.text(title, 64), fontsize="medium")
@@ -208,7 +194,7 @@ def plot_bias(found: Bias, **options: object) -> "PlotCollection":
     shown = found if sizes is None else Bias.of(question, sizes)
     curves = {"bias against": shown.against, "bias in favour": shown.in_favor}
     collection, ax = _against_n(
-        curves, shown.n, shown.mcse, found.n, "prior probability", f"Bias for {question}", options
+        curves, shown, found.n, "prior probability", f"Bias for {question}", options
     )
     for i, bound in enumerate(set(found.bounds) if isinstance(found, SampleSize) else ()):
         ax.axhline(bound, color=MUTED, ls="--", lw=1, label=None if i else "bound")
@@ -220,15 +206,8 @@ def plot_power(found: Power, **options: object) -> "PlotCollection":
     """Draw the power against the sample size."""
     sizes = _sizes(found, False)
     shown = found if sizes is None else Power.of(found.goal, sizes)
-    collection, ax = _against_n(
-        {"power": shown.value},
-        shown.n,
-        shown.mcse,
-        found.n,
-        "power",
-        f"The chance that {found.goal}",
-        options,
-    )
+    title = f"The chance that {found.goal}"
+    collection, ax = _against_n({"power": shown.value}, shown, found.n, "power", title, options)
     ax.set_ylim(0, 1.02)
     canvas.legend([ax])
     return collection

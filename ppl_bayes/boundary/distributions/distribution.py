@@ -80,14 +80,7 @@ class Distribution(Plotted, Unchanging):
 
     @property
     def _one(self) -> Univariate:
-        if isinstance(self.law, Improper):
-            self.law.refuse()
-        if isinstance(self.law, Joint):
-            raise TypeError(
-                f"This needs one quantity, but the law has {', '.join(map(show, self.law.names))}. "
-                "Use .marginal(name), or fit.posterior(name)."
-            )
-        return cast("Univariate", self.law)
+        return one_quantity(self.law)
 
     def _answer(self, found: object) -> Answer:
         if isinstance(found, Unresolved):
@@ -124,7 +117,7 @@ class Distribution(Plotted, Unchanging):
             )
             if labels and mine is not None and labels.shape != self.batch_shape:
                 law = law.take(self.batch_shape, mine)
-            values = [v.flat[theirs] if own and v.ndim else v for v in values]
+            values = [v.flat[theirs] if theirs is not None and v.ndim else v for v in values]
         return dress(question(law, *values), labels)
 
     def logpdf(self, x: Container) -> Answer:
@@ -226,7 +219,7 @@ class Distribution(Plotted, Unchanging):
 
     @quiet
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give each member's mean, standard deviation and HPD ends; of labels, their probabilities."""
+        """Give each member's mean, standard deviation and HPD ends; of labels, their masses."""
         law = self._one
         if law.labelled:
             return table({f"P({value})": self.pdf(value) for value in labels_of(law)})
@@ -276,9 +269,8 @@ class JointDistribution(Distribution, holds=Joint):
     def marginal(self, name: Hashable) -> Distribution:
         """Give the law of one named quantity."""
         if name not in self.law.names:
-            raise ValueError(
-                f"name must be one of {', '.join(map(show, self.law.names))}, but name={show(name)}. Pick one."
-            )
+            listed = ", ".join(map(show, self.law.names))
+            raise ValueError(f"name must be one of {listed}, but name={show(name)}. Pick one.")
         return held(self.law.marginal(name), self.labels)
 
     @quiet
@@ -342,6 +334,18 @@ def held(law: Law, labels: Labels | None = None) -> Distribution:
     found = object.__new__(kind)
     Distribution.__init__(found, law, labels)
     return found
+
+
+def one_quantity(law: Law) -> Univariate:
+    """Refuse a law that is improper, or is of several quantities."""
+    if isinstance(law, Improper):
+        law.refuse()
+    if isinstance(law, Joint):
+        raise TypeError(
+            f"This needs one quantity, but the law has {', '.join(map(show, law.names))}. "
+            "Use .marginal(name), or fit.posterior(name)."
+        )
+    return cast("Univariate", law)
 
 
 def labels_of(law: Univariate) -> Array:

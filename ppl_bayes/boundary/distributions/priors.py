@@ -84,7 +84,7 @@ def _stated(
 class Elicitable(Distribution):
     """A law with two hyperparameters, which two quantiles fix."""
 
-    _between: ClassVar[Callable[[Array, Array, float], tuple[Array, Array]]]
+    _between: ClassVar["staticmethod[[Array, Array, float], tuple[Array, Array]]"]
     _range: ClassVar[Rule] = FINITE
     stated: tuple[Array, Array, float] | None = None
     """The interval and the certainty that it was elicited from."""
@@ -309,7 +309,7 @@ class Finite(Distribution, holds=finite.Finite):
                     f"weights must be left out when values is a mapping, but weights={weights!r}. "
                     "The mapping holds them."
                 )
-            values, weights = list(values), list(values.values())
+            weights, values = list(values.values()), list(values)
         if isinstance(values, str) or not np.iterable(values):
             raise TypeError(f"values must be a list, but values={values!r}. Write [{values!r}].")
         if isinstance(values, Set) and weights is not None:
@@ -372,13 +372,15 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
     def __init__(self, components: Sequence[Foreign], weights: Container | None = None) -> None:
         if not isinstance(components, list | tuple):
             raise TypeError(
-                f"components must be a list of distributions, but components={components!r}. Put them in brackets."
+                f"components must be a list of distributions, but components={components!r}. "
+                "Put them in brackets."
             )
         laws = [as_held_prior("components", law) for law in components]
         shares, own = read_weights(weights, len(laws), "components")
         if len({getattr(law, "coordinates", None) for law in laws}) > 1:
             raise TypeError(
-                f"components must be laws of the same quantities, in one order, but they are {laws}. Mix like with like."
+                f"components must be laws of the same quantities, in one order, but they are "
+                f"{laws}. Mix like with like."
             )
         parts, labels, (place,) = placed(
             {f"component {i}": law for i, law in enumerate(laws)},

@@ -31,7 +31,7 @@ from ...verbs.pymc_checks.conflict import FEWEST, prior_conflict
 from ...verbs.pymc_checks.predictive import Statistics, predictive_checks
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, generator, probability, single
-from ..inputs.kinds import Seed
+from ..inputs.kinds import Answer, Seed
 from ..results.checks import Checks, check_of
 from ..results.shown import Card
 from .datatree import POINTWISE, read_groups, require_room
@@ -87,7 +87,7 @@ class PyMCFit(Fit, Portable):
         for name in self._elements.free[:_MOST_DIAGNOSED]:
             variable, index = self._elements.places[name]
             if variable in posterior:
-                x = trees.values_of(posterior, variable)[:, :, *index]
+                x = np.moveaxis(trees.values_of(posterior, variable), (0, 1), (-2, -1))[index]
                 circular = is_angle(self.model, self.model[variable])
                 named[name] = unwrap(x, direction(x)) if circular else x
         return tuple(diagnose(named, np.asarray(stats.get("diverging", ()))))
@@ -143,7 +143,7 @@ class PyMCFit(Fit, Portable):
         return f"MCMC by PyMC, {sizes['chain']} × {sizes['draw']:,} draws"
 
     @property
-    def mcse(self) -> dict[Hashable, float]:
+    def mcse(self) -> dict[Hashable, Answer]:
         """The Monte Carlo error of each free variable's posterior mean."""
         return {name: self.posterior(name).mcse for name in self._elements.free}
 
@@ -230,7 +230,7 @@ class PyMCFit(Fit, Portable):
         if "posterior_predictive" in absent and model.observed_RVs:
             draws = trees.posterior_predictive(model, self._posterior, self._rng(5))
             places = {dim: self._posterior[dim] for dim in ("chain", "draw")}
-            found["posterior_predictive"] = trees.labelled(model, draws).assign_coords(places)
+            found["posterior_predictive"] = trees.as_dataset(model, draws).assign_coords(places)
         options = {"model": model, "extend_inferencedata": False, "progressbar": False}
         if "log_likelihood" in absent and model.observed_RVs:
             found["log_likelihood"] = pm.compute_log_likelihood(self.idata, **options)

@@ -3,18 +3,17 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ...laws.law import Improper
 from ...numerics import Array
 from ...numerics.batches import numbered
-from ...numerics.imports import is_a
 from ..distributions.distribution import held
 from ..inputs.categories import category_axis
-from ..inputs.kinds import Answer
-from ..inputs.labels import Labels, labelled, match
+from ..inputs.kinds import Answer, is_dataarray
+from ..inputs.labels import Labels, joint_dims, labelled, match
 from .exact import ExactFit
 
 if TYPE_CHECKING:
@@ -30,25 +29,18 @@ _MEMBER = "one member"
 
 def is_lazy(data: object, dim: str | None, given: Mapping[str, object]) -> bool:
     """Say whether the input is a batch in a Dask-backed DataArray."""
-
-    def chunked(value: object) -> bool:
-        return is_a(value, "xarray", "DataArray") and bool(cast("xr.DataArray", value).chunks)
-
     if data is None:
-        return any(map(chunked, given.values()))
-    return (
-        chunked(data)
-        and dim in cast("xr.DataArray", data).dims
-        and np.ndim(cast("Array", data)) > 1
-    )
+        return any(is_dataarray(value) and value.chunks for value in given.values())
+    return is_dataarray(data) and bool(data.chunks) and dim in data.dims and data.ndim > 1
 
 
 @dataclass(frozen=True, eq=False)
 class Chunked:
-    """A call of ``fit`` whose arrays are not loaded. ``prior`` among them holds the priors' positions."""
+    """A call of ``fit`` whose arrays are not loaded. Among them, ``prior`` numbers the priors."""
 
     model: "Model"
     arrays: "xr.Dataset"
+    dims: tuple[Hashable, ...]  # of the batch, in the order that a loaded one would have
     core: Hashable  # the dimension of each member's observations or categories
     options: Mapping[str, Any]
 
@@ -61,45 +53,47 @@ class Chunked:
 
         arrays = {name: a for name, value in inputs.items() if (a := labelled(value)) is not None}
         options = {name: value for name, value in inputs.items() if name not in arrays}
-        bare = [
-            name
-            for name, value in options.items()
-            if np.ndim(cast("Array", value)) > (dim is not None)
-        ]
-        if model.prior.labels:
-            arrays["prior"] = model.prior.labels.positions
-        elif bare := bare + ["prior"] * bool(model.prior.batch_shape):
+        bare = [name for name, x in options.items() if np.asarray(x).ndim > (dim is not None)]
+        if model.prior.batch_shape and not model.prior.labels:
+            bare.append("prior")
+        if bare:
             raise ValueError(
-                f"{bare[0]} must be labelled in a lazy batch, but it is a bare array. Pass a DataArray."
+                f"{bare[0]} must be labelled in a lazy batch, but it is a bare array. Pass a "
+                "DataArray."
             )
-        together = xr.Dataset(dict(zip(arrays, match(arrays), strict=True))).unify_chunks()
+        arrays = dict(zip(arrays, match(arrays), strict=True))
+        dims = joint_dims([array.dims for array in arrays.values()])
         core: Hashable = dim
         if "counts" in arrays:
             core = category_axis(arrays["counts"], getattr(model, "categories", ()))
+        if model.prior.labels:
+            arrays = {"prior": model.prior.labels.positions, **arrays}
+            arrays = dict(zip(arrays, match(arrays), strict=True))
+            dims = joint_dims([arrays["prior"].dims, dims])
+        together = xr.Dataset(arrays).unify_chunks()
         if len(together.chunksizes.get(core, ())) > 1:  # each member needs all its observations
             together = together.chunk(dict.fromkeys(together.dims, "auto") | {core: -1})
-        together = together.chunk(
-            {d: together.chunksizes.get(d, -1) for d in together.dims}
-        ).unify_chunks()
-        return cls(model, together, core, options | {"dim": dim, "missing": missing})
+        sizes = {d: together.chunksizes.get(d, -1) for d in together.dims}
+        together = together.chunk(sizes).unify_chunks()
+        dims = tuple(d for d in dims if d != core)
+        return cls(model, together, dims, core, options | {"dim": dim, "missing": missing})
 
     @cached_property
     def labels(self) -> Labels:
         """The batch's labels."""
         import xarray as xr
 
-        sizes = {dim: size for dim, size in self.arrays.sizes.items() if dim != self.core}
+        shape = tuple(self.arrays.sizes[dim] for dim in self.dims)
         coords = self.arrays.drop_dims([self.core], errors="ignore").coords
-        return Labels(xr.DataArray(numbered(tuple(sizes.values())), coords, tuple(sizes)))
+        return Labels(xr.DataArray(numbered(shape), coords, self.dims))
 
     def fit(self, arrays: "xr.Dataset") -> ExactFit:
         """Fit some members, whose arrays are loaded."""
         model, given = self.model, {str(name): array for name, array in arrays.items()}
         if (positions := given.pop("prior", None)) is not None:
             prior = model.prior.law.take(model.prior.batch_shape, positions.values)
-            model = model.with_prior(
-                held(prior, Labels.like(positions) if positions.ndim else None)
-            )
+            labels = Labels.like(positions) if positions.ndim else None
+            model = model.with_prior(held(prior, labels))
         return model.fit(**given, **self.options)
 
     @cached_property
@@ -107,17 +101,12 @@ class Chunked:
         """A batch of one member with next to no data, on which a question shows what it gives."""
         import xarray as xr
 
-        prior = self.model.prior.law
+        prior, extras = self.model.prior.law, self.model.family.extras
         data = np.arange(3.0 * isinstance(prior, Improper))  # that prior gives no posterior without
-        extras = {
-            name: self.model.family.extras[name].default
-            for name in self.model.family.extras
-            if name in {*self.arrays, *self.options}
-        }
+        given = {"data": xr.DataArray(data[None], dims=(_MEMBER, "observation"))}
+        given |= {k: extras[k].default for k in extras if k in {*self.arrays, *self.options}}
         first = self.model.with_prior(held(prior.take(prior.batch_shape, 0)))
-        return first.fit(
-            xr.DataArray(data[None], dims=(_MEMBER, "observation")), dim="observation", **extras
-        )
+        return first.fit(**given, dim="observation")
 
     def placed(self, value: object) -> object:
         """Put an argument that has a value for each member in the batch's order."""
@@ -128,21 +117,19 @@ class Chunked:
         positions = self.labels.positions
         if isinstance(value, np.ndarray) and value.shape == positions.shape:
             value = xr.DataArray(value, dims=positions.dims)
-        return (
-            value
-            if (array := labelled(value)) is None
-            else match({"the batch": positions, "the argument": array})[1]
-        )
+        if (array := labelled(value)) is None:
+            return value
+        return match({"the batch": positions, "the argument": array})[1]
 
     def ask(
         self,
         question: Callable[[ExactFit, Members], Sequence[Answer]],
         dtypes: Sequence[type | None],
     ) -> "list[xr.DataArray]":
-        """Give the lazy arrays that a question gives on each chunk. A dtype of None is the probe's."""
+        """Put a question to each chunk, and give lazy arrays. A dtype of None is the probe's."""
         import xarray as xr
 
-        dims, arrays = self.labels.positions.dims, self.arrays
+        dims, arrays = self.dims, self.arrays
         shown = [xr.DataArray(x) for x in question(self.probe, dict.fromkeys(dims, 0))]
         others = [[dim for dim in x.dims if dim != _MEMBER] for x in shown]
         kinds = [dtype or x.dtype for dtype, x in zip(dtypes, shown, strict=True)]
@@ -153,30 +140,18 @@ class Chunked:
         ]
         names, layout = list(arrays), arrays.drop_vars(list(arrays))
         own = {name: arrays[name].dims for name in names}
-        block = partial(
-            _block,
-            replace(self, arrays=layout),
-            dims,
-            own,
-            question,
-            list(zip(others, kinds, strict=True)),
-        )
+        outputs = list(zip(others, kinds, strict=True))
+        cores = [[self.core] * (self.core in own[name]) for name in names]
+        sizes = {dim: size for x in shown for dim, size in x.sizes.items() if dim != _MEMBER}
         found = xr.apply_ufunc(
-            block,
+            partial(_block, replace(self, arrays=layout), own, question, outputs),
             *places,
             *(arrays[name] for name in names),
-            input_core_dims=[[]] * len(dims)
-            + [[self.core] * (self.core in own[name]) for name in names],
+            input_core_dims=[()] * len(dims) + [tuple(core) for core in cores],
             output_core_dims=others,
             dask="parallelized",
             output_dtypes=kinds,
-            dask_gufunc_kwargs={
-                "output_sizes": {
-                    dim: x.sizes[dim]
-                    for x, extra in zip(shown, others, strict=True)
-                    for dim in extra
-                }
-            },
+            dask_gufunc_kwargs={"output_sizes": sizes},
             keep_attrs=False,
         )
         found = found if isinstance(found, tuple) else (found,)
@@ -190,7 +165,6 @@ class Chunked:
 
 def _block(
     source: Chunked,
-    dims: tuple[Hashable, ...],
     own: Mapping[Hashable, tuple[Hashable, ...]],
     question: Callable[[ExactFit, Members], Sequence[Answer]],
     outputs: Sequence[tuple[list[Hashable], type]],
@@ -199,17 +173,18 @@ def _block(
     """Label one chunk again, fit it, and give the question's answers as plain arrays."""
     import xarray as xr
 
+    dims = source.dims
     members = {dim: slice(at.min(), at.max() + 1) for dim, at in zip(dims, blocks, strict=False)}
     sizes = {dim: at.stop - at.start for dim, at in members.items()}
     arrays = source.arrays.isel(members, missing_dims="ignore")
     for (name, axes), values in zip(own.items(), blocks[len(dims) :], strict=True):
         kept = [dim for dim in (*dims, source.core) if dim in axes]
         arrays[name] = kept, values.reshape([sizes.get(dim, values.shape[-1]) for dim in kept])
-    found = tuple(
-        np.asarray(xr.DataArray(x).variable.set_dims(sizes | {d: x.sizes[d] for d in extra}), dtype)
-        for x, (extra, dtype) in zip(question(source.fit(arrays), members), outputs, strict=True)
-    )
-    return found if len(found) > 1 else found[0]
+    found = []
+    for answer, (extra, dtype) in zip(question(source.fit(arrays), members), outputs, strict=True):
+        x = xr.DataArray(answer).variable
+        found.append(np.asarray(x.set_dims(sizes | {dim: x.sizes[dim] for dim in extra}), dtype))
+    return tuple(found) if len(found) > 1 else found[0]
 
 
 def narrowed(value: object, members: Members) -> object:

@@ -143,14 +143,10 @@ def _is_sampled(fit: Fit) -> bool:
 
 
 def _kind(value: object) -> str:
-    batch = (
-        f", a batch of shape {value.batch_shape}"
-        if isinstance(value, Fit) and value.batch_shape
-        else ""
-    )
-    return (
-        f"a fit ({value.method}){batch}" if isinstance(value, Fit) else f"a {type(value).__name__}"
-    )
+    if not isinstance(value, Fit):
+        return f"a {type(value).__name__}"
+    batch = f", a batch of shape {value.batch_shape}" if value.batch_shape else ""
+    return f"a fit ({value.method}){batch}"
 
 
 def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
@@ -167,7 +163,7 @@ def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
             for name, law in laws.items()
             if isinstance(law, Simulated)
         }
-    elif is_a(draws, "xarray", "DataTree") and "posterior" in draws:
+    elif not isinstance(draws, Fit) and is_a(draws, "xarray", "DataTree") and "posterior" in draws:
         posterior = draws["posterior"].to_dataset()
         lone = [
             d for d, size in posterior.sizes.items() if size == 1 and d not in ("chain", "draw")
@@ -180,14 +176,9 @@ def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
         )
     found = {}
     for name in fit.parameters:
-        spellings = (
-            name,
-            variable_name(name),
-            *(f"{vector}[{name}]" for vector in fit.after.vectors),
-        )
-        if (
-            x := next((named[s] for s in spellings if s in named and named[s].ndim == 2), None)
-        ) is None:
+        spellings = name, variable_name(name), *(f"{v}[{name}]" for v in fit.after.vectors)
+        x = next((named[s] for s in spellings if s in named and named[s].ndim == 2), None)
+        if x is None:
             continue
         atoms = fit.after.marginal(name).parts()[0]
         if x.dtype.kind == "f" and not np.isfinite(x).all():
@@ -237,24 +228,17 @@ def _rows(law: Univariate, x: Array) -> dict[str, tuple[float, float, float]]:
             effective_size(squares)
         )
         errors[1] = error / (2 * std) + errors[0] ** 2 / std
-    rows = {"mean": (mean, x.mean(), errors[0]), "std": (std, x.std(), errors[1])}
+    rows = {"mean": (mean, float(x.mean()), errors[0]), "std": (std, float(x.std()), errors[1])}
     for level in _LEVELS:
-        exact, found = (
-            float(law.ppf(scalar(level))),
-            float(np.quantile(x, level, method="inverted_cdf")),
-        )
-        p = (
-            float(law.tails(scalar(exact))[0])
-            if found > exact
-            else 1 - float(law.between(exact, np.inf))
-        )
-        below = x <= exact if found > exact else x < exact
+        exact = float(law.ppf(scalar(level)))
+        found = float(np.quantile(x, level, method="inverted_cdf"))
+        if found > exact:
+            below, p = x <= exact, float(law.tails(scalar(exact))[0])
+        else:
+            below, p = x < exact, 1 - float(law.between(scalar(exact), scalar(np.inf)))
         error = share_error(below, p)
         low, high = law.ppf(np.clip(level + np.array([-error, error]), 1e-9, 1 - 1e-9))
         # Across a gap a quantile moves far for a little probability, so that is what is judged.
-        rows[f"{level:.0%}"] = (
-            exact,
-            found,
-            max((high - low) / 2, abs(found - exact) / max(abs(below.mean() - p) / error, 1)),
-        )
+        judged = abs(found - exact) / max(abs(below.mean() - p) / error, 1)
+        rows[f"{level:.0%}"] = exact, found, max((high - low) / 2, judged)
     return rows

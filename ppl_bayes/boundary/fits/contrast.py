@@ -108,7 +108,8 @@ class Contrast(Fit, Portable):
 
         if self.batch_shape:
             raise ValueError(
-                f"to_datatree takes one contrast, but this is a batch of shape {self.batch_shape}. Select the groups first."
+                f"to_datatree takes one contrast, but this is a batch of shape {self.batch_shape}. "
+                "Select the groups first."
             )
         drawn = {"posterior": self.after.draws(4 * draws, fixed())[0]}
         with suppress(NoPrior):

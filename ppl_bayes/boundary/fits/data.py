@@ -83,11 +83,9 @@ class Data:
         }
 
         def filled(piece: Columns, name: str) -> Array:
-            return (
-                piece[name]
-                if name in piece
-                else np.full(len(piece["data"]), self.extras[name].default)
-            )
+            if name in piece:
+                return piece[name]
+            return np.full(len(piece["data"]), self.extras[name].default)
 
         return {
             name: np.concatenate([column, *(filled(p, name) for p in pieces)])
@@ -97,6 +95,7 @@ class Data:
     def plus(self, family: Family[Any], more: "Data") -> "Data":
         """Add more data. Labelled groups are matched by name, and may be new or absent."""
         labels: Labels | None
+        places: list[Array | None]
         if self.labels and more.labels:
             labels, found = align(
                 {"the fit": self.labels.positions, "the new data": more.labels.positions},

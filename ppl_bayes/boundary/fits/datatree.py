@@ -100,12 +100,12 @@ def _log_priors(space: Space, prior: Law, values: Values) -> dict[str, Array]:
 def _of_the_data(
     fit: ModelFit, sources: Mapping[str, Values], rng: Generator
 ) -> dict[str, xr.Dataset]:
-    """Give the data, with each member's after the last's, and the pointwise groups at some values."""
+    """Give the data, member after member, and the pointwise groups at some values."""
     family, size = fit.model.family, prod(fit.batch_shape)
     each = [cast("Columns", fit.data.member(i).columns()) for i in range(size)]
     columns = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
     owner = np.repeat(np.arange(size), [len(own["data"]) for own in each])
-    coords, y = {"observation": np.arange(len(owner))}, columns["data"]
+    coords, y = {"observation": range(len(owner))}, columns["data"]
     constants = {name: x for name, x in columns.items() if x.ndim == 1 and name != "data"}
     for vector in family.space.vectors.values() if "design" in columns else ():
         pairs = zip(map(variable_name, vector.labels), columns["design"].T, strict=True)
@@ -127,10 +127,8 @@ def _of_the_data(
         blocks = [np.empty((*axes, 0), int)]
         for rows in chunks(owner.shape, 1 + 10**6 // prod(axes)):
             at = at_rows(flat, np.s_[:, :, owner[rows]]) if fit.batch_shape else flat
-            some, shape = (
-                {name: column[rows] for name, column in columns.items()},
-                (*axes, len(rows)),
-            )
+            some = {name: column[rows] for name, column in columns.items()}
+            shape = (*axes, len(rows))
             if group == "log_likelihood":
                 blocks.append(np.broadcast_to(family.pointwise(at, some), shape))
             else:

@@ -1,6 +1,5 @@
 """The exact fit: the oracle that MCMC is held against."""
 
-from collections.abc import Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -19,7 +18,7 @@ from ...updates.posterior import Known
 from ...updates.update import ByFormula, Reference, Update, log_ratio_of
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, sampler_options
-from ..inputs.kinds import Container, Seed, Table
+from ..inputs.kinds import Container, Index, Seed, Table
 from ..inputs.labels import Labels, naming
 from .data import Data
 from .of_model import ModelFit, predictive_of
@@ -45,25 +44,20 @@ class ExactFit(ModelFit):
                 update = choose(model.family, prior)
             vars(self).update(_update=update)
             if isinstance(prior, Univariate) and not isinstance(update, ByFormula):
-                message = f"The data must be possible under the prior, but {prior!r} gives them probability 0"
                 require(
                     self.log_evidence > -np.inf,
-                    message,
+                    f"The data must be possible under the prior, but {prior!r} rules them out",
                     "Give prior weight to values that could have produced them.",
                 )
 
     @cached_property
     def after(self) -> Known:
         update, s = self._update, self.data.summary
-        one_peak = isinstance(update.likelihood, OneStatistic) and not isinstance(
-            update.prior, Improper
-        )
+        proper = not isinstance(update.prior, Improper)
+        one_peak = proper and isinstance(update.likelihood, OneStatistic)
+        ratio = partial(log_ratio_of, update, s) if one_peak else None
         with naming(self.labels):
-            return Known(
-                update.likelihood.space,
-                update.posterior(s),
-                partial(log_ratio_of, update, s) if one_peak else None,
-            )
+            return Known(update.likelihood.space, update.posterior(s), ratio)
 
     @property
     def method(self) -> str:
@@ -77,7 +71,7 @@ class ExactFit(ModelFit):
         return ExactFit(model, self.data.placed(np.shape(position), labels, position))
 
     @quiet
-    def __getitem__(self, index: int | slice | Sequence[int | slice]) -> "ExactFit":
+    def __getitem__(self, index: Index) -> "ExactFit":
         """Select one fit, or part of the batch, by position."""
         if self.labels:
             return self._at(self.labels.positions[index])
@@ -126,12 +120,8 @@ class ExactFit(ModelFit):
             )
         if isinstance(self._update, Reference):
             self._update.likelihood.reference(self.data.summary)  # refuse an improper posterior
-        return SampledFit(
-            self.model,
-            self.given,
-            either_seed(seed, options),
-            sampler_options(draws, chains, options),
-        )
+        seed = either_seed(seed, options)
+        return SampledFit(self.model, self.given, seed, sampler_options(draws, chains, options))
 
     def draws(self, rng: Generator, count: int) -> tuple[Values, None]:
         return self.after.space.draw(self.after.law, (4, count, *self.batch_shape), rng), None

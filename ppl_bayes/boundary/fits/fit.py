@@ -81,7 +81,8 @@ class Fit(Plotted, Unchanging):
     def observations(self, position: int = 0) -> Array:
         """Give one member's observations."""
         raise ValueError(
-            "This needs the observations, but the fit has none to give. Fit the data, or leave x out."
+            "This needs the observations, but the fit has none to give. Fit the data, or leave "
+            "x out."
         )
 
     @property
@@ -246,8 +247,9 @@ class Fit(Plotted, Unchanging):
     def relative_belief(self, psi: PsiLike = None) -> RelativeBelief:
         """Give the value that the data favour most, and all those that they favour."""
         quantity, shape = self.before.read(psi), self.batch_shape
-        belief: AnyBelief | Beliefs | None = belief_of(self.before, self.after, quantity)
-        if belief is None:
+        belief: AnyBelief | Beliefs
+        mcse: Answer
+        if (together := belief_of(self.before, self.after, quantity)) is None:
             fits = map(self.member, range(prod(shape)))
             members = cast(
                 "list[AnyBelief]", [belief_of(fit.before, fit.after, quantity) for fit in fits]
@@ -255,7 +257,8 @@ class Fit(Plotted, Unchanging):
             belief, each = Beliefs(members, shape), [member.estimate() for member in members]
             estimate, mcse = stack(each, shape), stack(list(map(mcse_of, each)), shape)
         else:
-            estimate, mcse = (found := belief.estimate()), mcse_of(found)
+            belief, estimate = together, cast("Array", together.estimate())
+            mcse = mcse_of(estimate)
         plausible = held_region(belief.plausible(), shape, self.labels)
         result = RelativeBelief(
             psi=quantity.name,
@@ -297,15 +300,15 @@ class Fit(Plotted, Unchanging):
 
     @quiet
     def card(self) -> Card:
-        title = f"Fit ({self.method})" + f", a batch of shape {self.batch_shape}" * bool(
-            self.batch_shape
-        )
+        title = f"Fit ({self.method})"
+        if self.batch_shape:
+            title += f", a batch of shape {self.batch_shape}"
         rows = [*self.ingredients().rows, *posterior_rows(self)]
         return Card(title, rows, [f"Warning: {problem}." for problem in self.problems])
 
 
 def posterior_rows(fit: Fit, prob: float = 0.95, most: int = 12) -> Rows:
-    """Describe each parameter's posterior on a line; for a batch, the first one's in each member."""
+    """Describe each parameter's posterior on a line; for a batch, each member's first."""
     names = fit.before.headline
     if fit.batch_shape:
         return first_members(

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 import numpy as np
 
 from ...laws.law import Law
-from ...numerics.functions import UserFunction
+from ...numerics.functions import Portable, UserFunction
 from ...updates.posterior import Known, Posterior
 from ..distributions.distribution import Distribution, JointDistribution
-from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed
+from ..inputs.kinds import Answer, Container, Hypothesis, Index, PsiLike, Seed
 from ..inputs.labels import labelled
 from ..results.checks import Checks
 from ..results.decisions import Decision, Test
@@ -36,24 +36,27 @@ _MAY_BE_NONE = ("passed", "bound")  # with no data, the probe cannot show their 
 
 
 @dataclass(frozen=True, eq=False)
-class Deferred[T]:
+class Deferred[T](Portable):
     """Something that can be made from the fit of any members of a chunked batch."""
 
     source: Chunked
     make: Callable[[ExactFit, Members], T]
+    recomputed = ("probe",)
 
     def then[U](self, step: Callable[..., U], *arguments: object) -> "Deferred[U]":
         """Take a further step, whose labelled arguments are narrowed to the members at hand."""
         source, make = self.source, self.make
-        placed = source.placed(arguments)
-        return Deferred(
-            source, lambda fit, members: step(make(fit, members), *narrowed(placed, members))
-        )
+        placed = [source.placed(argument) for argument in arguments]
+
+        def further(fit: ExactFit, members: Members) -> U:
+            return step(make(fit, members), *(narrowed(each, members) for each in placed))
+
+        return Deferred(source, further)
 
     @cached_property
     def probe(self) -> T:
         """What it is for one member with no data, which also finds bad arguments at once."""
-        return self.make(self.source.probe, dict.fromkeys(self.source.labels.positions.dims, 0))
+        return self.make(self.source.probe, dict.fromkeys(self.source.dims, 0))
 
     def compute(self) -> T:
         """Load the whole batch, and make it."""
@@ -235,21 +238,13 @@ class LazyFit(Fit):
     def sel(self, **labels: object) -> ExactFit:
         """Load and fit some members alone, as in ``fit.sel(site="a")``."""
         source = self._deferred.source
-        source.labels.select(labels)
+        source.labels.select(labels)  # refuse a label that is not there
         return source.fit(source.arrays.sel(labels, drop=True).compute())
 
-    def __getitem__(self, index: int | slice | tuple[int | slice, ...]) -> ExactFit:
+    def __getitem__(self, index: Index) -> ExactFit:
         """Do the same by position."""
         source = self._deferred.source
-        source.labels.positions[index]  # refuse a position that is not there
-        places = dict(
-            zip(
-                source.labels.positions.dims,
-                index if isinstance(index, tuple) else (index,),
-                strict=False,
-            )
-        )
-        return source.fit(source.arrays.isel(places, drop=True).compute())
+        return source.fit(source.arrays.isel(source.labels.places(index), drop=True).compute())
 
     def member(self, position: int) -> ExactFit:
         return self[tuple(map(int, np.unravel_index(position, self.batch_shape)))]
@@ -343,7 +338,8 @@ class LazyFit(Fit):
     def sample(self, *args: int, **options: object) -> NoReturn:
         """Refuse, as for any batch."""
         raise ValueError(
-            f"sample takes one data set, but this is a batch of shape {self.batch_shape}. Select one with fit.sel(...) or fit[i]."
+            f"sample takes one data set, but this is a batch of shape {self.batch_shape}. "
+            "Select one with fit.sel(...) or fit[i]."
         )
 
     def to_datatree(

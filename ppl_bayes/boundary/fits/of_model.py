@@ -22,7 +22,7 @@ from ...numerics.text import brief
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.predictive import predictive
-from ...verbs.checks import misfits
+from ...verbs.checks import misfits, unchecked
 from ...verbs.conflict import conflicts, conflicts_in_batch
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import generator, probability, single
@@ -74,12 +74,9 @@ class ModelFit(Fit):
         return dress(self.data.summary.n.astype(int), self.labels)
 
     def observations(self, position: int = 0) -> Array:
-        columns = self.data.member(position).columns()
-        return (
-            super().observations()
-            if columns is None
-            else self.model.family.as_given(columns["data"])
-        )
+        if (columns := self.data.member(position).columns()) is None:
+            return super().observations()
+        return self.model.family.as_given(columns["data"])
 
     def _checks(self, of: str, level: float, found: Mapping[str, Discrepancy]) -> Checks:
         checks = [check_of(name, each) for name, each in found.items()]
@@ -107,12 +104,9 @@ class ModelFit(Fit):
         level, family, data = probability("level", level), self.model.family, self.data
         if isinstance(family, CheckedBySummary):
             return self._checks("model", level, family.summary_misfits(data.summary))
-        if 0 in self.batch_shape:
-            return self._checks("model", level, misfits(family, None, None))
-        if data.parts is None and not (
-            isinstance(family, Checked) and family.columns_from(data.summary) is not None
-        ):
-            return self._checks("model", level, misfits(family, None, None))
+        restored = isinstance(family, Checked) and family.columns_from(data.summary) is not None
+        if 0 in self.batch_shape or not (data.parts or restored):
+            return self._checks("model", level, unchecked(family))
 
         def of_member(position: int) -> dict[str, Discrepancy]:
             one = data.member(position)
@@ -135,12 +129,8 @@ class ModelFit(Fit):
         Prior check: the prior conflicts with the data at level 0.05
           theta  p = 0.000684  FAILS
         """
-        level, prior, s, shape = (
-            probability("level", level),
-            self.model.prior.law,
-            self.data.summary,
-            self.batch_shape,
-        )
+        level, shape = probability("level", level), self.batch_shape
+        prior, s = self.model.prior.law, self.data.summary
         if conflicts_in_batch(self.model.family, prior):
             return self._checks("prior", level, self._conflicts(prior, s, invariant))
         return self._one_by_one(
@@ -185,8 +175,8 @@ class ModelFit(Fit):
         ----------
         groups
             Which of ``posterior``, ``prior``, ``log_prior``, ``observed_data``, ``log_likelihood``,
-            ``constant_data``, ``posterior_predictive``, ``prior_predictive`` and ``sample_stats`` to
-            hold. By default, all that the fit can give.
+            ``constant_data``, ``posterior_predictive``, ``prior_predictive`` and ``sample_stats``
+            to hold. By default, all that the fit can give.
         draws
             An exact fit gives four chains of this many independent draws.
         seed
@@ -194,12 +184,8 @@ class ModelFit(Fit):
         """
         from .datatree import to_datatree
 
-        return to_datatree(
-            self,
-            groups,
-            int(single("draws", draws, SIZE)),
-            fixed() if seed is None else generator(seed),
-        )
+        rng = fixed() if seed is None else generator(seed)
+        return to_datatree(self, groups, int(single("draws", draws, SIZE)), rng)
 
     @quiet
     def plot_predictive(self, prob: float = 0.95, **options: object) -> "PlotCollection":
@@ -221,17 +207,11 @@ class ModelFit(Fit):
         count += " observation" + "s" * bool(np.any(s.n != 1))
         if dropped := self.given.dropped:
             count += f", after dropping {dropped:,} with a missing value"
-        conjugate = (
-            isinstance(family, Conjugate)
-            and isinstance(prior, family.conjugate)
-            and not self.batch_shape
-        )
-        remark = cast("Conjugate[Any, Any]", family).remark(prior, s) if conjugate else None
-        return Card(
-            "Ingredients",
-            [("model", family.description), ("prior", repr(prior)), ("data", count)],
-            [remark] if remark else [],
-        )
+        rows = [("model", family.description), *self.model.prior_rows(), ("data", count)]
+        remark = None
+        if isinstance(family, Conjugate) and isinstance(prior, family.conjugate):
+            remark = None if self.batch_shape else family.remark(prior, s)
+        return Card("Ingredients", rows, [remark] if remark else [])
 
 
 def predictive_of(

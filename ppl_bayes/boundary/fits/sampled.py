@@ -53,13 +53,8 @@ class SampledFit(ModelFit):
         rng = generator(seed)
         values, stats = sample_posterior(model.family, model.prior.law, data.summary, rng, options)
         named = model.family.space.named(values)
-        problems = (
-            diagnose(
-                {name: named[name] for name in self.before.headline}, stats["diverging"].values
-            )
-            if stats
-            else ()
-        )
+        headline = {name: named[name] for name in self.before.headline}
+        problems = diagnose(headline, stats["diverging"].values) if stats else ()
         vars(self).update(
             _seed=seed,
             _options=options,
@@ -88,7 +83,8 @@ class SampledFit(ModelFit):
 
     @property
     def method(self) -> str:
-        return f"{'NUTS' if self._stats else 'independent draws'} from PyMC, {self._shape[0]} × {self._shape[1]:,} draws"
+        how = "NUTS" if self._stats else "independent draws"
+        return f"{how} from PyMC, {self._shape[0]} × {self._shape[1]:,} draws"
 
     @property
     def mcse(self) -> dict[Hashable, Answer]:
@@ -96,21 +92,16 @@ class SampledFit(ModelFit):
 
     @quiet
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
-        """Give the law of a new sample's total or mean, from one draw of it at each posterior draw."""
+        """Give the law of a new sample's total or mean, drawn once at each posterior draw."""
         family, size = self.model.family, single("n", self.model.sizes(n)[0], NUMBER)
-        (rows, labels), rng = (
-            self.model.new_rows(at, None),
-            np.random.default_rng([self._stream, 1]),
-        )
+        rows, labels = self.model.new_rows(at, None)
+        rng = np.random.default_rng([self._stream, 1])
         if rows is not None:
-            draws = family.sampling(at_rows(self._values, np.s_[:, :, None]), size, rows).draw(
-                (*self._shape, len(rows)), rng
-            )
+            law = family.sampling(at_rows(self._values, np.s_[:, :, None]), size, rows)
+            draws = law.draw((*self._shape, len(rows)), rng)
         elif isinstance(family, Categorical) and size == 1:
-            drawn, everyone = (
-                family.law(self._values, {}).draw(self._shape, rng),
-                np.arange(len(family.categories)),
-            )
+            drawn = family.law(self._values, {}).draw(self._shape, rng)
+            everyone = np.arange(len(family.categories))
             return held(Chains.of(family.as_given(drawn), atoms=family.as_given(everyone)))
         else:
             draws = (law := family.sampling(self._values, size)).draw(self._shape, rng)
@@ -124,10 +115,8 @@ class SampledFit(ModelFit):
 
     def _conflicts(self, prior: Law, s: Summary, invariant: bool) -> dict[str, Discrepancy]:
         """Replace each statistic's law by prior predictive draws of it."""
-        found, rng = (
-            conflicts(self.model.family, prior, s, invariant),
-            np.random.default_rng([self._stream, 0]),
-        )
+        found = conflicts(self.model.family, prior, s, invariant)
+        rng = np.random.default_rng([self._stream, 0])
         if not any(each.given for each in found.values()):
             return found
         values = self.model.family.space.draw(prior, (DRAWS,), rng)

@@ -85,7 +85,8 @@ def either_seed(seed: Seed, options: dict[str, object]) -> Seed:
     other = cast("Seed", options.pop("random_seed", None))
     if seed is not None and other is not None:
         raise TypeError(
-            f"seed and random_seed mean the same, but seed={seed!r} and random_seed={other!r}. Pass one."
+            f"seed and random_seed mean the same, but seed={seed!r} and "
+            f"random_seed={other!r}. Pass one."
         )
     return other if seed is None else seed
 

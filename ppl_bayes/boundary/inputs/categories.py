@@ -6,11 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.imports import is_a
 from ...numerics.rules import NONNEGATIVE, NUMBER, require
 from .arguments import batch, checked
 from .containers import as_numbers
-from .kinds import Container
+from .kinds import Container, is_dataarray, is_frame
 from .labels import Labels, labelled, naming
 
 if TYPE_CHECKING:
@@ -30,7 +29,7 @@ def by_category(
             tuple(values),
             labels,
         )
-    if is_a(values, "polars", "DataFrame"):
+    if is_frame(values, "polars"):
         return values.to_numpy(), tuple(values.columns), None
     if (array := labelled(values)) is None:
         return values, None, None
@@ -56,7 +55,7 @@ def read_weights(weights: Container | None, count: int, of: str) -> tuple[Array,
     if weights is None:
         weights = np.ones(count)
     labels = None
-    if is_a(weights, "xarray", "DataArray") and weights.ndim > 1:
+    if is_dataarray(weights) and weights.ndim > 1:
         labels = Labels.like(weights[..., 0].drop_vars(weights.dims[-1], errors="ignore"))
     weights, _ = checked("weights", as_numbers("weights", weights), NONNEGATIVE)
     if weights.shape[-1:] != (count,) or count == 0:

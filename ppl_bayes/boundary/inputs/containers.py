@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ...numerics import Array
-from ...numerics.imports import is_a
 from ...numerics.text import show
-from .kinds import Container
+from .kinds import Container, is_series
 
 
 def as_array(name: str, values: Container) -> Array:
@@ -22,7 +21,7 @@ def as_array(name: str, values: Container) -> Array:
         )
     if isinstance(values, Iterator | ValuesView):
         values = list(values)
-    if is_a(values, "polars", "Series") and values.dtype.is_integer() and values.has_nulls():
+    if is_series(values, "polars") and values.dtype.is_integer() and values.has_nulls():
         values = values.to_list()  # as floats, large keys would merge
     if isinstance(values, np.ma.MaskedArray):
         gap: Any = np.nan if values.dtype.kind in "biuf" else None

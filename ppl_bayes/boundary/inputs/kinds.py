@@ -1,13 +1,15 @@
 """The types of what users pass and get."""
 
 from collections.abc import Hashable, Iterable, Mapping, Set
-from typing import TYPE_CHECKING, Literal, Protocol
+from types import EllipsisType
+from typing import TYPE_CHECKING, Literal, Protocol, TypeGuard
 
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
 from ...numerics import Array
 from ...numerics.functions import UserFunction
+from ...numerics.imports import is_a
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +30,9 @@ type PsiLike = Hashable | UserFunction | None
 type Hypothesis = Container | tuple[Container, Container] | Set[Hashable] | str
 """A value, a closed interval ``(a, b)``, or a set of values."""
 
+type Index = ArrayLike | slice | EllipsisType | tuple[ArrayLike | slice | EllipsisType, ...]
+"""Positions in a batch, as for an array."""
+
 type Seed = int | Generator | None
 
 
@@ -39,3 +44,18 @@ class Foreign(Protocol):
 
 
 type Prior = Foreign | Mapping[str, Foreign] | Literal["reference"]
+
+
+def is_dataarray(value: object) -> "TypeGuard[xr.DataArray]":
+    """Recognise a DataArray, without importing xarray."""
+    return is_a(value, "xarray", "DataArray")
+
+
+def is_frame(value: object, library: str = "pandas") -> "TypeGuard[pd.DataFrame]":
+    """Recognise a library's data frame, without importing it."""
+    return is_a(value, library, "DataFrame")
+
+
+def is_series(value: object, library: str = "pandas") -> "TypeGuard[pd.Series]":
+    """Recognise a library's column, without importing it."""
+    return is_a(value, library, "Series")

@@ -1,6 +1,6 @@
 """Take xarray's and pandas' labels off a batch, align by them, and put them back."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,10 +9,9 @@ import numpy as np
 
 from ...numerics import Array, Shape
 from ...numerics.batches import numbered
-from ...numerics.imports import is_a
 from ...numerics.rules import BadMember
 from ...numerics.text import show
-from .kinds import Answer
+from .kinds import Answer, Index, is_dataarray, is_frame, is_series
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,14 +24,14 @@ UNNAMED = "group"
 
 def labelled(value: object) -> "xr.DataArray | None":
     """Give a DataArray, or a pandas Series or frame, as a DataArray; anything else as None."""
-    if is_a(value, "pandas", "DataFrame") and value.shape[1] == 1:
+    if is_frame(value) and value.shape[1] == 1:
         value = value.iloc[:, 0]
-    if is_a(value, "pandas", "Series") or is_a(value, "pandas", "DataFrame"):
+    if is_series(value) or is_frame(value):
         import xarray as xr
 
         names = zip(value.axes, (UNNAMED, "column"), strict=False)
         return xr.DataArray(np.asarray(value), [(axis.name or name, axis) for axis, name in names])
-    return value if is_a(value, "xarray", "DataArray") and value.ndim else None
+    return value if is_dataarray(value) and value.ndim else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,7 +52,7 @@ class Labels:
         """The batch's shape."""
         return self.positions.shape
 
-    def wrap(self, values: Array, event: tuple[str, ...] = ()) -> "xr.DataArray":
+    def wrap(self, values: object, event: tuple[str, ...] = ()) -> "xr.DataArray":
         """Label an array. Axes before the batch's are called ``point``; ``event`` come after."""
         import xarray as xr
 
@@ -77,6 +76,14 @@ class Labels:
             raise ValueError(
                 f"sel must name members of the batch, but {labels} is not among {known}. Check it."
             ) from None
+
+    def places(self, index: Index) -> dict[Hashable, Index]:
+        """Give the part of an index that belongs to each dimension."""
+        self.positions[index]  # refuse a position that is not there
+        parts = list(index) if isinstance(index, tuple) else [index]
+        for i in (i for i, part in enumerate(parts) if part is Ellipsis):
+            parts[i : i + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
+        return dict(zip(self.positions.dims, parts, strict=False))
 
     def name(self, index: Shape) -> str:
         """Name one member, as ``site='a'``."""
@@ -125,6 +132,12 @@ def _named(arrays: "list[xr.DataArray]") -> "list[xr.DataArray]":
     return list(map(name, arrays))
 
 
+def joint_dims(each: Sequence[Sequence[Hashable]]) -> tuple[Hashable, ...]:
+    """Order the dimensions of some arrays together: the first array's come last."""
+    first, *others = each
+    return (*dict.fromkeys(dim for own in others for dim in own if dim not in first), *first)
+
+
 def align(arrays: "dict[str, xr.DataArray]", outer: bool = False) -> tuple[Labels, list[Array]]:
     """Match arrays by label and broadcast them by name. The first keeps its order, axes last.
 
@@ -134,7 +147,8 @@ def align(arrays: "dict[str, xr.DataArray]", outer: bool = False) -> tuple[Label
 
     ordered = _named(list(arrays.values())) if outer else match(arrays)
     matched = xr.broadcast(*xr.align(*ordered, join="outer" if outer else "exact"))
-    matched = tuple(array.transpose(..., *ordered[0].dims) for array in matched)
+    dims = joint_dims([array.dims for array in ordered])
+    matched = tuple(array.transpose(*dims) for array in matched)
     return Labels.like(matched[0]), [np.asarray(array) for array in matched]
 
 

@@ -41,7 +41,8 @@ def read(
         arrays = {name: convert(name, column) for name, column in flat.items()}
         shape = labels.shape if labels else ()
         if labels:
-            group = np.repeat(np.arange(prod(shape)), columns["data"].sizes[dim])
+            each = len(flat["data"]) // max(prod(shape), 1)
+            group = np.repeat(np.arange(prod(shape)), each)
     else:
         data = columns["data"]
         x = as_column("data", convert("data", data))
@@ -92,7 +93,7 @@ def _along(columns: dict[str, Container], dim: str) -> tuple[Labels | None, dict
         if (own := labelled(column)) is not None and not isinstance(column, xr.DataArray):
             own = match({"data": data, name: own})[1]
             column = own if set(own.dims) <= set(data.dims) else column
-        if not isinstance(column, xr.DataArray) and np.ndim(column) == 1:
+        if not isinstance(column, xr.DataArray) and as_array(name, column).ndim == 1:
             column = xr.DataArray(_beside(name, as_array(name, column), data.sizes[dim]), dims=dim)
         named[name] = xr.DataArray(column)
         if extra := set(named[name].dims) - set(data.dims):

@@ -1,6 +1,6 @@
 """Read a prior: one distribution, the word "reference", or a distribution for each parameter."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any, cast
 
@@ -40,7 +40,8 @@ def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
         )
     chosen: dict[str, Distribution] = {}
     for parameter in space.parameters:
-        for spellings in [(label,) for label in parameter.labels] or [parameter.names]:
+        elements: list[tuple[Hashable, ...]] = [(label,) for label in parameter.labels]
+        for spellings in elements or [parameter.names]:
             if len(own := [str(name) for name in spellings if name in priors]) != 1:
                 raise ValueError(
                     f"prior must have one distribution for {spellings[0]!r}, but it has "
@@ -49,12 +50,8 @@ def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
             chosen[own[0]] = _for_one(own[0], priors[own[0]], parameter)
     laws, labels, _ = placed(chosen)
     if len(laws) == 1:
-        return held(
-            power_of(
-                cast("Univariate", laws[0]), 1 / space.parameters[0].spellings[next(iter(chosen))]
-            ),
-            labels,
-        )
+        power = space.parameters[0].spellings[next(iter(chosen))]
+        return held(power_of(cast("Univariate", laws[0]), 1 / power), labels)
     powers = tuple(p.spellings for p in space.parameters if p.powers)
     return held(
         Independent(cast("tuple[Univariate, ...]", tuple(laws)), tuple(chosen), powers), labels
@@ -68,7 +65,8 @@ def _for_one(name: str, prior: Foreign, parameter: Parameter) -> Distribution:
         found = held(Normal(law.mean(), law.std()))
     if parameter.labels and not isinstance(found.law, Normal):
         raise TypeError(
-            f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass pb.Normal(mean, sd), or write the model in PyMC."
+            f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass "
+            "pb.Normal(mean, sd), or write the model in PyMC."
         )
     for part in parts_of(found.law):
         require_support(role, part, replace(parameter, name=name))

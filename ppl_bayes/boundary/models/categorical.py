@@ -1,7 +1,7 @@
 """The models of labels."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.joint import Joint
 from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
-from ...numerics.imports import is_a
 from ...numerics.rules import COUNT, SHARE, Rule
 from ...numerics.text import show
 from ..distributions.distribution import held
@@ -22,12 +21,9 @@ from ..distributions.priors import as_held_prior
 from ..inputs.arguments import checked
 from ..inputs.categories import by_category
 from ..inputs.containers import as_numbers
-from ..inputs.kinds import Foreign, Prior, Table
+from ..inputs.kinds import Foreign, Prior, Table, is_frame, is_series
 from ..inputs.labels import Labels
 from .model import Model
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 class CategoricalModel(Model):
@@ -49,7 +45,8 @@ class CategoricalModel(Model):
         if names is not None:
             if unknown := [name for name in names if name not in categories]:
                 raise ValueError(
-                    f"Each label of counts must be {self.family.known}, but one is {show(unknown[0])}. Check its spelling."
+                    f"Each label of counts must be {self.family.known}, but one is "
+                    f"{show(unknown[0])}. Check its spelling."
                 )
             counts = counts @ np.array(
                 [[name == own for own in categories] for name in names], float
@@ -78,7 +75,8 @@ class MultinomialModel(CategoricalModel):
         law = as_prior("prior", prior)
         if not all(isinstance(part, Dirichlet) for part in parts_of(law)):
             raise TypeError(
-                f"prior must be a Dirichlet or a Mixture of them, but it is {law!r}. See the models' table in the manual."
+                f"prior must be a Dirichlet or a Mixture of them, but it is {law!r}. Pass "
+                "pb.Dirichlet with a weight for each category."
             )
         super().__init__(Shares(cast("Joint", law).coordinates), prior)
 
@@ -103,10 +101,11 @@ class TableModel(CategoricalModel):
         atoms, _, line = given.law.parts() if isinstance(given.law, Univariate) else (None, 0, None)
         if line or not atoms:
             raise TypeError(
-                f"prior must be a Finite or a Mixture of them, but it is {given!r}. List the hypotheses."
+                f"prior must be a Finite or a Mixture of them, but it is {given!r}. List the "
+                "hypotheses."
             )
-        if is_a(table, "pandas", "DataFrame"):
-            table = cast("pd.DataFrame", table).to_dict(orient="index")
+        if is_frame(table):
+            table = table.to_dict(orient="index")
         rows = {
             theta: _as_mapping(f"table[{theta!r}]", row)
             for theta, row in _as_mapping("table", table).items()
@@ -114,7 +113,8 @@ class TableModel(CategoricalModel):
         thetas = atoms.ordered.tolist()
         if absent := [theta for theta in thetas if theta not in rows]:
             raise ValueError(
-                f"table must have a row for each value of the prior, but it has none for {show(absent[0])}. Add one."
+                f"table must have a row for each value of the prior, but it has none for "
+                f"{show(absent[0])}. Add one."
             )
         categories = tuple(dict.fromkeys(x for row in rows.values() for x in row))
         matrix, _ = checked(
@@ -123,8 +123,8 @@ class TableModel(CategoricalModel):
         for theta, total in zip(thetas, matrix.sum(axis=1), strict=True):
             if abs(total - 1) > 1e-6:
                 raise ValueError(
-                    f"Each row of table must sum to 1, but table[{show(theta)}] sums to {total:.7g}. "
-                    "A row holds the outcomes' probabilities given one theta."
+                    f"Each row of table must sum to 1, but table[{show(theta)}] sums to "
+                    f"{total:.7g}. A row holds the outcomes' probabilities given one theta."
                 )
         family = Hypotheses(
             categories, atoms.take(atoms.batch_shape, 0), matrix / matrix.sum(axis=1, keepdims=True)
@@ -135,8 +135,8 @@ class TableModel(CategoricalModel):
 def _as_mapping(name: str, value: object) -> Mapping[Hashable, object]:
     if isinstance(value, Mapping):
         return value
-    if is_a(value, "pandas", "Series"):
-        return cast("pd.Series", value).to_dict()
+    if is_series(value):
+        return value.to_dict()
     if isinstance(value, list | tuple | np.ndarray):
         return dict(enumerate(value))
     raise TypeError(

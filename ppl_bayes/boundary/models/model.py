@@ -9,6 +9,7 @@ import numpy as np
 from ...families.capabilities import OneStatistic, Summarised
 from ...families.categories import Categorical
 from ...families.family import Family
+from ...laws.built.integrated import Independent
 from ...laws.foreign.external import as_prior
 from ...numerics import Array, quiet, scalar
 from ...numerics.batches import numbered
@@ -44,7 +45,7 @@ from ..inputs.labels import Labels, dress, join, naming
 from ..inputs.observations import Observations, read
 from ..results.planning import Bias, Power, Risk, SampleSize
 from ..results.result import Result, dressed, stacked
-from ..results.shown import Card, Shown, Unchanging
+from ..results.shown import Card, Rows, Shown, Unchanging
 from .by_name import read_prior
 
 if TYPE_CHECKING:
@@ -113,9 +114,8 @@ class Model(Shown, Unchanging):
             Arrays of summaries make a batch, and Dask arrays a lazy one.
         """
         if by is None and is_lazy(data, dim, given):
-            return cast(
-                "ExactFit", LazyFit.of(self, data, dim, missing, given)
-            )  # it has the same verbs
+            lazy = LazyFit.of(self, data, dim, missing, given)
+            return cast("ExactFit", lazy)  # it has the same verbs
         return ExactFit(*self.read(data, dim=dim, by=by, missing=missing, **given))
 
     @quiet
@@ -128,13 +128,14 @@ class Model(Shown, Unchanging):
         missing: str = "error",
         **given: Container,
     ) -> tuple[Self, Data]:
-        """Check what ``fit`` takes. Gives the model, once it has seen the data's layout, and the data."""
+        """Check what ``fit`` takes. Gives the model, once it knows their layout, and the data."""
         family = self.family
         summaries = family.summaries if isinstance(family, Summarised) else {}
         if unknown := set(given) - {*summaries, *family.extras}:
             options = ", ".join(dict.fromkeys(("data", *family.extras, *summaries)))
             raise TypeError(
-                f"{type(self).__name__}.fit takes {options}, but it was given {unknown.pop()!r}. Use those names."
+                f"{type(self).__name__}.fit takes {options}, but it was given "
+                f"{unknown.pop()!r}. Use those names."
             )
         given = {key: value for key, value in given.items() if value is not None}
         if not (own := [key for key in given if key not in family.extras]):
@@ -175,7 +176,8 @@ class Model(Shown, Unchanging):
         """Give a regression's design at new rows, and the labels of a batch's predictives there."""
         if at is not None:
             raise TypeError(
-                f"at is for a regression's new rows, but {type(self).__name__} has none. Leave it out."
+                f"at is for a regression's new rows, but {type(self).__name__} has none. Leave "
+                "it out."
             )
         return None, labels
 
@@ -329,6 +331,13 @@ class Model(Shown, Unchanging):
         """
         each = [prior_ess(self.family, law) for law in self.prior.law.members()]
         return dress(np.reshape(each, self.prior.batch_shape), self.prior.labels)
+
+    def prior_rows(self) -> Rows:
+        """Describe the prior, for a fit's card and its report."""
+        law = self.prior.law
+        if not isinstance(law, Independent):
+            return [("prior", repr(law))]
+        return [(f"prior of {name}", repr(law.coordinate(name))) for name in law.coordinates]
 
     def card(self) -> Card:
         return Card(repr(self), [("parameters", ", ".join(map(str, self.parameters)))])

@@ -69,8 +69,9 @@ class RegressionModel(Model):
                 for part in parts_of(found.law)
             ):
                 raise TypeError(
-                    "prior must be a mapping from each term and sigma to a distribution, a NormalGamma "
-                    f"or a Mixture of them, or 'reference', but it is {found!r}. See the manual."
+                    "prior must be a mapping from each term and sigma to a distribution, a "
+                    f"NormalGamma or a Mixture of them, or 'reference', but it is {found!r}. "
+                    "Pass one."
                 )
         vars(self).update(prior=found)
 
@@ -98,8 +99,8 @@ class RegressionModel(Model):
         design = Design.learn(parse(formula), data, planned=True)
         if not isinstance(coefficients, Mapping) or set(coefficients) != set(design.terms):
             raise ValueError(
-                f"coefficients must map each of the terms {', '.join(design.terms)} to an interval, "
-                f"but coefficients={coefficients!r}. Give one for each."
+                f"coefficients must map each of the terms {', '.join(design.terms)} to an "
+                f"interval, but coefficients={coefficients!r}. Give one for each."
             )
         lower, upper = np.transpose(
             [pair(f"coefficients[{term!r}]", coefficients[term]) for term in design.terms]
@@ -121,7 +122,8 @@ class RegressionModel(Model):
     def _with(self, design: Design) -> Self:
         if taken := set(design.terms) & {*SPREADS, "coefficients"}:
             raise ValueError(
-                f"A term must not share a parameter's name, but one is called {taken.pop()!r}. Rename that column."
+                f"A term must not share a parameter's name, but one is called {taken.pop()!r}. "
+                "Rename that column."
             )
         twin = copy(self)
         vars(twin).update(_design=design)
@@ -222,7 +224,8 @@ def _by_term(named: Mapping[str, Foreign], design: Design) -> dict[str, Foreign]
         for term in design.factors.get(name, ()):
             if term not in named and found.setdefault(term, law) is not law:
                 raise ValueError(
-                    f"prior must give each term one distribution, but {term!r} has two, one through {name!r}. Leave one out."
+                    f"prior must give each term one distribution, but {term!r} has two, one "
+                    f"through {name!r}. Leave one out."
                 )
     return found
 
@@ -257,7 +260,8 @@ def _linear(prior: Distribution, terms: tuple[str, ...]) -> Distribution:
             positions = positions.sel({dim: list(terms)})
         elif dim in positions.indexes:
             raise ValueError(
-                f"The prior's last labels must be the terms {', '.join(terms)}, but they are {list(positions.indexes[dim])}. Rename them."
+                f"The prior's last labels must be the terms {', '.join(terms)}, but they are "
+                f"{list(positions.indexes[dim])}. Rename them."
             )
         law = law.take(labels.shape, positions.values)
         labels = Labels.like(positions.isel({dim: 0}, drop=True)) if positions.ndim > 1 else None

@@ -122,7 +122,7 @@ class Checks(Mapping[str, Check], Plotted):
     Attributes
     ----------
     level
-        The chance of a false alarm, at most. Each of k checks that can be made is held to level / k.
+        The chance of a false alarm, at most. Each of k checks that are made is held to level / k.
     passed
         Whether all that could be made passed; None where none could.
     mcse

@@ -51,10 +51,11 @@ class Decision(Result):
     columns = ("action", "risk")
 
     def sentence(self) -> str:
+        asked = f"for {self.psi} under {self.loss} loss"
         if self.action != self.action:
-            return f"No action for {self.psi} is best under {self.loss} loss, as none has a finite risk"
-        action = measured(self.action, mcse_of(self.action), 1e-2 * np.sqrt(abs(self.risk)))
-        return f"The best action for {self.psi} under {self.loss} loss is {action}"
+            return f"No action is best {asked}, as none has a finite risk"
+        action = measured(self.action, mcse_of(self.action), 1e-2 * np.sqrt(np.abs(self.risk)))
+        return f"The best action {asked} is {action}"
 
     def details(self) -> Rows:
         return [("posterior risk", measured(self.risk, mcse_of(self.risk)))]

@@ -23,7 +23,7 @@ from .shown import Plotted, Rows
 if TYPE_CHECKING:
     import pandas as pd
 
-_LIMITS = {"upper": "at most ", "lower": "at least ", None: ""}
+_LIMITS: dict[object, str] = {"upper": "at most ", "lower": "at least ", None: ""}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -73,12 +73,13 @@ class Evidence(Result):
         )
 
     def _ratio_text(self) -> str:
-        if abs(self.log_ratio) > 700 and np.isfinite(self.log_ratio):
-            return f"exp({number(self.log_ratio, spread=1)})"
-        return measured(self.ratio, self.mcse, 10 * abs(self.ratio - 1))
+        log, ratio = float(self.log_ratio), float(self.ratio)
+        if 700 < abs(log) < np.inf:
+            return f"exp({number(log, spread=1)})"
+        return measured(ratio, float(self.mcse), 10 * abs(ratio - 1))
 
     def sentence(self) -> str:
-        log, limit = self.log_ratio, _LIMITS[self.bound]
+        log, limit = float(self.log_ratio), _LIMITS[self.bound]
         if (self.bound == "upper" and log >= 0) or (self.bound == "lower" and log <= 0):
             verdict = "Too few draws to tell the evidence on"
         elif abs(log) < 1e-9:
@@ -87,7 +88,7 @@ class Evidence(Result):
             doubt = self.strength if log < 0 else 1 - self.strength
             degree = "Strong" if doubt <= 0.05 else "Moderate" if doubt <= 0.25 else "Weak"
             verdict = f"{degree} evidence {'for' if log > 0 else 'against'}"
-        strength = chance(self.strength, mcse_of(self.strength))
+        strength = chance(float(self.strength), mcse_of(self.strength))
         return (
             f"{verdict} {self.hypothesis}: ratio {limit}{self._ratio_text()}, strength "
             f"{limit}{strength}"
@@ -97,12 +98,10 @@ class Evidence(Result):
         if self.bayes_factor == self.ratio:
             return []
         limit = _LIMITS["lower" if self._found.factor_is_least else self.bound]
-        mass = (
-            []
-            if self._found.mass is None
-            else [("posterior probability", chance(float(self._found.mass)))]
-        )
-        return [*mass, ("Bayes factor", limit + number(self.bayes_factor))]
+        rows: Rows = [("Bayes factor", limit + number(self.bayes_factor))]
+        if (mass := self._found.mass) is not None:
+            rows.insert(0, ("posterior probability", chance(float(mass))))
+        return rows
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -153,7 +152,8 @@ class RelativeBelief(Result, Plotted):
         if isinstance(self.estimate, Unresolved):
             return f"Draws cannot tell the most favoured {self.psi}: {self.estimate.reason}"
         width = np.nan_to_num(self.plausible.upper - self.plausible.lower) / 4
-        return f"The data favour {self.psi} = {measured(self.estimate, self.mcse, width)} most"
+        estimate = measured(self.estimate, float(self.mcse), width)
+        return f"The data favour {self.psi} = {estimate} most"
 
     def details(self) -> Rows:
         return [tuple(self.plausible.sentence().split(": ", 1))]

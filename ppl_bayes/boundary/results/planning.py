@@ -68,8 +68,8 @@ class Bias(Result, Plotted):
 
     def details(self) -> Rows:
         return [
-            ("against", chance(self.against, self.mcse)),
-            ("in favour", chance(self.in_favor, self.mcse)),
+            ("against", chance(float(self.against), float(self.mcse))),
+            ("in favour", chance(float(self.in_favor), float(self.mcse))),
         ]
 
 
@@ -106,9 +106,8 @@ class Power(Result, Plotted):
         return cls(n=_sizes(n), value=value, mcse=mcse, method=_method(mcse), goal=goal)
 
     def sentence(self) -> str:
-        return (
-            f"With n = {self.n:,}, the chance is {chance(self.value, self.mcse)} that {self.goal}"
-        )
+        value = chance(float(self.value), float(self.mcse))
+        return f"With n = {self.n:,}, the chance is {value} that {self.goal}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -124,11 +123,11 @@ class Risk(Result):
     @classmethod
     def of(cls, study: Study, n: Array, loss: Loss, rule: UserFunction | None) -> Self:
         """Compute the prior risk of a rule, or with none the Bayes risk."""
-        value, mcse = at_each_size(
-            partial(rule_risk, study, loss, rule) if rule else partial(bayes_risk, study, loss), n
-        )
-        what = f"{'Prior risk of the rule' if rule else 'Bayes risk'} for {study.psi.name} under {loss.name} loss"
+        risk = partial(rule_risk, study, loss, rule) if rule else partial(bayes_risk, study, loss)
+        value, mcse = at_each_size(risk, n)
+        kind = "Prior risk of the rule" if rule else "Bayes risk"
+        what = f"{kind} for {study.psi.name} under {loss.name} loss"
         return cls(what=what, n=n, value=value, mcse=mcse, method=_method(mcse))
 
     def sentence(self) -> str:
-        return f"{self.what}, with n = {self.n:,g}: {measured(self.value, self.mcse)}"
+        return f"{self.what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"

@@ -2,14 +2,15 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...laws.level_sets import region
 from ...numerics import Shape
 from ...numerics.batches import objects
-from ...numerics.imports import is_a
-from ..inputs.kinds import Answer, Container
+from ..inputs.kinds import Answer, Container, is_dataarray
 from ..inputs.labels import Labels, dress
 from .result import Result, dressed
 
@@ -54,9 +55,9 @@ class Region(Result):
 
     def contains(self, x: Container) -> Answer:
         """Say whether the region holds x; for a batch, whether each member's does."""
-        if self.labels and is_a(x, "xarray", "DataArray"):
+        if self.labels and is_dataarray(x):
             x = x.reindex_like(self.labels.positions).broadcast_like(self.labels.positions).values
-        return dress(self.plain.contains(x), self.labels)
+        return dress(self.plain.contains(cast("ArrayLike", x)), self.labels)
 
     def __contains__(self, x: Container) -> bool:
         """Say whether one data set's region holds x."""

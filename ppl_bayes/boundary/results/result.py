@@ -1,16 +1,15 @@
 """What every result is, and how results are joined, labelled and tabulated."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from ...numerics import Shape
 from ...numerics.batches import stack
-from ...numerics.imports import is_a
 from ...numerics.text import brief, number
-from ..inputs.kinds import Answer
+from ..inputs.kinds import Answer, is_dataarray
 from ..inputs.labels import Labels, dress
 from .shown import Card, Rows, Shown
 
@@ -64,12 +63,17 @@ def columns_of(result: Result) -> dict[str, Answer]:
     return {name: getattr(result, name) for name in (*result.columns, "mcse")}
 
 
+def with_columns[R: Result](result: R, columns: Mapping[str, Any]) -> R:
+    """Give the same result with other values in some columns."""
+    return replace(result, **columns)
+
+
 def dressed[R: Result](result: R, shape: Shape, labels: Labels | None) -> R:
     """Give each column the batch's shape and labels."""
     columns = columns_of(result)
     if shape:
         columns = {name: np.broadcast_to(v, shape) for name, v in columns.items()}
-    return replace(result, **{name: dress(v, labels) for name, v in columns.items()})
+    return with_columns(result, {name: dress(v, labels) for name, v in columns.items()})
 
 
 def stacked[R: Result](members: Sequence[R], shape: Shape) -> R:
@@ -77,12 +81,11 @@ def stacked[R: Result](members: Sequence[R], shape: Shape) -> R:
     columns = {
         name: stack([getattr(m, name) for m in members], shape) for name in columns_of(members[0])
     }
-    return replace(
-        members[0], method="; ".join(dict.fromkeys(m.method for m in members)), **columns
-    )
+    method = "; ".join(dict.fromkeys(m.method for m in members))
+    return with_columns(replace(members[0], method=method), columns)
 
 
-def table(columns: Mapping[Hashable, Answer]) -> "pd.DataFrame":
+def table(columns: Mapping[str, Answer]) -> "pd.DataFrame":
     """Make a data frame from columns of one batch, indexed by its labels."""
     import pandas as pd
 
@@ -92,7 +95,7 @@ def table(columns: Mapping[Hashable, Answer]) -> "pd.DataFrame":
         (columns,) = dask.compute(dict(columns))
         first = next(iter(columns.values()))
     index = None
-    if is_a(first, "xarray", "DataArray"):
+    if is_dataarray(first):
         index = first.to_series().index
     elif np.ndim(first) > 1:
         index = pd.MultiIndex.from_product(list(map(range, np.shape(first))))

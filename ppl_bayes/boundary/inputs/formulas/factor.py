@@ -33,7 +33,12 @@ class Evaluated(NamedTuple):
         """Whether the values are categories."""
         return not isinstance(self.held, np.ndarray)
 
-    def at(self, rows: Array) -> Array:
+    @property
+    def numbers(self) -> Array:
+        """The floats, or the categories' codes."""
+        return self.held if isinstance(self.held, np.ndarray) else self.held.codes
+
+    def at(self, rows: Array | slice) -> Array:
         """Give some rows' values."""
         return np.asarray(self.held[rows], object if self.categorical else float)
 
@@ -59,11 +64,11 @@ class Factor(Portable):
             for name, column in table.items():
                 refuse_spoiled(name, column)
         if not (expression.computes and len(values.held)):
-            return cls(expression, values.state, values.metadata, {}, None), values
+            return cls(expression, values.state, values.metadata, {}, np.empty(0)), values
         ends = _extremes(table, values)
         rows = np.union1d(ends, np.arange(0, len(values.held), 1 + len(values.held) // _WITNESSES))
         factor = cls(expression, values.state, values.metadata, _take(table, rows), values.at(rows))
-        for some in (rows[:0:-1], *([row, row] for row in ends)):
+        for some in (rows[:0:-1], *(np.array([row, row]) for row in ends)):
             factor._confirm(_take(table, some), values.at(some))
         return factor, values
 
@@ -105,9 +110,9 @@ def _take(table: Frame, rows: Array) -> Frame:
 
 def _extremes(table: Frame, values: Evaluated) -> Array:
     """Give the rows where a dependence on the others, such as a clip at a quantile, shows best."""
-    held = values.held.codes if values.categorical else values.held.reshape(len(values.held), -1)
+    held = values.numbers.reshape(len(values.held), -1)
     numbers = [column.to_numpy() for column in table.values() if column.dtype.kind in "if"]
-    keys = [*numbers, *np.atleast_2d(held.T)[:1]]
+    keys = [*numbers, *held.T[:1]]
     return np.unique([len(held) - 1, *(end(key) for key in keys for end in (np.argmin, np.argmax))])
 
 
@@ -143,7 +148,7 @@ def _evaluate(expression: Expression, table: Frame, state: State) -> Evaluated:
         if first is None or second is None:
             return False
         if first.categorical and second.categorical:  # their spelling may differ
-            return bool((first.held.codes == second.held.codes).all())
+            return bool((first.numbers == second.numbers).all())
         return _same(first.at(slice(None)), second.at(slice(None)))
 
     typed, real = as_type(np.int64), as_type(float)
