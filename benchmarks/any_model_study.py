@@ -16,7 +16,7 @@ import pymc as pm
 from scipy import stats
 
 import ppl_bayes as pb
-from ppl_bayes.anymodel.conflict import PriorCheck
+from ppl_bayes.verbs.pymc_checks.conflict import PriorCheck
 
 type Array = np.typing.NDArray[Any]
 type Exact = Callable[[Array], dict[str, Array]]

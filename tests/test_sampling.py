@@ -4,13 +4,13 @@ import warnings
 
 import arviz as az
 import numpy as np
+import nutpie
 import preliz as pz
 import pymc as pm
 import pytest
 from scipy import stats
 
 import ppl_bayes as pb
-from ppl_bayes.sampling import nuts
 
 pytestmark = pytest.mark.xdist_group("pymc")
 NOISE = np.random.default_rng(0).normal(size=30)
@@ -58,7 +58,7 @@ def test_default_settings_are_right_on_hard_cases(fit):
 
 def test_a_refit_compiles_nothing_and_a_seed_repeats(monkeypatch):
     first = FLAT.fit(n=9, successes=3).sample(seed=1)
-    monkeypatch.setattr(nuts.nutpie, "compile_pymc_model", None)
+    monkeypatch.setattr(nutpie, "compile_pymc_model", None)
     other = pb.BernoulliModel(pb.Beta(5, 2)).fit(np.ones(1000))
     assert other.sample().posterior().mean() != other.sample().posterior().mean()
     assert first.idata.posterior.dataset.equals(

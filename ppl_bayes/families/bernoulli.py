@@ -10,8 +10,15 @@ from ..laws.formulas.counts import BetaBinomial, Binomial
 from ..numerics import Array
 from ..numerics.rules import COUNT, Rule, require
 from ..numerics.special import beta_kernel, log_choose, log_share_power
-from ..numerics.text import percent
-from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
+from .capabilities import (
+    Checked,
+    Conjugate,
+    Discrepancy,
+    OneStatistic,
+    Summarised,
+    pymc_power,
+    weighing,
+)
 from .family import Extra, Variables
 from .misfit.runs import runs
 from .misfit.shares import of_shares
@@ -21,13 +28,14 @@ from .sample import Columns, Sample
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
+_SWAPPED = "Did you swap them?"
 _BINARY = Rule(
     "0 or 1", lambda x: (x == 0) | (x == 1), "For counts, pass trials=, or n= and successes=."
 )
 
 
 class Trials(NamedTuple):
-    """``total`` successes in ``trials``, from ``n`` observations with these log binomial factors."""
+    """``total`` successes in ``trials``, in ``n`` counts. ``constant`` is Σ log C(trials, x)."""
 
     n: Array
     trials: Array
@@ -52,10 +60,8 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
             return sample.columns
         sample.require("data", COUNT)
         sample.require("trials", COUNT)
-        sample.require(
-            "data",
-            Rule("at most trials", lambda x: x <= sample.columns["trials"], "Did you swap them?"),
-        )
+        trials = sample.columns["trials"]
+        sample.require("data", Rule("at most trials", lambda x: x <= trials, _SWAPPED))
         return sample.columns
 
     def summarize(self, sample: Sample) -> Trials:
@@ -66,13 +72,7 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
 
     def from_summaries(self, given: Mapping[str, Array]) -> Trials:
         n, successes = self.needed(given, "n", "successes")
-        require(
-            successes <= n,
-            "successes must be at most n",
-            "Did you swap them?",
-            successes=successes,
-            n=n,
-        )
+        require(successes <= n, "successes must be at most n", _SWAPPED, successes=successes, n=n)
         return self.summary(successes, n)
 
     def statistic(self, s: Trials) -> tuple[Array, Array]:
@@ -106,10 +106,7 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
         return BetaBinomial(n, prior.alpha, prior.beta)
 
     def remark(self, prior: Beta, s: Trials) -> str:
-        return (
-            f"The posterior mean gives a weight of {percent(s.trials / (s.trials + prior.alpha + prior.beta))} to the share "
-            "of successes, and the rest to the prior mean."
-        )
+        return weighing("the share of successes", s.trials / (s.trials + prior.alpha + prior.beta))
 
     def misfits(self, columns: Columns, s: Trials) -> dict[str, Discrepancy]:
         if "trials" in columns:

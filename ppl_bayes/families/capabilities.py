@@ -13,6 +13,7 @@ from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, scalar
 from ..numerics.batches import Summary
 from ..numerics.rules import SIZE, Rule
+from ..numerics.text import percent
 from .family import Family
 from .parameters import Values
 from .sample import Columns
@@ -55,7 +56,7 @@ class Summarised[S: Summary](Family[S]):
 
     @abstractmethod
     def from_summaries(self, given: Mapping[str, Array]) -> S:
-        """Make the summary from those that were given, which keep their rules and have one shape."""
+        """Make the summary from those that were given, which keep their rules and share a shape."""
 
     def needed(self, given: Mapping[str, Array], *names: str) -> list[Array]:
         """Give some summaries that must be there."""
@@ -102,10 +103,6 @@ class Checked[S: Summary](Family[S]):
     def misfits(self, columns: Columns, s: S) -> dict[str, Discrepancy]:
         """Give one data set's discrepancies."""
 
-    def columns_from(self, s: S) -> Columns | None:
-        """Give what ``misfits`` needs of data that came as a summary, if that is enough."""
-        return None
-
 
 class CheckedBySummary[S: Summary](Family[S]):
     """The same, where the summary is enough."""
@@ -120,7 +117,7 @@ class Sufficient[S: Summary](Family[S]):
 
     @abstractmethod
     def conflicts(self, s: S, predictive: Callable[[Array], Law]) -> dict[str, Discrepancy]:
-        """Locate the statistic in its law under the prior, which ``predictive`` gives for a size."""
+        """Locate the statistic in its prior law, which ``predictive`` gives for a size."""
 
 
 class OneStatistic[S: Summary](Sufficient[S]):
@@ -166,20 +163,24 @@ class OneStatistic[S: Summary](Sufficient[S]):
         return self.summary(*np.broadcast_arrays(np.asarray(t, float), size))
 
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
-        return self.summaries_at(
-            self.sampling(at, n).draw(at[self.parameters[0].name].shape, rng), n
-        )
+        shape = at[self.parameters[0].name].shape
+        return self.summaries_at(self.sampling(at, n).draw(shape, rng), n)
 
     def conflicts(self, s: S, predictive: Callable[[Array], Law]) -> dict[str, Discrepancy]:
         t, size = self.statistic(s)
         usable = size > 0
         t, size = np.where(usable, t, 1.0)[()], np.where(usable, size, 1.0)[()]
         given = partial(self.sampling, n=size)
-        return {
-            self.parameters[0].name: Discrepancy(
-                predictive(size), t, self.statistic_name, usable, given=given
-            )
-        }
+        found = Discrepancy(predictive(size), t, self.statistic_name, usable, given=given)
+        return {self.parameters[0].name: found}
+
+
+def weighing(estimate: str, weight: Array) -> str:
+    """Say how a posterior mean divides its weight."""
+    return (
+        f"The posterior mean gives a weight of {percent(float(weight))} to {estimate}, and the "
+        "rest to the prior mean."
+    )
 
 
 def pymc_power(exponent: "TensorVariable", log_base: "TensorVariable") -> "TensorVariable":

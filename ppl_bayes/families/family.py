@@ -36,7 +36,7 @@ class Extra(NamedTuple):
 
 
 class Likelihood[S: Summary](ABC):
-    """A function of the parameters and of a summary of the data, which is all that an update needs."""
+    """A function of the parameters and a summary of the data: all that an update needs."""
 
     @property
     @abstractmethod
@@ -98,7 +98,7 @@ class Family[S: Summary](Likelihood[S]):
 
     @abstractmethod
     def pymc_log_likelihood(self, s: S, at: Variables) -> "TensorVariable":
-        """Give the log likelihood, up to a constant, where the summary and constants are symbolic."""
+        """Give the log likelihood, up to a constant, of a symbolic summary and constants."""
 
     @property
     def description(self) -> str:
@@ -128,6 +128,10 @@ class Family[S: Summary](Likelihood[S]):
     def as_given(self, x: Array) -> Array:
         """Turn cleaned observations back into what users hold."""
         return x
+
+    def columns_from(self, s: S) -> Columns | None:
+        """Give what a summary tells of one data set's observations, if that is of any use."""
+        return None
 
     def merge(self, first: S, second: S) -> S:
         """Give the summary of two samples together. By default, statistics are sums."""
@@ -181,9 +185,8 @@ class Family[S: Summary](Likelihood[S]):
 
     def __repr__(self) -> str:
         """Give the call that makes it."""
-        return (
-            f"{type(self).__name__}({', '.join(f'{k}={v!r}' for k, v in self.constants.items())})"
-        )
+        listed = ", ".join(f"{name}={value!r}" for name, value in self.constants.items())
+        return f"{type(self).__name__}({listed})"
 
 
 class MeanOf(Law):
@@ -198,6 +201,5 @@ class MeanOf(Law):
                 f"n must be small enough to simulate, but n={self.n:,}. Use a smaller n."
             )
         blocks = chunks((self.n,), 1 + 10**6 // prod(shape))
-        return sum(self.law.draw((len(some), *shape), rng).sum(axis=0) for some in blocks) / scalar(
-            self.n
-        )
+        total = sum(self.law.draw((len(some), *shape), rng).sum(axis=0) for some in blocks)
+        return total / scalar(self.n)

@@ -70,5 +70,8 @@ def normal_log_likelihood(n: Array, squares: Array, misfit: Array, precision: Ar
 
 def require_spread(n: Array, terms: int, squares: Array) -> None:
     """Refuse data that leave the reference posterior improper."""
-    message = f"The reference prior gives a proper posterior only with {terms + 1} or more observations that do not fit perfectly"
+    message = (
+        f"The reference prior gives a proper posterior only with {terms + 1} or more observations "
+        "that do not fit perfectly"
+    )
     require((n > terms) & (squares > 0), message, "Add data, or use a proper prior.", n=n)

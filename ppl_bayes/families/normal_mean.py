@@ -10,8 +10,16 @@ from ..laws.formulas.continuous import Gamma, Normal
 from ..numerics import Array, scalar
 from ..numerics.rules import FINITE, POSITIVE, enforce, require
 from ..numerics.special import LOG_2PI
-from ..numerics.text import number, percent
-from .capabilities import CheckedBySummary, Conjugate, Discrepancy, Flat, OneStatistic, Summarised
+from ..numerics.text import number
+from .capabilities import (
+    CheckedBySummary,
+    Conjugate,
+    Discrepancy,
+    Flat,
+    OneStatistic,
+    Summarised,
+    weighing,
+)
 from .family import Extra, Variables
 from .moments import MEASUREMENT, SUMMARIES, Moments
 from .parameters import Parameter, Values
@@ -48,7 +56,7 @@ class NormalMean(
     Flat[Estimates],
     CheckedBySummary[Estimates],
 ):
-    """Each measurement is normal around ``mu``, with standard deviation ``sigma`` or its own ``se``."""
+    """Each measurement is normal around ``mu``, with spread ``sigma`` or its own ``se``."""
 
     sigma: float = 1.0
 
@@ -60,7 +68,8 @@ class NormalMean(
 
     @property
     def description(self) -> str:
-        return f"normal measurements with mean mu and standard deviation {number(self.sigma, digits=6)}, unless se is given"
+        sigma = number(self.sigma, digits=6)
+        return f"normal measurements with mean mu and standard deviation {sigma}, or their own se"
 
     @property
     def extras(self) -> Mapping[str, Extra]:
@@ -90,6 +99,9 @@ class NormalMean(
         mean, se = self.needed(given, "mean", "se")
         enforce("mean", mean, FINITE)
         return Estimates(np.ones_like(se)[()], se**-2, mean, 0 * se, np.log(se))
+
+    def columns_from(self, s: Estimates) -> Columns | None:
+        return {"data": np.array([s.mean]), "se": np.array([s.weight**-0.5])} if s.n == 1 else None
 
     def merge(self, first: Estimates, second: Estimates) -> Estimates:
         return Estimates(
@@ -136,10 +148,7 @@ class NormalMean(
         return Normal(prior.mu, np.hypot(prior.sigma, self.sigma / np.sqrt(n)))
 
     def remark(self, prior: Normal, s: Estimates) -> str:
-        return (
-            f"The posterior mean gives a weight of {percent(s.weight / (s.weight + prior.sigma**-2))} to the sample mean, and "
-            "the rest to the prior mean."
-        )
+        return weighing("the sample mean", s.weight / (s.weight + prior.sigma**-2))
 
     def summary_misfits(self, s: Estimates) -> dict[str, Discrepancy]:
         chi_squared, unknown = Gamma(np.maximum(s.n - 1, 1) / 2, scalar(0.5)), np.isnan(s.squares)

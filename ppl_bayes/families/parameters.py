@@ -159,12 +159,10 @@ def require_support(role: str, law: Law, parameter: Parameter) -> None:
             f"{role} must be a distribution of the number {name}, but it is {law!r}. Pass one."
         )
     lower, upper, atoms = law.link.lower, law.link.upper, law.parts().atoms
-    if (
-        lower < least
-        or upper > most
-        or (parameter.open_below and atoms and atoms.support[0] == least)
-    ):
+    at_open_end = parameter.open_below and atoms and atoms.support[0] == least
+    if lower < least or upper > most or at_open_end:
+        allowed = f"{'(' if parameter.open_below else '['}{show(least)}, {show(most)}]"
         raise ValueError(
-            f"{role} must have its support in the range of {name}, {'(' if parameter.open_below else '['}{show(least)}, "
-            f"{show(most)}], but {law!r} runs from {show(lower)} to {show(upper)}. Truncate it, or use another."
+            f"{role} must have its support in the range of {name}, {allowed}, but {law!r} runs "
+            f"from {show(lower)} to {show(upper)}. Truncate it, or use another."
         )

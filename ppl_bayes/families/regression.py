@@ -29,7 +29,7 @@ _ROWS_AT_ONCE = 4096
 
 @dataclass(frozen=True, eq=False)
 class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma]):
-    """The response is normal around ``design @ coefficients``. A planned sample repeats ``rows``."""
+    """The response is normal around ``design @ coefficients``. Planned samples repeat ``rows``."""
 
     formula: str
     terms: tuple[str, ...]
@@ -79,7 +79,8 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
         # Of the span's many bases take the triangular one, so that rounding cannot change it.
         turn, triangular = np.linalg.qr(u[:, :rank].T @ x)
         basis = u[:, :rank] @ turn * np.where(np.diagonal(triangular) < 0, -1, 1)
-        return Reduced(basis.T @ x, basis.T @ y, np.sum((u[:, rank:].T @ y) ** 2))
+        rest = u[:, rank:].T @ y
+        return Reduced(basis.T @ x, basis.T @ y, np.vecdot(rest, rest))
 
     def log_likelihood(self, s: Triangle, at: Values) -> Array:
         gaps = np.matvec(s.r[..., :-1, :-1], at["coefficients"]) - s.r[..., :-1, -1]
@@ -129,7 +130,7 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
             s.n, len(self.terms), s.squares * (own[..., -1] | ~own[..., :-1].all(axis=-1))
         )
         for i, term in enumerate(self.terms):
-            message = f"The reference prior gives a proper posterior only if no term is a mix of others, but {term!r} is"
+            message = f"The reference prior needs distinct terms, but {term!r} is a mix of others"
             require(own[..., i], message, "Leave it out, or use a proper prior.")
         return self._solved(s.r, 0.0, (s.n - len(self.terms)) / 2, 0.0)
 

@@ -14,7 +14,7 @@ from numpy.random import Generator
 
 from ...laws.draws.draws import Draws, TailRanked
 from ...laws.univariate import Univariate
-from ...numerics import Array, scalar
+from ...numerics import Array, Numbers, scalar
 from ..capabilities import Discrepancy
 from .reference import MOST_SIMULATED, matched, simulate
 
@@ -30,7 +30,7 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
     """Locate Pearson's dispersion, or its stable form where small exposures would swamp it."""
     if not exposure.all():
         x, exposure = x[exposure > 0], exposure[exposure > 0]
-    n, total = len(x), x.sum(dtype=float)
+    n, total = len(x), float(x.sum(dtype=float))
     if n < 2 or total < 2:
         return Discrepancy.lacking("there are too few observations or events")
     if exposure.min() == exposure.max():
@@ -47,11 +47,10 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
     own = int(first - n**2 / total > 10 + n / 2 or not (small or smooth))
     observed = _dispersion(x, means, own)
     if smooth:
-        if own:
-            moments = _pair_moments(n, total, first * total)
-        else:
-            moments = _haldane(n, total, first * total, second * total**2)
-        return Discrepancy(matched(*moments, counts=True), observed, _NAMES[own])
+        mean, variance, third = _pair_moments(n, total, first * total)
+        if not own:
+            mean, variance, third = _haldane(n, total, first * total, second * total**2)
+        return Discrepancy(matched(mean, variance, third, counts=True), observed, _NAMES[own])
     draws = _simulated(means, total, own) if small else _sparse_and_dense(means, total)
     draws, observed = np.round(draws, 7), np.round(observed, 7)  # so that equal sums tie
     # Rare, heavy pairs make a density too lumpy to rank by.
@@ -61,9 +60,8 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
 
 def pairs(x: Array) -> Array:
     """Give Σ x(x - 1)/2, which is linear in the sum of squares and in Pearson's statistic."""
-    return (
-        np.einsum("...i,...i", x, x, dtype=float, casting="unsafe") - x.sum(axis=-1, dtype=float)
-    ) / 2
+    squares = np.einsum("...i,...i", x, x, dtype=float, casting="unsafe")
+    return (squares - x.sum(axis=-1, dtype=float)) / 2
 
 
 def earlier(cells: Array) -> Array:
@@ -82,7 +80,7 @@ def _dispersion(x: Array, means: Array, own: int) -> Array:
 
 def _inverse_sums(means: Array) -> tuple[float, float]:
     inverse = 1 / means
-    return inverse.sum(), inverse @ inverse
+    return float(inverse.sum()), float(inverse @ inverse)
 
 
 @lru_cache(maxsize=64)
@@ -91,7 +89,7 @@ def _equal_counts(n: int, total: float) -> Univariate:
     if min(n, total) <= MOST_SIMULATED:
         pearson = _simulated(np.full(n, total / n), total, 0)
         return Draws.of(np.round(float(unit) * (pearson + total - n)), (0, np.inf))
-    mean, variance, third = _haldane(n, Fraction(total), n**2, n**3)
+    mean, variance, third = _haldane(n, Fraction(total), Fraction(n**2), Fraction(n**3))
     return matched(
         float(unit * (mean + int(total) - n)),
         float(unit**2 * variance),
@@ -167,13 +165,13 @@ def _in_bulk(means: Array) -> _Sampler:
     return draw
 
 
-def _pair_moments(k: int, total: Array, first: float) -> tuple[float, Array, Array]:
+def _pair_moments(k: int, total: Numbers, first: float) -> tuple[float, Numbers, Numbers]:
     """Give the central moments of the stable statistic, from Σ 1/share."""
     third = 4 * (first - 3 * k + 2) + 8 * (total - 2) * (k - 1)
     return -1.0, 2 * (k - 1) * (1 - 1 / total), third * (total - 1) / total**2
 
 
-def _haldane(k: int, total: Array, first: Array, second: Array) -> tuple[Array, Array, Array]:
+def _haldane[T: (float, Fraction)](k: int, total: T, first: T, second: T) -> tuple[int, T, T]:
     """Give Haldane's central moments of Pearson's statistic, from Σ 1/share and Σ 1/share²."""
     variance = 2 * (k - 1) + (first - k**2 - 2 * k + 2) / total
     third = 8 * (k - 1) + (22 * first - 2 * (9 * k**2 + 18 * k - 16)) / total

@@ -11,7 +11,7 @@ from ...laws.formulas.closed_form import ClosedForm
 from ...laws.formulas.continuous import Gamma, Normal
 from ...laws.formulas.counts import Poisson
 from ...laws.univariate import Univariate
-from ...numerics import Array, Shape, scalar
+from ...numerics import ALL, Array, Numbers, Shape, scalar
 from ...numerics.batches import chunks
 from ...numerics.estimate import fixed
 
@@ -22,9 +22,8 @@ MOST_SIMULATED = 1_000
 def simulate(draw: Callable[[int, Generator], Array], cost: float) -> Array:
     """Draw a statistic as often as its cost allows, in blocks that stay in the cache."""
     rng, count = fixed(), int(np.clip(2e6 // cost, 4_000, 20_000))
-    return np.concatenate(
-        [draw(len(block), rng) for block in chunks((count,), 1 + 2**16 // int(cost))]
-    )
+    blocks = chunks((count,), 1 + 2**16 // int(cost))
+    return np.concatenate([draw(len(block), rng) for block in blocks])
 
 
 class Matched(Univariate):
@@ -36,7 +35,8 @@ class Matched(Univariate):
     method = "large-sample law with the exact first three moments"
 
     @classmethod
-    def _like(cls, base: Univariate, mean: float, std: float) -> "Matched":
+    def like(cls, base: Univariate, mean: Numbers, std: Numbers) -> "Matched":
+        """Move and scale a law to this mean and standard deviation."""
         scale = std / base.std()
         return cls(base, float(mean - scale * base.mean()), float(scale))
 
@@ -76,7 +76,7 @@ class JohnsonSU(ClosedForm):
     scale: Array
 
     @classmethod
-    def _skewed(cls, skew: float) -> "JohnsonSU":
+    def skewed(cls, skew: Numbers) -> "JohnsonSU":
         """Give the one with this skewness, and an excess kurtosis of 2.45 times its square.
 
         The ratio is near 2.5 for normal values' kurtosis and exponential ones' sum of squares.
@@ -85,9 +85,8 @@ class JohnsonSU(ClosedForm):
 
         def excess(scale: float) -> float:
             w = np.exp(scale**2)
-            third = np.sqrt(w * (w - 1) / 2) * (
-                w * (w + 2) * np.sinh(3 * shift) + 3 * np.sinh(shift)
-            )
+            waves = w * (w + 2) * np.sinh(3 * shift) + 3 * np.sinh(shift)
+            third = np.sqrt(w * (w - 1) / 2) * waves
             return third / (w * np.cosh(2 * shift) + 1) ** 1.5 - skew
 
         return cls(shift, scalar(optimize.brentq(excess, 0, 3)))
@@ -109,7 +108,7 @@ class JohnsonSU(ClosedForm):
 
     def turn(self) -> tuple[Array, Array]:
         peak = optimize.brentq(lambda u: u - self.shift + self.scale**2 * np.tanh(u), 0, self.shift)
-        return np.sinh(peak), np.True_
+        return np.sinh(peak), ALL
 
     def mean(self) -> Array:
         return np.exp(self.scale**2 / 2) * np.sinh(self.shift)
@@ -119,7 +118,9 @@ class JohnsonSU(ClosedForm):
         return np.sqrt(np.expm1(self.scale**2) * stretch / 2)
 
 
-def matched(mean: float, variance: float, third: float = 0.0, counts: bool = False) -> Matched:
+def matched(
+    mean: Numbers, variance: Numbers, third: Numbers = 0.0, counts: bool = False
+) -> Matched:
     """Give a law with these central moments.
 
     A sum over sparse ``counts`` is nearly Poisson, and over dense ones nearly gamma. A sum of
@@ -132,5 +133,5 @@ def matched(mean: float, variance: float, third: float = 0.0, counts: bool = Fal
     elif counts:
         base = Poisson(skew**-2) if skew > 0.15 else Gamma(4 / skew**2, one)
     else:
-        base = JohnsonSU._skewed(skew)
-    return Matched._like(base, mean, np.sqrt(variance))
+        base = JohnsonSU.skewed(skew)
+    return Matched.like(base, mean, np.sqrt(variance))

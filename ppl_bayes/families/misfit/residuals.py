@@ -21,20 +21,20 @@ _ENOUGH = 400  # independent residuals, for matched moments to hold
 
 
 def shape_of_residuals(
-    residuals: Array, design: Array = None, to_basis: Array = None
+    residuals: Array, design: Array | None = None, to_basis: Array | None = None
 ) -> dict[str, Discrepancy]:
     """Locate both, for residuals from a mean, or from a design that ``to_basis`` makes orthonormal.
 
     ``residuals`` is overwritten.
     """
-    n, rank = len(residuals), 1 if design is None else to_basis.shape[1]
+    n, rank = len(residuals), 1 if to_basis is None else to_basis.shape[1]
     if n - rank < 2:
         return dict.fromkeys(_NAMES, Discrepancy.lacking())
     if not (size := np.ptp(residuals)):
         return dict.fromkeys(_NAMES, Discrepancy.lacking("the residuals are all equal"))
     residuals /= size
     shape = _shape(residuals)
-    if design is None:
+    if design is None or to_basis is None:
         laws = _from_a_mean(n)
     else:
         large = n > MOST_SIMULATED and _large(n, rank, sums_of_design(design, to_basis))
@@ -52,15 +52,11 @@ def _shape(rows: Array) -> Array:
     rows -= rows.mean(axis=-1, keepdims=True)
     squares, n = rows * rows, rows.shape[-1]
     variance = squares.sum(axis=-1) / n
-    return (
-        np.array(
-            [np.vecdot(squares, rows) / variance**1.5, np.vecdot(squares, squares) / variance**2]
-        ).T
-        / n
-    )
+    third, fourth = np.vecdot(squares, rows) / n, np.vecdot(squares, squares) / n
+    return np.array([third / variance**1.5, fourth / variance**2]).T
 
 
-def _simulated(n: int, basis: Array = None) -> _Laws:
+def _simulated(n: int, basis: Array | None = None) -> _Laws:
     def draw(count: int, rng: Generator) -> Array:
         z = rng.standard_normal((count, n))
         return _shape(z if basis is None else z - (z @ basis) @ basis.T)
@@ -96,6 +92,6 @@ def _large(n: int, rank: int, sums: Sums) -> _Laws | None:
     skew = 6 * (m**2 - 5 * m + 2) / ((m + 7) * (m + 9))
     skew *= np.sqrt(6 * (m + 3) * (m + 5) / (m * (m - 2) * (m - 3)))
     return (
-        None if symmetric else Matched._like(symmetric_law, 0.0, np.sqrt(n * sums.odd / chi6)),
+        None if symmetric else Matched.like(symmetric_law, 0.0, np.sqrt(n * sums.odd / chi6)),
         matched(mean, variance, skew * variance**1.5),
     )

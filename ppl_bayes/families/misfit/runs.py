@@ -23,7 +23,7 @@ def runs(x: Array, counts: Array) -> Discrepancy:
     counts, n = counts[counts > 0], len(x)
     if n < 3:
         return Discrepancy.lacking()
-    observed = scalar(1 + np.count_nonzero(x[1:] != x[:-1]))
+    observed = scalar(1 + int(np.count_nonzero(x[1:] != x[:-1])))
     if len(counts) == 1:
         return Discrepancy(Finite.weighted(np.ones(1), np.zeros(1)), observed, _NAME)
     if len(counts) == 2:

@@ -1,5 +1,7 @@
 """The spread of binomial counts, given their total."""
 
+from typing import Literal
+
 import numpy as np
 from numpy.random import Generator
 
@@ -29,7 +31,7 @@ def of_shares(x: Array, trials: Array) -> Discrepancy:
 
     name, observed = "dispersion of the counts", dispersion(x)
     if len(x) <= MOST_SIMULATED and size < 1e9:
-        method = "count" if size < 8 * len(x) else "marginals"
+        method: Literal["count", "marginals"] = "count" if size < 8 * len(x) else "marginals"
 
         def draw(count: int, rng: Generator) -> Array:
             return dispersion(
@@ -37,7 +39,7 @@ def of_shares(x: Array, trials: Array) -> Discrepancy:
             )
 
         return Discrepancy(Draws.of(simulate(draw, 4 * len(x))), observed, name)
-    # The terms are nearly independent, with the cumulants of a binomial's second Krawtchouk polynomial.
+    # The terms are nearly independent, and each is a binomial's second Krawtchouk polynomial.
     v, pairs = share * (1 - share), trials * (trials - 1)
     variance = 2 * v**2 * pairs @ weights**2 * (1 - trials @ trials / size**2)
     third = (4 * v**2 * (1 - 4 * v) + 8 * v**3 * (trials - 2)) * pairs @ weights**3

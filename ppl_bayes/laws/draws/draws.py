@@ -3,19 +3,20 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol, Self, runtime_checkable
+from typing import Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import ArrayLike
 from scipy import special
 
-from ...numerics import Array, Function, Shape, quiet
-from ...numerics.estimate import Estimate
+from ...numerics import Array, Function, Numbers, Shape, quiet, scalar
+from ...numerics.estimate import Estimate, estimated, mcse_of
 from ...numerics.quadrature import Integrand
 from ..formulas.finite import Finite
 from ..level_sets.region import EQUAL_TAILED, HPD, Region
 from ..univariate import Parts, Univariate
-from .heavy_tails import NO_MEAN, Unresolved, no_variance, tail_index, too_heavy
+from .heavy_tails import NO_MEAN, no_variance, tail_index, too_heavy, unresolved
 from .ranking import noisy_p_value, simulated_p_value
 from .tally import HUGE, LabelTally, Near, Tally
 
@@ -26,8 +27,9 @@ _ABOVE_ANY_DENSITY = 2000.0
 class Simulated(Protocol):
     """What a verb may ask of a law that is known through draws."""
 
-    values: Array
-    """The draws, in the order that they were made."""
+    @property
+    def values(self) -> Array:
+        """The draws, in the order that they were made."""
 
     @property
     def efficiency(self) -> float:
@@ -62,8 +64,9 @@ class Draws(Univariate):
 
     @classmethod
     def of(
-        cls, values: Array, bounds: Sequence[float] = (-np.inf, np.inf), atoms: Array = ()
+        cls, values: Array, bounds: Sequence[float] = (-np.inf, np.inf), atoms: ArrayLike = ()
     ) -> Self:
+        """Take numbers or labels, with any axes."""
         values = np.asarray(values)
         values = values.astype(float if values.dtype.kind in "biuf" else object)
         return cls(values, (float(bounds[0]), float(bounds[1])), np.asarray(atoms))
@@ -81,7 +84,7 @@ class Draws(Univariate):
     @quiet
     def mcse(self) -> float:
         """The Monte Carlo error of the mean; nan where the draws give no mean."""
-        return np.nan if self.labelled else float(self.mean().mcse)
+        return np.nan if self.labelled else mcse_of(self.mean())
 
     def effective_size(self, values: Array) -> float:
         """Give the number of independent draws that a function of the draws is worth."""
@@ -170,16 +173,16 @@ class Draws(Univariate):
 
     # Probabilities.
 
-    def _average(self, values: Array) -> Estimate:
+    def _average(self, values: Array) -> Array:
         values = np.asarray(values, float)
         spread = values.std()
         error = spread / np.sqrt(self.effective_size(values)) if spread > 0 else 0.0
-        return Estimate(values.mean(), error)
+        return estimated(values.mean(), error)
 
-    def _share(self, chosen: Array) -> Estimate:
+    def _share(self, chosen: Array) -> Array:
         """Estimate a probability. One that no draw fell in is uncertain by about one draw."""
         share = self._average(chosen)
-        return Estimate(share, max(share.mcse, 1 / chosen.size))
+        return estimated(share, max(mcse_of(share), 1 / chosen.size))
 
     def tails(self, x: Array) -> tuple[Array, Array]:
         below = np.searchsorted(self._sorted, x, "right") / self.values.size
@@ -200,9 +203,9 @@ class Draws(Univariate):
 
     def among(self, values: Array) -> Array:
         share = self._labels_law.among(values) if self.labelled else super().among(values)
-        return Estimate(share, self._share(np.isin(self.values, values)).mcse)
+        return estimated(share, mcse_of(self._share(np.isin(self.values, values))))
 
-    def _quantile(self, p: Array) -> Array:
+    def _quantile(self, p: Numbers) -> Array:
         """Give the least draw that has a share p of them at or below it."""
         index = np.ceil(np.asarray(p) * self.values.size - 1e-9).astype(int) - 1
         return self._sorted.take(index, mode="clip")
@@ -212,7 +215,7 @@ class Draws(Univariate):
         if np.ndim(p):
             return x
         error = np.sqrt(p * q / self.effective_size(self.values <= x))
-        return Estimate(x, (self._quantile(p + 2 * error) - self._quantile(p - 2 * error)) / 4)
+        return estimated(x, (self._quantile(p + 2 * error) - self._quantile(p - 2 * error)) / 4)
 
     # Expectations, each given only if the tail allows.
 
@@ -230,7 +233,7 @@ class Draws(Univariate):
             return too_heavy("a standard deviation", self._tail_index)
         variance = self._average((self.values - self.values.mean()) ** 2)
         std = np.sqrt(variance)
-        return Estimate(std, variance.mcse / (2 * std) if std else 0.0)
+        return estimated(std, mcse_of(variance) / (2 * std) if std else 0.0)
 
     def deviation(self) -> Array:
         if self._tail_index > NO_MEAN:
@@ -260,8 +263,10 @@ class Draws(Univariate):
     # The density, and what is ranked by it.
 
     def logpdf(self, x: Array) -> Array:
-        log, count = self.tally.near(x)
-        return log if np.ndim(x) else Estimate(log, count**-0.5 if count else np.inf)
+        near = self.tally.near(x)
+        if np.ndim(x):
+            return near.log
+        return estimated(near.log, near.count**-0.5 if near.count else np.inf)
 
     def rank(self, x: Array) -> Array:
         return self.tally.near(x).log + _ABOVE_ANY_DENSITY * self.tally.has_mass(x)
@@ -276,22 +281,23 @@ class Draws(Univariate):
             return np.vectorize(self.p_value, otypes=[float])(x)
         tally = self.tally
         if not self.labelled and np.isnan(self._sorted[-1]):
-            return Unresolved("some simulated values of the statistic are not numbers")
+            return unresolved("some simulated values of the statistic are not numbers")
         if not self.labelled and not abs(x) < HUGE and np.abs(self._sorted[[0, -1]]).max() >= HUGE:
-            return Unresolved("the statistic overflows, and so do some of its simulated values")
+            return unresolved("the statistic overflows, and so do some of its simulated values")
         level, place = self.rank(x), tally.find(x)
         if not tally.pieces:  # count x as one more draw, as each draw counts itself
             count = 1 + (tally.counts[place] if place >= 0 else 0)
             possible = self.labelled or self.bounds[0] <= x <= self.bounds[1]
-            level = np.log(count / tally.size) + _ABOVE_ANY_DENSITY if possible else -np.inf
+            level = np.log(count / tally.size) + _ABOVE_ANY_DENSITY if possible else scalar(-np.inf)
         errors = tally.difference_error(tally.values, self._near_each.count, x)
         excess = np.where(self._ranks == level, 0.0, self._ranks - level)
         if place >= 0:
             excess[place] = errors[place] = 0.0
-        return noisy_p_value(excess, errors, tally)
+        p = noisy_p_value(excess, errors, tally)
+        return estimated(p, p.mcse)
 
     def mode(self) -> Array:
-        return self.top(self._ranks, self._near_each.count**-0.5)
+        return cast("Array", self.top(self._ranks, self._near_each.count**-0.5))
 
     def top(self, scores: Array, errors: Array) -> Estimate | Hashable:
         """Give the value whose score is greatest. Each of the tally's values has a noisy one."""
@@ -307,7 +313,7 @@ class Draws(Univariate):
     def level_set(self, kind: str, scores: Array, errors: Array, prob: float | None) -> Region:
         """Give the values whose noisy score is among the top ``prob``; with None, above 0."""
         tally, level = self.tally, 1e-9
-        line = self.parts()[2]
+        line = self.parts().line
         listed = tally.listed | (line is None)
         scores, errors = np.fmax(scores, -1e300), np.minimum(errors, 1)
         starts = np.searchsorted(tally.values[~listed], [p.draws[0] for p in tally.pieces[1:]])
@@ -334,10 +340,10 @@ class Draws(Univariate):
 
     def _with_error(self, region: Region) -> Region:
         """Give a region the Monte Carlo error of the quantiles at its ends."""
-        ends = np.ravel(region.intervals or [region.lower, region.upper])
+        ends: Array = np.ravel(region.intervals or [region.ends])
         ranks = sum(np.searchsorted(self._sorted, ends, side) for side in ("left", "right"))
         levels = np.clip(ranks / (2 * self.values.size), 1e-3, 1 - 1e-3)
-        error = max((self.invert(p, 1 - p).mcse for p in levels), default=0.0)
+        error = max((mcse_of(self.invert(p, 1 - p)) for p in levels), default=0.0)
         # A quantile may jump across a gap, but an end stays with its own piece.
         widths = [upper - lower for lower, upper in region.intervals]
         error = min(error, max(widths) / 10) if len(widths) > 1 else error
@@ -374,7 +380,8 @@ class SizeRanked(Draws):
         return -np.abs(x)
 
     def p_value(self, x: Array) -> Array:
-        return simulated_p_value(self.rank(self.values), self.rank(x))
+        p = simulated_p_value(self.rank(self.values), self.rank(x))
+        return estimated(p, p.mcse)
 
 
 class TailRanked(SizeRanked):
@@ -388,7 +395,7 @@ class TailRanked(SizeRanked):
 def _runs(x: Array, held: Array) -> Array:
     """Give the first and last of each run of held values."""
     edges = np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)
-    return x[edges - [0, 1]]
+    return x[edges - np.array([0, 1])]
 
 
 def _without_false_dips(scores: Array, errors: Array) -> Array:

@@ -1,5 +1,7 @@
 """Tell whether draws can support a mean. An average is a number even where no mean exists."""
 
+from typing import cast
+
 import numpy as np
 
 from ...numerics import Array
@@ -25,6 +27,11 @@ class Unresolved(Estimate):
     def __getnewargs__(self) -> tuple[str]:  # type: ignore[override]
         """Give what a copy is made from."""
         return (self.reason,)
+
+
+def unresolved(reason: str) -> Array:
+    """Give the same where a law's answer is due, as the batch of shape ``()``."""
+    return cast("Array", Unresolved(reason))
 
 
 def no_variance(size: int) -> float:
@@ -67,14 +74,14 @@ def _pareto_shape(excesses: Array) -> float:
     return float(np.log1p(-np.average(rates, weights=weights) * x).mean())
 
 
-def too_heavy(what: str, index: float) -> Unresolved:
+def too_heavy(what: str, index: float) -> Array:
     """Say why a moment is not given."""
     fault = (
         f"their tail is too heavy (its index is about {index:.2g})"
         if np.isfinite(index)
         else "some of them are infinite"
     )
-    return Unresolved(
+    return unresolved(
         f"Draws give {what} only if their tail is light enough, but {fault}, so it may be "
         "infinite or undefined. Use the median or an interval, or take a logarithm."
     )

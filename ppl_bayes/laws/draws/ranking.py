@@ -14,7 +14,7 @@ _HEAVY = 0.01  # the least mass of a value whose ties matter
 def simulated_p_value(scores: Array, level: Array) -> Estimate:
     """Give P(score ≤ level) from draws whose scores are known, as (1 + count) / (1 + draws)."""
     tied = level + 1e-10 * (1 + abs(level)) if level > -np.inf else level
-    return _share(np.count_nonzero(scores <= tied), len(scores), 1.0)
+    return _share(int(np.sum(scores <= tied)), len(scores), 1.0)
 
 
 def noisy_p_value(excess: Array, errors: Array, tally: Tally) -> Estimate:
@@ -32,9 +32,8 @@ def noisy_p_value(excess: Array, errors: Array, tally: Tally) -> Estimate:
     tied = (np.abs(z) <= _TIED) & (np.abs(excess) < _LEVEL)
     flat = below[-_TIED] < size / 5 and counts @ tied > size / 2
     heavy = counts > _HEAVY * size
-    count = (
-        below[_TIED] if flat else below[0] + counts @ (heavy & tally.listed & (z > 0) & (z <= 2))
-    )
+    lumped = counts @ (heavy & tally.listed & (z > 0) & (z <= 2))
+    count = float(below[_TIED] if flat else below[0] + lumped)
     # The truth is within k errors, if no score is more than k of its own errors out. But a mass
     # is either counted or not, however near the level it is.
     least = 4 if flat else 3.5 if heavy.any() else 1
@@ -44,6 +43,6 @@ def noisy_p_value(excess: Array, errors: Array, tally: Tally) -> Estimate:
     return Estimate(p, np.hypot(p.mcse, max(noise, lumps) / size))
 
 
-def _share(count: Array, size: float, efficiency: float) -> Estimate:
+def _share(count: float, size: float, efficiency: float) -> Estimate:
     p, effective = (1 + count) / (1 + size), size * efficiency
     return Estimate(p, np.sqrt(max(p * (1 - p), 1 / effective) / effective))

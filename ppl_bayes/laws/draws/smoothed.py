@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...numerics import Array
+from ...numerics import Array, scalar
 
 type End = Literal["tail", "wall", "pole"]
 """Whether a density falls to 0 at an end, stops at a positive height, or grows without limit."""
@@ -68,7 +68,7 @@ class Smoothed:
         return np.sign(offset) * (np.log(np.abs(offset) + self._slope(x)) - np.log(self.unit))
 
     def _slope(self, x: Array) -> Array:
-        return np.hypot(x - self._origin, self.unit) if self.unit else 1.0
+        return np.hypot(x - self._origin, self.unit) if self.unit else scalar(1)
 
     def covers(self, x: Array) -> Array:
         """Say whether x is among the draws, or as good as on a wall or a pole that ends them."""
@@ -101,7 +101,7 @@ class Smoothed:
         log, error = log - np.log(self._slope(x)), worth**-0.5
         return np.where(past, log - fall, log), np.where(past, (error + fall / 5) ** -2, worth)
 
-    def difference_error(self, others: Array, x: float) -> Array:
+    def difference_error(self, others: Array, x: Array) -> Array:
         """Give the standard error of the estimate at other points, less the estimate at x."""
         z = self._stretched(np.clip(x, self.draws[0], self.draws[-1]))
         here = _lines(np.array([z]), self._knots) @ self.root

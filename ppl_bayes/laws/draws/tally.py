@@ -1,10 +1,10 @@
 """Sort draws into point masses and smooth stretches, and read the density anywhere."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...numerics import Array, quiet
+from ...numerics import NONE, Array, Numbers, quiet
 from ..formulas.finite import Finite
 from .smoothed import pieces
 
@@ -16,14 +16,15 @@ ENOUGH = 10
 _FEW = 20  # distinct values that are too few to smooth
 
 
-class Near(NamedTuple):
+@dataclass(frozen=True)
+class Near:
     """The log density or mass at some points, and the independent draws that it is worth."""
 
     log: Array
     count: Array
 
 
-def at_most(count: Array) -> Array:
+def at_most(count: Numbers) -> Array:
     """Give an upper limit, at about 95%, on the expected number of draws where some were seen."""
     return count + 2 * np.sqrt(count) + 3
 
@@ -85,18 +86,15 @@ class Tally:
         place = self.find(x)
         return (place >= 0) & self.listed[place]
 
-    def at_pole(self, x: float) -> bool:
+    def at_pole(self, x: Array) -> bool:
         """Say whether x is at an end where the density grows without limit."""
-        return any(
-            piece.covers(x) and end == "pole"
-            for piece in self.pieces
-            for end, past in zip(
-                piece.ends, (x <= piece.draws[0], x >= piece.draws[-1]), strict=True
-            )
-            if past
-        )
+        for piece in (piece for piece in self.pieces if piece.covers(x)):
+            (low, high), (first, last) = piece.ends, piece.draws[[0, -1]]
+            if (low == "pole" and x <= first) or (high == "pole" and x >= last):
+                return True
+        return False
 
-    def near(self, x: Array, as_mass: Array = False) -> Near:
+    def near(self, x: Array, as_mass: Array = NONE) -> Near:
         """Give the density at x; its mass where it has one, or ``as_mass`` is true."""
         place, smooth = self.find(x), self.smooth(x)
         count = np.where(place >= 0, self.counts[place], 0)
@@ -121,7 +119,7 @@ class Tally:
             log, count = np.where(better, own, log), np.where(better, worth, count)
         return Near(log + np.log((self.step or 1) / self.size), count)
 
-    def limit(self, x: Array, as_mass: Array = False) -> Array:
+    def limit(self, x: Array, as_mass: Array = NONE) -> Array:
         """Give the log of an upper limit on what ``near`` estimates, where draws are too few.
 
         The density is taken not to fall between x and the draws that are nearest to it.
@@ -138,12 +136,11 @@ class Tally:
             for i, side in sides
         ]
         width = np.minimum(np.minimum(*widths), np.abs(x - draws[0]) + np.abs(x - draws[-1]))
-        by_width = np.log(
-            at_most(ENOUGH) / effective / (width / self.step + 1 if self.step else width)
-        )
+        width = width / self.step + 1 if self.step else width
+        by_width = np.log(at_most(ENOUGH) / effective / width)
         return np.where(self.has_mass(x) | as_mass & np.bool_(not self.step), by_count, by_width)
 
-    def difference_error(self, others: Array, counts: Array, x: float) -> Array:
+    def difference_error(self, others: Array, counts: Array, x: Array) -> Array:
         """Give the error of each log density less that at x, from the draws that each is worth."""
         counts, own = np.maximum(counts, 1), self.near(x).count or 1
         if not self.pieces:  # small counts are compared by their square roots, whose errors are 1/2

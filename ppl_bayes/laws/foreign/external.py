@@ -121,7 +121,7 @@ def _parts(name: str, source: Source) -> list[tuple[Source, float]] | None:
 def _verified(name: str, source: Source) -> Law:
     """Give a law that is not a mixture, if its mass is 1."""
     stated = External(source)
-    if not np.isfinite(stated.ppf(0.5)):
+    if not np.isfinite(stated.median()):
         raise ValueError(
             f"{name} must have valid parameters, but {stated!r} has no median. Check them."
         )
@@ -131,7 +131,7 @@ def _verified(name: str, source: Source) -> Law:
     elif hasattr(source, "kwds"):
         # SciPy loses the masses of values that a fractional shift rounds.
         shapes = parameters_of(source)
-        shift = shapes.pop("loc", 0.0)
+        shift = float(shapes.pop("loc", 0.0))
         if hasattr(source.dist, "xk"):  # its own list of values
             return Finite.weighted(source.dist.xk + shift, np.log(source.dist.pk))
         law = Listed.of(External(source.dist(**shapes)) if shift else stated, shift)

@@ -54,7 +54,7 @@ class Listed(Excerpt):
     @classmethod
     def of(cls, law: Univariate, shift: float) -> "Listed":
         """List all but 1e-15 of the mass. The source's far quantiles are not relied on."""
-        middle = np.round(np.fmax(law.ppf(0.5), law.support[0]))
+        middle = np.round(np.fmax(law.median(), law.support[0]))
 
         def unfinished(listed: Listed) -> Array:
             tails = listed.weights[[0, -1]] * np.abs(listed._ends - middle)

@@ -13,7 +13,7 @@ from numpy.polynomial import Polynomial
 from numpy.random import Generator
 from scipy import special
 
-from ...numerics import Array, Function, Shape
+from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import lead
 from ...numerics.quadrature import integrate
 from ...numerics.warp import Warp
@@ -36,11 +36,11 @@ class _Horizon(NamedTuple):
     """The place in one tail beyond which the source's log density is lost to rounding."""
 
     side: int
-    place: float
+    place: Array
     beyond: Polynomial | None  # the log density there, if it was a parabola or a line until then
 
 
-def out_of_reach(law: Univariate, place: float, peak: Array) -> ValueError:
+def out_of_reach(law: Univariate, place: Array, peak: Array) -> ValueError:
     """Give the error for data that lie where a prior cannot be computed."""
     return ValueError(
         f"prior must have a log density that reaches the data, but that of {law!r} is lost to "
@@ -110,7 +110,7 @@ class Verified(External):
                 found += self._horizon(side, marks[start], *marks[lost.argmax() - 1 :][:2])
         return found
 
-    def _horizon(self, side: int, middle: float, good: float, bad: float) -> list[_Horizon]:
+    def _horizon(self, side: int, middle: Array, good: Array, bad: Array) -> list[_Horizon]:
         """Close in on the loss of the density between two points, if it is not a true end."""
         warp = self.warp
         for _ in range(3):
@@ -198,7 +198,7 @@ class Verified(External):
             left = point < self._quantiles[len(_LEVELS)]
             knots = np.append(self.knots, point)
             knots = np.minimum(knots, point) if left else np.maximum(knots, point)
-            tail = np.exp(self.log_integrals(lambda *_: 0.0, knots[None])[0])
+            tail = np.exp(self.log_integrals(lambda *_: scalar(0), knots[None])[0])
             below.flat[i], beyond.flat[i] = (tail, 1 - tail) if left else (1 - tail, tail)
         return below[()], beyond[()]
 
@@ -220,7 +220,7 @@ class Verified(External):
         decay = -np.diff(heights) / np.diff(u)
         if np.ptp(decay) < 1e-6 and decay[-1] < order + 1e-9:  # a power law
             return "infinite"
-        ended = abs(x[-1]) < 1e15 * self.warp.scale + abs(self.warp.centre)
+        ended = abs(x[-1]) < 1e15 * self.warp.scale + np.abs(self.warp.centre)
         return "seen" if ended or heights[-1] + order * u[-1] < -2 * NEGLIGIBLE else "unknown"
 
     def _moment(self, order: int, stated: Callable[[], Array], found: Callable[[], Array]) -> Array:
@@ -239,9 +239,11 @@ class Verified(External):
         mean = self._moment(1, self._stated.mean, lambda: Univariate.mean(self))
         if not np.isfinite(mean):
             return mean, abs(mean)
-        return mean, self._moment(
-            2, self._stated.std, lambda: np.sqrt(self.expect(lambda x: (x - mean) ** 2))
-        )
+
+        def std() -> Array:
+            return np.sqrt(self.expect(lambda x: (x - mean) ** 2))
+
+        return mean, self._moment(2, self._stated.std, std)
 
     def mean(self) -> Array:
         return self._moments[0]

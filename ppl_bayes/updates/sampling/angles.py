@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ...laws.draws.heavy_tails import Unresolved
+from ...laws.draws.heavy_tails import unresolved
 from ...laws.level_sets.region import Region
 from ...numerics import Array
 from ...numerics.angles import direction, unwrap, wrap
-from ...numerics.estimate import Estimate
+from ...numerics.estimate import estimated, mcse_of
 from .chains import Chains
 
 
@@ -28,16 +28,16 @@ class Angles(Chains):
     def mean(self) -> Array:
         centre = direction(self.values)
         across, along = (self._average(f(self.values - centre)) for f in (np.sin, np.cos))
-        if along < 4 * along.mcse:
-            return Unresolved("the draws are spread around the circle, and show no mean direction")
-        return Estimate(centre, across.mcse / along)
+        if along < 4 * mcse_of(along):
+            return unresolved("the draws are spread around the circle, and show no mean direction")
+        return estimated(centre, mcse_of(across) / along)
 
     def std(self) -> Array:
         return self._unrolled.std()
 
-    def _median(self) -> Array:
+    def median(self) -> Array:
         median = self._unrolled.median()
-        return Estimate(wrap(median), median.mcse)
+        return estimated(wrap(median), mcse_of(median))
 
     def deviation(self) -> Array:
         return self._unrolled.deviation()
@@ -59,6 +59,6 @@ def _rolled(region: Region) -> Region:
     turns = (-2 * np.pi, 0, 2 * np.pi)
     moved = [np.clip(np.add(piece, t), -np.pi, np.pi) for piece in region.intervals for t in turns]
     pieces = np.array(sorted((a, b) for a, b in moved if a < b)).reshape(-1, 2)
-    points = tuple(sorted(wrap(x) for x in region.points))
+    points = tuple(np.sort(wrap(np.array(region.points, float))).tolist())
     whole = Region(region.kind, pieces, points, region.prob)
     return replace(whole, method=region.method, mcse=region.mcse)

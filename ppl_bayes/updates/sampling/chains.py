@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Hashable, Mapping
+from pathlib import Path
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -57,11 +58,8 @@ class Sampled(Posterior):
     def __init__(self, space: Space, values: Values, prior: Law) -> None:
         """The prior gives the supports and the point masses."""
         self.space, self.values, self.prior = space, values, prior
-        self.names, self.vectors, self._named = (
-            space.names,
-            tuple(space.vectors),
-            space.named(values),
-        )
+        self.names, self.vectors = space.names, tuple(space.vectors)
+        self._named = space.named(values)
         self._laws: dict[Hashable, Univariate] = {}
 
     @property
@@ -71,12 +69,9 @@ class Sampled(Posterior):
     def whole(self) -> Law:
         if len(self.headline) == 1:
             return self.marginal(self.names[0])
-        own = (
-            self.prior.coordinates
-            if isinstance(self.prior, Joint)
-            else (*self.headline[:-1], "precision")
-        )
-        return JointChains(self, own)
+        if isinstance(self.prior, Joint):
+            return JointChains(self, self.prior.coordinates)
+        return JointChains(self, (*self.headline[:-1], "precision"))
 
     def marginal(self, name: Hashable) -> Univariate:
         if name not in self._laws:
@@ -97,11 +92,8 @@ class Sampled(Posterior):
         if not before.argument(psi) or isinstance(prior := before.of(psi, 100), Simulated):
             return Chains.of(values)
         atoms = prior.parts().atoms
-        return Chains.of(
-            values,
-            (-np.inf, np.inf) if prior.labelled else prior.support,
-            atoms.ordered if atoms else np.empty(0),
-        )
+        bounds = (-np.inf, np.inf) if prior.labelled else prior.support
+        return Chains.of(values, bounds, atoms.ordered if atoms else ())
 
 
 class JointChains(Joint):
@@ -172,8 +164,6 @@ def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
                 "draws"
             )
     if problems:
-        from pathlib import Path
-
         own = (str(Path(__file__).parents[2]), str(Path(np.__file__).parent))
         warnings.warn(
             f"The draws may be unreliable: {'. And '.join(problems)}.",

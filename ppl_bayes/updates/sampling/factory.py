@@ -1,10 +1,12 @@
 """Each model as a plain PyMC model, which a user can read and extend."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
 from pytensor.graph.replace import vectorize_graph
 from pytensor.tensor import TensorVariable
 from scipy import special
@@ -13,33 +15,36 @@ from ...families.family import Family, Variables
 from ...families.parameters import Space, Values
 from ...families.sample import Columns
 from ...laws.built.integrated import Independent
-from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.formulas.finite import Finite
-from ...laws.formulas.normal_gamma import NormalGamma
 from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
 from ...numerics.batches import Summary
 from ...numerics.estimate import fixed
 from .names import variable_name
-from .priors import add_recipes, dims_of, held_parts, recipes, restated
+from .priors import (
+    Recipe,
+    add_recipes,
+    dims_of,
+    held_parts,
+    normal_vector,
+    recipe_for,
+    recipes,
+    restated,
+)
 
 
 def to_pymc(family: Family[Any], prior: Law, columns: Columns, s: Summary) -> pm.Model:
     """Build the model: the prior's variables, then ``y``."""
     space, data = family.space, columns["data"]
-    coords = {p.dim: list(p.labels) for p in space.vectors.values()} | {
-        "observation": np.arange(len(data))
-    }
+    labels = {p.dim: list(p.labels) for p in space.vectors.values()}
+    coords = {**labels, "observation": np.arange(len(data))}
+    law = family.law(_somewhere(space, prior), columns)
+    observed = data.astype(int if isinstance(law, Finite) or law.integer else float)
     with pm.Model(coords=coords) as built:
         at, correction = _add_prior(family, prior, s)
-        discrete = (
-            isinstance(law := family.law(_somewhere(space, prior), columns), Finite) or law.integer
-        )
         own = {name: np.array(column) for name, column in columns.items()}
-        family.pymc_observations(
-            at, own, observed=data.astype(int if discrete else float), dims="observation"
-        )
+        family.pymc_observations(at, own, observed=observed, dims="observation")
         if correction is not None:
             pm.Potential("marginalised", correction)
         for name, vector in space.vectors.items() if len(space.parameters) > 1 else ():
@@ -62,9 +67,8 @@ def log_likelihoods(
     """Give PyMC's log likelihood of a summary at each of some values of the one parameter."""
     parameter, values = family.parameters[0], pt.as_tensor(values)
     one = pt.scalar(dtype=values.dtype)
-    return vectorize_graph(
-        family.pymc_log_likelihood(s, parameter.restated(parameter.name, one)), {one: values}
-    )
+    log = family.pymc_log_likelihood(s, parameter.restated(parameter.name, one))
+    return vectorize_graph(log, {one: values})
 
 
 def _add_prior(
@@ -75,83 +79,83 @@ def _add_prior(
     if isinstance(prior, Univariate):
         atoms, log_odds, slab = prior.parts()
         if not (atoms and slab):
-            return restated(space, name, _add_scalar(space, name, prior)), None
+            return restated(space, name, _add_scalar(name, prior)), None
         value, correction = _spike_and_slab(
-            family, s, atoms, log_odds, _add_mixed(space, f"{name}_slab", slab)
+            family, s, atoms, log_odds, _add_density(f"{name}_slab", slab)
         )
         return restated(space, name, pm.Deterministic(name, value)), correction
     if len(parts := held_parts(prior)) == 1:
         return add_recipes(space, recipes(space, parts[0][0])), None
-    if isinstance(prior, Independent):
-        size = len(space.parameters[0].labels)
-        known = dict(add_recipes(space, recipes(space, parts[0][0])[-1:])) if size else {}
-        for own, law in zip(map(str, prior.order[size:]), prior.laws[size:], strict=True):
-            known |= restated(space, own, _add_scalar(space, own, law))
-        return known, None
-    if all(isinstance(part, NormalGamma) for part, _ in parts):
-        return _add_normal_gammas(space, parts), None
-    if not isinstance(parts[0][0], Dirichlet):
-        raise TypeError(
-            f"prior must have mixtures only inside its mapping, but it is {prior!r}. Mix each parameter's prior."
-        )
-    return {name: _add_mixed(space, name, prior)}, None
+    if not isinstance(prior, Independent):
+        return _add_joint_mixture(space, prior), None
+    size = len(space.parameters[0].labels)
+    known = dict(add_recipes(space, [normal_vector(name, prior.laws[:size])] if size else []))
+    for own, law in zip(map(str, prior.order[size:]), prior.laws[size:], strict=True):
+        known |= restated(space, own, _add_scalar(own, law))
+    return known, None
 
 
-def _add_scalar(space: Space, name: str, prior: Univariate) -> TensorVariable:
+def _add_scalar(name: str, prior: Univariate) -> TensorVariable:
     """Add one number. A label is replaced by its position."""
     atoms, log_odds, slab = prior.parts()
     if not atoms:
-        return _add_mixed(space, name, prior)
+        return _add_density(name, prior)
     weights = np.exp(atoms.log_masses)
     if not atoms.numeric:
         return pm.Categorical(name, weights)
     values = pt.as_tensor(atoms.numbers)
     if slab:
-        values = pt.concatenate([values, _add_mixed(space, f"{name}_slab", slab)[None]])
+        values = pt.concatenate([values, _add_density(f"{name}_slab", slab)[None]])
         weights = np.append(weights * special.expit(log_odds), special.expit(-log_odds))
     return pm.Deterministic(name, values[pm.Categorical(f"{name}_index", weights)])
 
 
-def _add_mixed(space: Space, name: str, prior: Law) -> TensorVariable:
-    """Add a continuous number, or a vector of shares. A mixture's component is marginalised."""
+def _add_density(name: str, prior: Univariate) -> TensorVariable:
+    """Add a continuous number. A mixture's component is marginalised."""
     parts, logs = zip(*held_parts(prior), strict=True)
-    listed, options = (
-        [recipes(space, part)[0]._replace(name=name) for part in parts],
-        dims_of(space, name),
-    )
+    listed = [recipe_for(name, part) for part in parts]
     if len(listed) == 1:
-        return listed[0].add({}, **options)
-    transform = pm.distributions.transforms.simplex
-    if isinstance(prior, Univariate):
-        ends = [end if np.isfinite(end) else None for end in prior.support]
-        transform = None if ends == [None, None] else pm.distributions.transforms.Interval(*ends)
-    laws = [recipe.dist() for recipe in listed]
-    if any(recipe.is_moved for recipe in listed):
-        laws = [
-            pm.CustomDist.dist(dist=lambda size, r=recipe: pt.broadcast_to(r.dist(), ()))
-            for recipe in listed
-        ]
-    return pm.Mixture(name, np.exp(logs), laws, default_transform=transform, **options)
+        return listed[0].add({})
+    return pm.Mixture(name, np.exp(logs), _components(listed, {}), default_transform=_onto(prior))
 
 
-def _add_normal_gammas(space: Space, parts: list[tuple[Law, Numbers]]) -> Variables:
-    """Add a precision, then the locations given it, with the component marginalised."""
-    precisions, locations = zip(*(recipes(space, part) for part, _ in parts), strict=True)
-    logs, gammas = np.array([log for _, log in parts]), [recipe.dist() for recipe in precisions]
-    known = restated(space, "precision", pm.Mixture("precision", np.exp(logs), gammas))
+def _add_joint_mixture(space: Space, prior: Law) -> Variables:
+    """Add each variable as a mixture, whose weights are conditional on the variables before it."""
+    parts, weights = zip(*held_parts(prior), strict=True)
+    known: dict[str, TensorVariable] = {}
+    logs = pt.as_tensor(np.array(weights))
+    for listed in zip(*(recipes(space, part) for part in parts), strict=True):
+        name, kinds = listed[0].name, {recipe.kind for recipe in listed}
+        if "Fixed" in kinds:
+            raise TypeError(
+                f"to_pymc needs each point mass to be in one parameter's own prior, but the prior "
+                f"is {prior!r}. Pass a mapping of mixtures, or use fit(...).sample()."
+            )
+        if name in space.vectors:
+            transform = pm.distributions.transforms.simplex if "Dirichlet" in kinds else None
+        else:
+            transform = _onto(space.marginal(prior, name))
+        laws, given = _components(listed, known), pt.special.softmax(logs, axis=-1)
+        x = pm.Mixture(name, given, laws, default_transform=transform, **dims_of(space, name))
+        known |= restated(space, name, x)
+        logs += pt.stack([pm.logp(law, x) for law in laws])
+    return known
 
-    def location(mu0: Array, tau0: Array) -> TensorVariable:
-        if not tau0.ndim:
-            return pm.Normal.dist(mu0, known["sigma"] * tau0)
-        return pm.MvNormal.dist(
-            mu0, chol=known["sigma"] * (np.diag(tau0) if tau0.ndim == 1 else tau0)
-        )
 
-    given = pt.special.softmax(
-        logs + pt.stack([pm.logp(g, known["precision"]) for g in gammas]), axis=-1
-    )
-    name, laws = locations[0].name, [location(**recipe.arguments) for recipe in locations]
-    return known | {name: pm.Mixture(name, given, laws, **dims_of(space, name))}
+def _components(listed: Sequence[Recipe], known: Variables) -> list[TensorVariable]:
+    """Give laws that ``pm.Mixture`` takes, which a shifted or scaled one is not."""
+    if not any(recipe.is_moved for recipe in listed):
+        return [recipe.dist(known) for recipe in listed]
+    return [
+        pm.CustomDist.dist(dist=lambda size, r=recipe: pt.broadcast_to(r.dist({}), ()))
+        for recipe in listed
+    ]
+
+
+def _onto(law: Univariate) -> Interval | None:
+    """Give the transform that covers a law's support."""
+    ends = [end if np.isfinite(end) else None for end in law.support]
+    return None if ends == [None, None] else Interval(*ends)
 
 
 def _spike_and_slab(
@@ -165,9 +169,8 @@ def _spike_and_slab(
     """
     values = pt.concatenate([atoms.numbers, free[None]])
     each = log_likelihoods(family, s, values)
-    terms = each + np.append(
-        atoms.log_masses + special.log_expit(log_odds), special.log_expit(-log_odds)
-    )
+    shares = special.log_expit([log_odds, -log_odds])
+    terms = each + np.append(atoms.log_masses + shares[0], shares[1])
     uniform = pm.Uniform(f"{family.parameters[0].name}_choice")
     chosen = (pt.special.softmax(terms, axis=0).cumsum()[:-1] < uniform).sum()
     return values[chosen], pt.logsumexp(terms) - each[chosen]

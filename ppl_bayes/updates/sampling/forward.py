@@ -9,14 +9,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
-from pytensor.compile.mode import Mode
 from pytensor.tensor import TensorVariable
 
 from ...numerics import Array
 from . import graphs
 from .transforms import is_reached, restricted
-
-UNCOMPILED = Mode(linker="py", optimizer=None)
 
 _MOST_REJECTIONS = 2000  # for each draw kept; enough to order six exchangeable values
 _SINGLY = 1000  # the largest failed batch that is made again one draw at a time

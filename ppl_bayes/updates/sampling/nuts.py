@@ -26,9 +26,10 @@ from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.joint import Joint
 from ...laws.law import Law
 from ...laws.univariate import Univariate
-from ...numerics import Array, scalar
+from ...numerics import Array, Shape, scalar
 from ...numerics.batches import Summary, rebuilt
 from ...numerics.triangles import log_determinant
+from .graphs import evaluate
 from .interrupts import run_nutpie
 from .priors import Recipe, add_recipes, recipes
 from .standardise import Density, log_integral, standardise
@@ -44,7 +45,7 @@ class Run(NamedTuple):
     """Draws from one continuous prior's posterior."""
 
     values: Values
-    stats: xr.Dataset
+    stats: xr.Dataset | None
     log_evidence: float
 
 
@@ -72,9 +73,9 @@ class Sampler:
             for (key, x), end in zip(inputs.items(), ends.tolist(), strict=True)
         }
         symbolic = copy(family)
-        vars(symbolic).update(
-            {k: data["constant", k] for k in family.constants if ("constant", k) in data}
-        )
+        for name in family.constants:
+            if ("constant", name) in data:
+                vars(symbolic)[name] = data["constant", name]
         listed = [
             r
             if r.kind == "Flat"
@@ -115,9 +116,8 @@ class Sampler:
         """Give the model for these inputs, and the log of the volume that its scaling removes."""
         size = self.compiled.n_dim
         density = _density(self._with(inputs, np.zeros(size), np.eye(size), 0.0))
-        centre, factor, _ = max(
-            (standardise(density, u) for u in starts), key=lambda found: found[2]
-        )
+        climbs = [standardise(density, u) for u in starts]
+        centre, factor, _ = max(climbs, key=lambda found: found[2])
         # In a triangular factor the last variable depends on its own z alone.
         factor = np.linalg.qr(factor[::-1].T, mode="r").T[::-1, ::-1]
         return self._with(inputs, centre, factor, funnel), float(log_determinant(factor))
@@ -153,9 +153,8 @@ def _frame(centre: Array, factor: Array, funnel: float) -> Inputs:
 
 
 def _pack(inputs: Inputs) -> Array:
-    return np.nan_to_num(
-        np.concatenate([np.ravel(value) for value in inputs.values()], dtype=float)
-    )
+    flat = [np.ravel(value) for value in inputs.values()]
+    return np.nan_to_num(np.concatenate(flat, dtype=float))
 
 
 def _sampler(family: Family[Any], listed: Sequence[Recipe], s: Summary) -> tuple[Sampler, Inputs]:
@@ -189,18 +188,14 @@ def run_nuts(
     """Sample the posterior under one continuous prior. ``weigh`` asks for its evidence."""
     space, listed = family.space, recipes(family.space, prior)
     if not (size := _size(space, listed)):
-        raise ValueError(
-            f"sample needs a parameter with a density, but the prior {prior!r} fixes them all. Use the exact fit."
-        )
+        return _at_one_point(family, prior, s, (options["chains"], options["draws"]))
     sampler, inputs = _sampler(family, listed, s)
     funnel = {"GivenSigma": -0.5, "Flat": float(size > 1)}.get(listed[-1].kind, 0.0)
     compiled, log_volume = sampler.standardised(inputs, _starts(family, prior, s, size), funnel)
     try:
         # Steps are so cheap that keeping every other draw gives a larger effective size for
         # little. nutpie's mindepth would too, but it biases the draws from a skewed posterior.
-        tree = run_nutpie(
-            compiled, rng, **{**options, "draws": 2 * options["draws"]}
-        )
+        tree = run_nutpie(compiled, rng, **{**options, "draws": 2 * options["draws"]})
     except AttributeError as error:
         raise TypeError(
             "sample's options must be nutpie.sample's, such as tune and target_accept, but one is "
@@ -217,6 +212,13 @@ def run_nuts(
     return Run(space.split(space.headline, points), stats, evidence)
 
 
+def _at_one_point(family: Family[Any], prior: Law, s: Summary, shape: Shape) -> Run:
+    """Stand in for a run where the prior fixes every parameter."""
+    at = family.space.values(prior, prior.centre())
+    log = family.pymc_log_likelihood(s, {name: pt.as_tensor(x) for name, x in at.items()})
+    return Run({name: np.full(shape, x) for name, x in at.items()}, None, float(evaluate([log])[0]))
+
+
 def _starts(family: Family[Any], prior: Law, s: Summary, size: int) -> list[Array]:
     """Give the data's own estimate and the prior's centre, on PyMC's unconstrained scale."""
     space = family.space
@@ -225,10 +227,9 @@ def _starts(family: Family[Any], prior: Law, s: Summary, size: int) -> list[Arra
     if isinstance(prior, Univariate):
         prior = Independent((prior,), space.headline)
     order = prior.coordinates if isinstance(prior, Joint) else space.headline
-    points = [
-        space.join(order, family.estimate(s)),
-        *([prior.centre()] if isinstance(prior, Joint) else []),
-    ]
+    points = [space.join(order, family.estimate(s))]
+    if isinstance(prior, Joint):
+        points.append(prior.centre())
     links = dict(enumerate(p.link for p in space.parameters for _ in p.labels or (p.name,)))
     links = prior.links if isinstance(prior, Independent) else links
     starts = np.array([[link.forward(point[i]) for i, link in links.items()] for point in points])

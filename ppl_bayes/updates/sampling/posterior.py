@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
 from numpy.random import Generator
 from scipy import special
@@ -14,11 +12,14 @@ from ...families.family import Family
 from ...families.parameters import Values
 from ...laws.law import Law
 from ...laws.univariate import Univariate
+from ...numerics import Array
 from ...numerics.batches import Summary
 from .factory import log_likelihoods
-from .forward import UNCOMPILED
-from .nuts import run_nuts
+from .graphs import evaluate
+from .nuts import Run, run_nuts
 from .priors import held_parts
+
+_DEFAULTS = {"tune": 300, "target_accept": 0.85, "save_warmup": False, "progress_bar": False}
 
 
 def sample_posterior(
@@ -31,45 +32,46 @@ def sample_posterior(
     is drawn afterwards from its conditional probability. ``options`` are nutpie's.
     """
     chosen, size = "target_accept" in options, (options["chains"], options["draws"])
-    options = {
-        "tune": 300,
-        "target_accept": 0.85,
-        "save_warmup": False,
-        "progress_bar": False,
-        **options,
-    }
+    options = _DEFAULTS | dict(options)
     atoms, log_odds, slab = (
         prior.parts() if isinstance(prior, Univariate) else (None, -np.inf, prior)
     )
     parts = held_parts(slab) if slab else []
     weigh = len(parts) > 1 or bool(atoms)
-    runs = [run_nuts(family, part, s, weigh, rng, options) for part, _ in parts]
-    for i, (part, _) in enumerate(parts):
-        if runs[i].stats["diverging"].any() and not chosen:  # a skewed tail needs shorter steps
-            runs[i] = run_nuts(family, part, s, weigh, rng, options | {"target_accept": 0.98})
+
+    def run_for(part: Law) -> Run:
+        run = run_nuts(family, part, s, weigh, rng, options)
+        if run.stats and run.stats["diverging"].any() and not chosen:
+            # A skewed tail needs shorter steps.
+            return run_nuts(family, part, s, weigh, rng, {**options, "target_accept": 0.98})
+        return run
+
+    runs = [run_for(part) for part, _ in parts]
     if not weigh:
         return runs[0].values, runs[0].stats
 
     own = np.array([log + run.log_evidence for (_, log), run in zip(parts, runs, strict=True)])
-    logs = pt.as_tensor(own + special.log_expit(-log_odds))
+    logs = own + special.log_expit(-log_odds)
     if atoms:
-        listed = log_likelihoods(
-            family, s, atoms.numbers if atoms.numeric else np.arange(len(atoms.values))
-        )
-        logs = pt.concatenate([logs, listed + atoms.log_masses + special.log_expit(log_odds)])
-    choice = pm.Categorical.dist(pt.special.softmax(logs, axis=0), size=size)
-    which = pm.draw(choice, random_seed=rng, mode=UNCOMPILED)
-    values = (
-        family.space.values(atoms, atoms.ordered[np.maximum(which - len(runs), 0)])
-        if atoms
-        else runs[0].values
-    )
-    stats = runs[0].stats if runs else None
+        points = atoms.numbers if atoms.numeric else np.arange(len(atoms.values))
+        (listed,) = evaluate([log_likelihoods(family, s, points)])
+        logs = np.append(logs, listed + atoms.log_masses + special.log_expit(log_odds))
+    which = rng.choice(len(logs), size, p=special.softmax(logs))
+    if atoms:
+        values = family.space.values(atoms, atoms.ordered[np.maximum(which - len(runs), 0)])
+    else:
+        values = runs[0].values
     for i, run in enumerate(runs):
-        values = {
-            name: np.where((which == i).T, run.values[name].T, x.T).T for name, x in values.items()
-        }
-        stats = run.stats.where(xr.DataArray(which == i, dims=("chain", "draw")), stats)
-    if stats is not None:  # a draw of a point mass took no step
-        stats["diverging"] = stats["diverging"] & (which < len(runs))
-    return values, stats
+        values = {k: np.where((which == i).T, run.values[k].T, x.T).T for k, x in values.items()}
+    return values, _chosen_stats(runs, which)
+
+
+def _chosen_stats(runs: list[Run], which: Array) -> xr.Dataset | None:
+    """Give each draw the statistics of its own run. A draw of a point mass took no step."""
+    stepped = {i: run.stats for i, run in enumerate(runs) if run.stats}
+    stats = next(iter(stepped.values()), None)
+    for i, own in stepped.items():
+        stats = own.where(xr.DataArray(which == i, dims=("chain", "draw")), stats)
+    if stats:
+        stats["diverging"] = stats["diverging"] & np.isin(which, list(stepped))
+    return stats

@@ -17,6 +17,7 @@ from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.formulas.finite import Finite
 from ...laws.formulas.normal_gamma import LinearNormalGamma, NormalGamma
 from ...laws.law import Improper, Law
+from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
 from .translation import translated
 
@@ -31,13 +32,16 @@ class Recipe(NamedTuple):
     kind: str
     arguments: Mapping[str, Array]
 
-    def dist(self) -> TensorVariable:
-        """Give the unnamed law of one of PyMC's own."""
+    def dist(self, known: Variables) -> TensorVariable:
+        """Give the unnamed law of the whole variable, as a component of a mixture."""
         arguments = dict(self.arguments)
-        loc, scale = arguments.pop("loc", None), arguments.pop("times", None)
+        if self.kind == "GivenSigma":
+            return _normal(arguments["mu0"], arguments["tau0"], known["sigma"])
+        if self.kind == "Normal":
+            return _normal(arguments["mu"], arguments["sigma"], 1.0)
+        loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
         law = getattr(pm, self.kind).dist(**arguments)
-        law = law if scale is None else law * scale
-        return law if loc is None else law + loc
+        return loc + scale * law if self.is_moved else law
 
     @property
     def is_moved(self) -> bool:
@@ -55,22 +59,23 @@ class Recipe(NamedTuple):
             case "Flat":
                 return pm.Flat(name, shape=np.shape(arguments["like"]), **options)
             case "GivenSigma" if arguments["tau0"].ndim < 2:
-                return pm.Normal(
-                    name, arguments["mu0"], known["sigma"] * arguments["tau0"], **options
-                )
+                spread = known["sigma"] * arguments["tau0"]
+                return pm.Normal(name, arguments["mu0"], spread, **options)
             case "GivenSigma":  # as independent normals, which compile quickly
-                free = pm.Normal(
-                    f"{name}_whitened", pt.zeros_like(arguments["mu0"]), known["sigma"]
-                )
-                return pm.Deterministic(
-                    name, arguments["mu0"] + free @ arguments["tau0"].T, **options
-                )
+                mu0, factor = arguments["mu0"], arguments["tau0"]
+                free = pm.Normal(f"{name}_whitened", pt.zeros_like(mu0), known["sigma"])
+                return pm.Deterministic(name, mu0 + free @ factor.T, **options)
         if not self.is_moved:
             return getattr(pm, self.kind)(name, **arguments, **options)
         loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
-        return pm.Deterministic(
-            name, loc + scale * getattr(pm, self.kind)(f"{name}_standard", **arguments)
-        )
+        standard = getattr(pm, self.kind)(f"{name}_standard", **arguments)
+        return pm.Deterministic(name, loc + scale * standard)
+
+
+def _normal(mean: Array, spread: Array, unit: TensorVariable | float) -> TensorVariable:
+    if not spread.ndim:
+        return pm.Normal.dist(mean, unit * spread)
+    return pm.MvNormal.dist(mean, chol=unit * (np.diag(spread) if spread.ndim == 1 else spread))
 
 
 def recipes(space: Space, prior: Law) -> list[Recipe]:
@@ -84,26 +89,29 @@ def recipes(space: Space, prior: Law) -> list[Recipe]:
             return [Recipe(first.name, "Dirichlet", {"a": prior.alpha})]
         case NormalGamma():
             tau0 = prior.tau0
-            if isinstance(prior, LinearNormalGamma) and np.count_nonzero(prior.root) > len(
-                prior.terms
-            ):
+            if isinstance(prior, LinearNormalGamma) and np.count_nonzero(prior.root) > len(tau0):
                 lower = np.linalg.qr(prior.factor.T, mode="r").T
                 tau0 = lower * np.sign(np.diag(lower))
             return [
-                _scalar("precision", prior.precision),
+                recipe_for("precision", prior.precision),
                 Recipe(first.name, "GivenSigma", {"mu0": prior.mu0, "tau0": tau0}),
             ]
         case Independent():
-            size, pairs = len(first.labels), zip(prior.order, prior.laws, strict=True)
-            mu, sigma = (
-                np.array([f(law) for law in prior.laws[:size]]) for f in (Normal.mean, Normal.std)
-            )
-            vector = [Recipe(first.name, "Normal", {"mu": mu, "sigma": sigma})] * bool(size)
-            return [_scalar(str(name), law) for name, law in list(pairs)[size:]][::-1] + vector
-    return [_scalar(first.name, prior)]
+            size = len(first.labels)
+            pairs = zip(prior.order[size:], prior.laws[size:], strict=True)
+            listed = [recipe_for(str(name), law) for name, law in pairs][::-1]
+            return [*listed, normal_vector(first.name, prior.laws[:size])] if size else listed
+    return [recipe_for(first.name, prior)]
 
 
-def _scalar(name: str, prior: Law) -> Recipe:
+def normal_vector(name: str, laws: Sequence[Univariate]) -> Recipe:
+    """Translate independent normal laws together."""
+    mu, sigma = np.transpose([(law.mean(), law.std()) for law in laws])
+    return Recipe(name, "Normal", {"mu": mu, "sigma": sigma})
+
+
+def recipe_for(name: str, prior: Law) -> Recipe:
+    """Translate the law of one number."""
     match prior:
         case Beta():
             return Recipe(name, "Beta", {"alpha": prior.alpha, "beta": prior.beta})

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special, stats
 
 from ...numerics import Array
 
@@ -59,14 +60,11 @@ def _climb(
 
 def log_integral(density: Density, draws: Array, rng: np.random.Generator) -> float:
     """Give a density's log integral from its draws, by bridge sampling (Meng and Wong, 1996)."""
-    from scipy import special, stats
-
     count, size = min(len(draws) // 2, 2048), draws.shape[1]
     centre = draws[::2].mean(axis=0)
     factor = np.linalg.qr((draws[::2] - centre) / np.sqrt(len(draws[::2])), mode="r").T
-    own = np.linalg.solve(
-        factor, (draws[1::2][np.linspace(0, len(draws) // 2 - 1, count).astype(int)] - centre).T
-    ).T
+    rows = np.linspace(0, len(draws) // 2 - 1, count).astype(int)
+    own = np.linalg.solve(factor, (draws[1::2][rows] - centre).T).T
     fresh = special.ndtri(stats.qmc.Sobol(size, rng=rng).random(2048))
     at_own, at_fresh = (
         np.fmax([density(centre + factor @ z)[0] for z in points], -np.inf)

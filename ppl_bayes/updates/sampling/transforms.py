@@ -24,7 +24,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.elemwise import DimShuffle
 from pytensor.tensor.random.op import RandomVariable
 
-from ...numerics import Array, scalar
+from ...numerics import Array, Numbers, scalar
 from . import graphs
 
 MONOTONE = LogTransform | LogOddsTransform | IntervalTransform | known.LogExpM1
@@ -82,7 +82,7 @@ def is_reached(model: pm.Model, rv: TensorVariable) -> TensorVariable:
     return pt.all([each.all() for each in reached])
 
 
-def bounds(model: pm.Model, rv: TensorVariable) -> tuple[Array, Array]:
+def bounds(model: pm.Model, rv: TensorVariable) -> tuple[Numbers, Numbers]:
     """Give the ends of a variable's range, over all the values of the others."""
     if rv not in model.basic_RVs:
         return -np.inf, np.inf
@@ -97,9 +97,9 @@ def bounds(model: pm.Model, rv: TensorVariable) -> tuple[Array, Array]:
     return reduce(np.maximum, lowers), reduce(np.minimum, uppers)
 
 
-def _range(model: pm.Model, rv: TensorVariable, steps: list[Transform]) -> tuple[Array, Array]:
+def _range(model: pm.Model, rv: TensorVariable, steps: list[Transform]) -> tuple[Numbers, Numbers]:
     """Carry the ends of the whole line back through a transform's steps."""
-    ends: tuple[Array, Array] = -np.inf, np.inf
+    ends: tuple[Numbers, Numbers] = -np.inf, np.inf
     for step in reversed(steps):
         if isinstance(step, IntervalTransform):
             a, b, *_ = step.get_a_and_b(rv.owner.inputs)
@@ -119,7 +119,7 @@ def _range(model: pm.Model, rv: TensorVariable, steps: list[Transform]) -> tuple
             (diagonal,) = graphs.evaluate([step.diag_idxs])
             ends = np.where(np.isin(np.arange(diagonal[-1] + 1), diagonal), 0, -np.inf), np.inf
         elif isinstance(step, known.CholeskyCovTransform):
-            ends = np.where(np.eye(*graphs.evaluate([step.n])), 0, -np.inf), np.inf
+            ends = np.where(np.eye(int(graphs.evaluate([step.n])[0])), 0, -np.inf), np.inf
         elif isinstance(step, known.CholeskyCorrTransform):
             ends = -1.0, 1.0
         else:

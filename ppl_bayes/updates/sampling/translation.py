@@ -86,11 +86,8 @@ def _located(source: Source) -> tuple[str, float, float] | None:
         case "Uniform":
             return "uniform", source.a, source.b - source.a
         case "ShiftedScaledDistribution" if inner := _located(source._dist):
-            kind, loc, scale = (
-                inner[0],
-                source.loc + source.scale * inner[1],
-                source.scale * inner[2],
-            )
+            kind, loc, scale = inner
+            loc, scale = source.loc + source.scale * loc, source.scale * scale
             return kind, loc + min(scale, 0) * (kind == "uniform"), abs(scale)
     return None
 

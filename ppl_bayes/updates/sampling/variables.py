@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from ...families.parameters import Named
 from ...laws.law import Law
-from ...numerics import Array, Shape
+from ...numerics import Array, Numbers, Shape
 from ..posterior import Posterior
 from ..psi import Psi
 from . import graphs, transforms
@@ -34,6 +34,7 @@ class Elements:
         self.model, variables = model, model.free_RVs + model.deterministics
         self.shapes = dict(zip([v.name for v in variables], graphs.shapes(variables), strict=True))
         self.places: dict[Hashable, tuple[str, Shape]] = {}
+        self._bounds: dict[str, tuple[Numbers, Numbers]] = {}
         for name, shape in self.shapes.items():
             dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
             coords = [model.coords.get(dim) or () for dim in dims]
@@ -64,11 +65,11 @@ class Elements:
             self._bounds[variable] = transforms.bounds(self.model, rv)
         ends = [np.broadcast_to(end, draws.shape[2:])[index] for end in self._bounds[variable]]
         kind = Angles if transforms.is_angle(self.model, rv) else Chains
-        return kind.of(draws[:, :, *index], ends)
+        return kind.of(_element(draws, index), ends)
 
-    @cached_property
-    def _bounds(self) -> dict[str, tuple[Array, Array]]:
-        return {}
+
+def _element(draws: Array, index: Shape) -> Array:
+    return draws.T[index[::-1]].T
 
 
 def _bare(name: str) -> str:
@@ -86,7 +87,7 @@ class _OnDemand(Mapping[Hashable, Array]):
         variable, index = self._elements.places.get(name, (name, ()))
         if variable not in self._held:
             self._held |= self._fetch(str(variable))
-        return self._held[str(variable)][:, :, *index]
+        return _element(self._held[str(variable)], index)
 
     def __iter__(self) -> Iterator[Hashable]:
         return iter(self._elements.places)

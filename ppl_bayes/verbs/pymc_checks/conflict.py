@@ -15,9 +15,9 @@ from pytensor.gradient import NullTypeGradError
 
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import Draws, SizeRanked
-from ...numerics import Array
+from ...numerics import Array, Numbers
 from ...numerics.angles import direction, unwrap
-from ...numerics.estimate import Estimate
+from ...numerics.estimate import estimated, mcse_of
 from ...numerics.progress import progress_bar
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import observed_data, require_simulable
@@ -149,7 +149,7 @@ class PriorCheck:
                 continue
             p = among.p_value(value)
             if p < 1 / (1 + kept):  # the extra replicates sharpen a p-value, but set no new floor
-                p = Estimate(1 / (1 + kept), np.hypot(p.mcse, 1 / kept))
+                p = estimated(1 / (1 + kept), np.hypot(mcse_of(p), 1 / kept))
             yield Discrepancy(law, display, statistic, note=note, p_value=p, failed=failed)
 
     def _exponential_family(self) -> list[int]:
@@ -166,7 +166,7 @@ class PriorCheck:
             scores.append([[self._score(x, data, i, at) for at in (0, 0.7)] for i in scalars])
         if not scores:
             return []
-        pairs = np.concatenate(scores, axis=-1)
+        pairs: Array = np.concatenate(scores, axis=-1)
         return [i for i, pair in zip(scalars, pairs, strict=True) if _is_affine(pair)]
 
     def _score(self, x: Array, data: DataSets, index: int, at: float = 0) -> Array:
@@ -198,7 +198,7 @@ class PriorCheck:
                 yield data
 
 
-def _within(estimates: Array, lower: Array, upper: Array) -> Draws:
+def _within(estimates: Array, lower: Numbers, upper: Numbers) -> Draws:
     """Give the law of some estimates, with the prior's bounds if they keep to them."""
     estimates = estimates[np.isfinite(estimates)]
     inside = np.all((lower <= estimates) & (estimates <= upper))

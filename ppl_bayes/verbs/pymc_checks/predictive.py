@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import TailRanked
-from ...numerics import Array, scalar
+from ...numerics import Array, Numbers, scalar
 from ...numerics.angles import direction, wrap
 from ...numerics.estimate import Estimate
 from ...numerics.progress import progress_bar
@@ -19,7 +19,7 @@ from ...updates.sampling.chains import effective_size
 from ...updates.sampling.groups import posterior_predictive, values_of
 from ...updates.sampling.transforms import is_angle
 
-type Statistic = Callable[..., Array]
+type Statistic = Callable[..., Numbers]
 type Statistics = Statistic | Sequence[Statistic] | Mapping[str, Statistic]
 
 _REPLICATES = (250, 1000)  # the fewest and the most, as the data's size allows
