@@ -1,7 +1,7 @@
 """What a family supplies. All else is optional: see ``capabilities``."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple, cast
 
@@ -173,10 +173,14 @@ class Family[S: Summary](Likelihood[S]):
         group = np.repeat(np.arange(len(rows)), rows.shape[1])
         return self.summarize(Sample({"data": rows.ravel()}, group, (len(rows),)))
 
+    def summarize_blocks(self, blocks: Iterable[Array]) -> S:
+        """Do the same for all that ``simulate`` gives, which may be another family's."""
+        parts = list(map(self.summarize_rows, blocks))
+        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
         """Draw one summary for each of a row of values."""
-        parts = list(map(self.summarize_rows, self.simulate(at, n, rng)))
-        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+        return self.summarize_blocks(self.simulate(at, n, rng))
 
     def sampling(self, at: Values, n: Array, rows: Array | None = None) -> Law:
         """Give the law of a new sample's total or mean; for a regression, at each of ``rows``."""

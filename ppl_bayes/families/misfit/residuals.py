@@ -88,7 +88,7 @@ def _large(n: int, rank: int, sums: Sums) -> _Laws | None:
     # Each law has the shape that it has for this many independent values (Fisher, 1930). The
     # skewness has an excess kurtosis of 36 / m, like this t law, so a normal tail is too light.
     m = sums.effective
-    symmetric_law = StudentT(scalar(4 + m / 6), scalar(0), scalar(1))
+    symmetric_law = StudentT(mu=scalar(0), sigma=scalar(1), nu=scalar(4 + m / 6))
     skew = 6 * (m**2 - 5 * m + 2) / ((m + 7) * (m + 9))
     skew *= np.sqrt(6 * (m + 3) * (m + 5) / (m * (m - 2) * (m - 3)))
     return (

@@ -29,7 +29,6 @@ NEGLIGIBLE = 21.0
 
 _LEVELS = special.ndtr(-np.arange(7.25, 0, -1))
 _CLIFF = -25.0  # a density that drops to 0 from above this log does so by design
-_NO_MASS = -1100.0  # below this log, a density adds less than the least float over any width
 
 
 class _Horizon(NamedTuple):
@@ -159,12 +158,9 @@ class Verified(External):
         """The mass between each two of ``_marks``. The first and last pieces go to the ends."""
         cuts = np.concatenate([self.support[:1], self._marks[1:-1], self.support[1:]])
         rows = np.column_stack([cuts[:-1], cuts[1:]])
-
-        def visible(x: Array, _: Array) -> Array:
-            log = self.logpdf(x)
-            return np.where(log > _NO_MASS, log, -np.inf)
-
-        return np.exp(integrate(visible, self.warp, rows).log_value)
+        # A piece beside an end may be a few floats wide, but its digits are then not needed.
+        found = integrate(lambda x, _: self.logpdf(x), self.warp, rows, floor=np.log(MASS_ERROR))
+        return np.exp(found.log_value)
 
     @property
     def mass(self) -> float:
