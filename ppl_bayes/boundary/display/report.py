@@ -19,7 +19,7 @@ from ...numerics.rules import Unsure
 from ...numerics.text import chance, number, percent
 from ..fits.fit import Fit, posterior_rows
 from ..fits.of_model import ModelFit
-from ..inputs.arguments import probability
+from ..inputs.arguments import probability, read_event
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.checks import Checks, check_of
 from ..results.result import cells
@@ -27,6 +27,9 @@ from ..results.shown import Card, Rows
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
+
+type Picture = tuple[str, Callable[[], PlotCollection]]
+"""A description, and what draws it."""
 
 _MOST_PARAMETERS = 12
 _QUESTIONS = {
@@ -62,7 +65,7 @@ class Section:
     rows: Rows = field(default_factory=list)
     header: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
-    pictures: list[tuple[str, Callable[[], "PlotCollection"]]] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
     status: str = ""  # "passed", "failed" or "unchecked"
 
 
@@ -89,7 +92,7 @@ class Report:
                     f"Each hypothesis must be a pair (psi, value), but one is {each!r}. Write "
                     f"({fit.parameters[0]!r}, 0.5), for example."
                 )
-        self._evidence = [fit.evidence(psi, value) for psi, value in hypotheses]
+        self._evidence = [_evidence(fit, psi, value) for psi, value in hypotheses]
 
     @property
     def method(self) -> str:
@@ -114,20 +117,16 @@ class Report:
         alerts = []
         where = " in part of the batch" if self._fit.batch_shape else ""
         if failed := self._failed("model"):
-            remedies = dict.fromkeys(
-                _REMEDIES.get(name.split(": ")[-1], _OTHER_MODEL) for name in failed
-            )
-            alerts.append(
-                (f"The model check failed{where}: {', '.join(failed)}.", " ".join(remedies))
-            )
+            remedies = (_REMEDIES.get(name.split(": ")[-1], _OTHER_MODEL) for name in failed)
+            what = f"The model check failed{where}: {', '.join(failed)}."
+            alerts.append((what, " ".join(dict.fromkeys(remedies))))
         if failed := self._failed("prior"):
-            alerts.append(
-                (f"The prior conflicts with the data{where}: {', '.join(failed)}.", _OTHER_PRIOR)
-            )
-        return alerts + [
-            ("The sampler may not have converged.", f"{p[0].upper()}{p[1:]}.")
-            for p in self._fit.problems
-        ]
+            what = f"The prior conflicts with the data{where}: {', '.join(failed)}."
+            alerts.append((what, _OTHER_PRIOR))
+        for problem in self._fit.problems:
+            remedy = f"{problem[0].upper()}{problem[1:]}."
+            alerts.append(("The sampler may not have converged.", remedy))
+        return alerts
 
     def _resting_on(self, *ingredients: str) -> list[str]:
         words = {
@@ -140,29 +139,29 @@ class Report:
     def _check(self, of: str, checks: Checks) -> Section:
         made = [c for c in checks.values() if not np.all(np.isnan(c.p_value))]
         status = "failed" if self._failed(of) else "passed" if made else "unchecked"
+        against = {
+            "model": "The data contradict the model.",
+            "prior": "The prior conflicts with the data.",
+        }
         finding = {
-            "failed": "The data contradict the model."
-            if of == "model"
-            else "The prior conflicts with the data.",
+            "failed": against[of],
             "passed": f"Nothing was found against the {of}, which does not prove it right.",
             "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
         }[status]
-        rule = (
-            "A check fails when its p-value is below "
-            f"{number(np.min(np.asarray(next(iter(checks.values())).threshold)))}."
-        )
+        caution = self._resting_on("model") if of == "prior" else []
+        card, text = checks.card(), f"{_QUESTIONS[of]} {finding}"
+        pictures: list[Picture] = []
+        if made:
+            threshold = np.min(np.asarray(made[0].threshold))
+            text += f" A check fails when its p-value is below {number(threshold)}."
+            about = f"The {of} check: each statistic against its reference distribution"
+            pictures.append((about, checks.plot))
         return Section(
             f"{of.capitalize()} check",
-            [
-                *self._resting_on(*["model"] * (of == "prior")),
-                " ".join([_QUESTIONS[of], finding, *[rule] * bool(made)]),
-            ],
-            list(checks.card().rows),
-            notes=list(checks.card().notes),
-            pictures=[
-                (f"The {of} check: each statistic against its reference distribution", checks.plot)
-            ]
-            * bool(made),
+            [*caution, text],
+            list(card.rows),
+            notes=list(card.notes),
+            pictures=pictures,
             status=status,
         )
 
@@ -183,12 +182,8 @@ class Report:
             section.rows = posterior_rows(fit, prob, _MOST_PARAMETERS)
         section.pictures.append(("The posterior", partial(fit.plot, prob=prob)))
         if isinstance(fit, ModelFit) and not fit.batch_shape and fit.data.parts and fit.n:
-            section.pictures.append(
-                (
-                    "The data against the posterior predictive",
-                    partial(fit.plot_predictive, prob=prob),
-                )
-            )
+            about = "The data against the posterior predictive"
+            section.pictures.append((about, partial(fit.plot_predictive, prob=prob)))
         return section
 
     def _beliefs(self) -> Section:
@@ -201,10 +196,11 @@ class Report:
         for name in () if fit.batch_shape else fit.before.headline[:_MOST_PARAMETERS]:
             try:
                 found = fit.relative_belief(name)
-            except (NoPrior, Unsure) as error:
+            except NoPrior as error:
+                section.sentences.append(f"The evidence is not measured. {error}")
+                break
+            except Unsure as error:
                 section.sentences.append(f"The evidence on {name} is not measured. {error}")
-                if isinstance(error, NoPrior):
-                    break
                 continue
             region = found.plausible.plain
             if region.prob == 0:
@@ -217,10 +213,7 @@ class Report:
             )
             if len(section.pictures) < 3:
                 section.pictures.append((f"The relative belief ratio of {found.psi}", found.plot))
-        section.sentences += [
-            " ".join(str(each).split()) if each.batch_shape else f"{each.sentence()}."
-            for each in self._evidence
-        ]
+        section.sentences += self._evidence
         return section
 
     @cached_property
@@ -285,6 +278,15 @@ def _prior_check(fit: Fit, level: float) -> Checks:
         return fit.check_prior(level)
     except NoPrior as error:
         return Checks.of("prior", [check_of("priors", Discrepancy.lacking(str(error)))], level)
+
+
+def _evidence(fit: Fit, psi: PsiLike, hypothesis: Hypothesis) -> str:
+    try:
+        found = fit.evidence(psi, hypothesis)
+    except NoPrior:
+        asked = read_event(hypothesis)[0].about(fit.before.read(psi).name)
+        return f"The evidence on {asked} is not measured, as that needs a proper prior."
+    return " ".join(str(found).split()) if found.batch_shape else f"{found.sentence()}."
 
 
 def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:

@@ -53,6 +53,10 @@ class Calibration(Result, Plotted):
     level: float
     failed: int
 
+    def __bool__(self) -> bool:
+        """Give ``passed``."""
+        return self.passed
+
     def to_dataframe(self) -> "pd.DataFrame":
         """Give the ranks, with one row for each simulation."""
         import pandas as pd
@@ -64,19 +68,13 @@ class Calibration(Result, Plotted):
         return f"Calibration: {finding} at level {number(self.level)}"
 
     def details(self) -> Rows:
-        return [
-            (str(name), f"p = {chance(p)}")
-            for name, p in sorted(self.p_values.items(), key=lambda pair: pair[1])[:12]
-        ]
+        worst = sorted(self.p_values, key=self.p_values.__getitem__)[:12]
+        return [(str(name), f"p = {chance(self.p_values[name])}") for name in worst]
 
     def card(self) -> Card:
         card = super().card()
-        return card._replace(
-            notes=[
-                *card.notes,
-                *[f"{self.failed:,} simulations failed, and were left out."] * bool(self.failed),
-            ]
-        )
+        lost = [f"{self.failed:,} simulations failed, and were left out."] if self.failed else []
+        return card._replace(notes=[*card.notes, *lost])
 
 
 @quiet

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ...laws.law import Improper
 from ...numerics import Array
 from ...numerics.batches import numbered
+from ...numerics.functions import Portable
 from ..distributions.distribution import held
 from ..inputs.categories import category_axis
 from ..inputs.kinds import Answer, is_dataarray
@@ -141,13 +142,14 @@ class Chunked:
         names, layout = list(arrays), arrays.drop_vars(list(arrays))
         own = {name: arrays[name].dims for name in names}
         outputs = list(zip(others, kinds, strict=True))
-        cores = [[self.core] * (self.core in own[name]) for name in names]
+        cores: list[list[Hashable]] = [[] for _ in dims]
+        cores += [[self.core] if self.core in own[name] else [] for name in names]
         sizes = {dim: size for x in shown for dim, size in x.sizes.items() if dim != _MEMBER}
         found = xr.apply_ufunc(
-            partial(_block, replace(self, arrays=layout), own, question, outputs),
+            _Block(replace(self, arrays=layout), own, question, outputs),
             *places,
             *(arrays[name] for name in names),
-            input_core_dims=[()] * len(dims) + [tuple(core) for core in cores],
+            input_core_dims=cores,
             output_core_dims=others,
             dask="parallelized",
             output_dtypes=kinds,
@@ -163,28 +165,30 @@ class Chunked:
         ]
 
 
-def _block(
-    source: Chunked,
-    own: Mapping[Hashable, tuple[Hashable, ...]],
-    question: Callable[[ExactFit, Members], Sequence[Answer]],
-    outputs: Sequence[tuple[list[Hashable], type]],
-    *blocks: Array,
-) -> Array | tuple[Array, ...]:
-    """Label one chunk again, fit it, and give the question's answers as plain arrays."""
-    import xarray as xr
+@dataclass(frozen=True, eq=False)
+class _Block(Portable):
+    """Labels one chunk again, fits it, and gives a question's answers as plain arrays."""
 
-    dims = source.dims
-    members = {dim: slice(at.min(), at.max() + 1) for dim, at in zip(dims, blocks, strict=False)}
-    sizes = {dim: at.stop - at.start for dim, at in members.items()}
-    arrays = source.arrays.isel(members, missing_dims="ignore")
-    for (name, axes), values in zip(own.items(), blocks[len(dims) :], strict=True):
-        kept = [dim for dim in (*dims, source.core) if dim in axes]
-        arrays[name] = kept, values.reshape([sizes.get(dim, values.shape[-1]) for dim in kept])
-    found = []
-    for answer, (extra, dtype) in zip(question(source.fit(arrays), members), outputs, strict=True):
-        x = xr.DataArray(answer).variable
-        found.append(np.asarray(x.set_dims(sizes | {dim: x.sizes[dim] for dim in extra}), dtype))
-    return tuple(found) if len(found) > 1 else found[0]
+    source: Chunked  # with its coordinates alone
+    axes: Mapping[Hashable, tuple[Hashable, ...]]  # of each of its arrays
+    question: Callable[[ExactFit, Members], Sequence[Answer]]
+    outputs: Sequence[tuple[list[Hashable], type]]  # each one's further dimensions, and its type
+
+    def __call__(self, *blocks: Array) -> Array | tuple[Array, ...]:
+        import xarray as xr
+
+        source, dims = self.source, self.source.dims
+        members = {d: slice(at.min(), at.max() + 1) for d, at in zip(dims, blocks, strict=False)}
+        sizes = {dim: at.stop - at.start for dim, at in members.items()}
+        arrays = source.arrays.isel(members, missing_dims="ignore")
+        for (name, axes), values in zip(self.axes.items(), blocks[len(dims) :], strict=True):
+            kept = [dim for dim in (*dims, source.core) if dim in axes]
+            arrays[name] = kept, values.reshape([sizes.get(dim, values.shape[-1]) for dim in kept])
+        answers, found = self.question(source.fit(arrays), members), []
+        for answer, (extra, dtype) in zip(answers, self.outputs, strict=True):
+            x = xr.DataArray(answer).variable
+            found.append(np.asarray(x.set_dims(sizes | {d: x.sizes[d] for d in extra}), dtype))
+        return tuple(found) if len(found) > 1 else found[0]
 
 
 def narrowed(value: object, members: Members) -> object:

@@ -48,6 +48,10 @@ class Comparison(Result, Plotted):
     laws: dict[Hashable, tuple[Univariate, Array]]
     headline: tuple[Hashable, ...]
 
+    def __bool__(self) -> bool:
+        """Give ``agrees``."""
+        return self.agrees
+
     def to_dataframe(self) -> "pd.DataFrame":
         """Give a copy of the table."""
         return self.table.copy()

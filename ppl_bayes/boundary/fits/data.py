@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...families.family import Extra, Family
+from ...families.family import Family
 from ...families.sample import Columns, Sample
 from ...numerics import Array, Shape
 from ...numerics.batches import Summary, numbered, rebuilt, select, spread
@@ -25,7 +25,7 @@ class Data:
     summary: Summary
     labels: Labels | None = None
     parts: tuple[tuple[Sample, Array], ...] | None = None
-    extras: Mapping[str, Extra] = field(default_factory=dict)
+    defaults: Mapping[str, float] = field(default_factory=dict)  # of the extra columns
 
     @classmethod
     def of(cls, family: Family[Any], sample: Observations) -> Self:
@@ -34,12 +34,9 @@ class Data:
             sample = replace(sample, columns=family.clean(sample))
             for column in sample.columns.values():
                 column.flags.writeable = False
-            return cls(
-                family.summarize(sample),
-                sample.labels,
-                ((sample, numbered(sample.shape)),),
-                family.extras,
-            )
+            summary = family.summarize(sample)
+        defaults = {name: extra.default for name, extra in family.extras.items()}
+        return cls(summary, sample.labels, ((sample, numbered(sample.shape)),), defaults)
 
     @property
     def shape(self) -> Shape:
@@ -57,7 +54,7 @@ class Data:
             if shape == self.shape:
                 return self
             parts = self.parts and tuple((s, np.broadcast_to(at, shape)) for s, at in self.parts)
-            return Data(spread(self.summary, shape), labels, parts, self.extras)
+            return Data(spread(self.summary, shape), labels, parts, self.defaults)
         there = np.asarray(positions) >= 0
         summary = select(self.summary, self.shape, np.maximum(positions, 0))
         if not there.all():
@@ -65,7 +62,7 @@ class Data:
         parts = self.parts and tuple(
             (s, np.where(there, at.flat[positions], -1)) for s, at in self.parts
         )
-        return Data(summary, labels, parts, self.extras)
+        return Data(summary, labels, parts, self.defaults)
 
     def member(self, position: int) -> "Data":
         """Select one data set."""
@@ -85,7 +82,7 @@ class Data:
         def filled(piece: Columns, name: str) -> Array:
             if name in piece:
                 return piece[name]
-            return np.full(len(piece["data"]), self.extras[name].default)
+            return np.full(len(piece["data"]), self.defaults[name])
 
         return {
             name: np.concatenate([column, *(filled(p, name) for p in pieces)])
@@ -119,4 +116,4 @@ class Data:
             data.placed(shape, labels, at) for data, at in zip((self, more), places, strict=True)
         )
         parts = old.parts + new.parts if old.parts and new.parts else None
-        return Data(family.merge(old.summary, new.summary), labels, parts, family.extras)
+        return Data(family.merge(old.summary, new.summary), labels, parts, self.defaults)

@@ -73,8 +73,10 @@ class ExactFit(ModelFit):
     @quiet
     def __getitem__(self, index: Index) -> "ExactFit":
         """Select one fit, or part of the batch, by position."""
+        if not self.batch_shape:
+            raise TypeError("Only a batch has members, but this is the fit of one data set.")
         if self.labels:
-            return self._at(self.labels.positions[index])
+            return self._at(self.labels.positions.isel(self.labels.places(index)))
         return self.member(numbered(self.batch_shape)[cast("int", index)])
 
     @quiet

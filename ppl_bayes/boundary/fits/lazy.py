@@ -3,14 +3,17 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter, itemgetter
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 import numpy as np
 
 from ...laws.law import Law
+from ...numerics import Array
 from ...numerics.functions import Portable, UserFunction
 from ...updates.posterior import Known, Posterior
 from ..distributions.distribution import Distribution, JointDistribution
+from ..distributions.priors import Finite
 from ..inputs.kinds import Answer, Container, Hypothesis, Index, PsiLike, Seed
 from ..inputs.labels import labelled
 from ..results.checks import Checks
@@ -96,7 +99,7 @@ class LazyRegion(Region):
 
     @property
     def values(self) -> Answer:
-        return self.deferred.then(lambda region: region.values).array()
+        return self.deferred.then(attrgetter("values")).array()
 
     def contains(self, x: Container) -> Answer:
         return self.deferred.then(Region.contains, x).array()
@@ -115,10 +118,22 @@ class LazyRelativeBelief(RelativeBelief):
         return self.deferred.then(RelativeBelief.ratio, x).array()
 
 
+class _LazyArgument:
+    """One of a lazy distribution's arguments, if its kind has it."""
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    def __get__(self, holder: "LazyDistribution | None", owner: type) -> Answer:
+        return self if holder is None else holder.deferred.then(attrgetter(self.name)).array()
+
+
 class LazyDistribution(Distribution):
     """A batch of laws whose numbers are Dask-backed. Draws, plots and tables load it all."""
 
     deferred: Deferred[Any]
+    alpha, beta, mu, sigma, shape, rate = (_LazyArgument() for _ in range(6))
+    mu0, tau0, alpha0, beta0, weights = (_LazyArgument() for _ in range(5))
 
     def __init__(self, deferred: Deferred[Distribution]) -> None:
         vars(self).update(deferred=deferred, labels=deferred.source.labels)
@@ -135,6 +150,29 @@ class LazyDistribution(Distribution):
     @property
     def method(self) -> str:
         return self.deferred.probe.method
+
+    @property
+    def mcse(self) -> Answer:
+        return (
+            self.deferred.then(attrgetter("mcse")).array()
+            if np.any(self.deferred.probe.mcse)
+            else 0.0
+        )
+
+    @property
+    def values(self) -> Array:
+        """The listed values of a finite law."""
+        return self.deferred.probe.values
+
+    @property
+    def components(self) -> "tuple[Distribution, ...]":
+        """The components of a mixture."""
+        each = self.deferred.then(attrgetter("components"))
+        return tuple(LazyDistribution(each.then(itemgetter(i))) for i in range(len(each.probe)))
+
+    def given(self, event: Hypothesis) -> "LazyDistribution":
+        """Give a finite law's conditional law."""
+        return LazyDistribution(self.deferred.then(Finite.given, event))
 
     def marginal(self, name: Hashable) -> "LazyDistribution":
         """Give the law of one named quantity of a joint law."""
@@ -174,9 +212,8 @@ class LazyDistribution(Distribution):
 
     def _regions(self, of: Callable[[Distribution], Region]) -> Region:
         if isinstance(probe := self.deferred.probe, JointDistribution):
-            return cast(
-                "Region", {name: self.marginal(name)._regions(of) for name in probe.law.names}
-            )
+            regions = {name: self.marginal(name)._regions(of) for name in probe.law.names}
+            return cast("Region", regions)  # as a joint law gives them
         return _extended(LazyRegion, self.deferred.then(of))
 
     def interval(self, prob: float = 0.95) -> Region:
@@ -219,9 +256,8 @@ class LazyFit(Fit):
         given: Mapping[str, object],
     ) -> Self:
         """Hold a call of ``fit`` whose input is chunked."""
-        source = Chunked.of(
-            model, {**({} if data is None else {"data": data}), **given}, dim, missing
-        )
+        inputs = given if data is None else {"data": data, **given}
+        source = Chunked.of(model, inputs, dim, missing)
         self = cls()
         vars(self).update(
             model=model,
@@ -354,11 +390,18 @@ class LazyFit(Fit):
     def plot(self, *args: object, **options: object) -> "PlotCollection":
         return self.compute().plot(*args, **options)
 
-    def report(self, *hypotheses: tuple[PsiLike, Hypothesis], **options: Any) -> "Report":
-        return self.compute().report(*hypotheses, **options)
+    def report(
+        self,
+        *hypotheses: tuple[PsiLike, Hypothesis],
+        prob: float = 0.95,
+        level: float = 0.05,
+        title: str | None = None,
+    ) -> "Report":
+        return self.compute().report(*hypotheses, prob=prob, level=level, title=title)
 
     def card(self) -> Card:
-        return Card(f"Lazy fit for a batch of shape {self.batch_shape}")
+        rows = [("model", self.model.family.description), *self.model.prior_rows()]
+        return Card(f"Lazy fit for a batch of shape {self.batch_shape}", rows)
 
 
 def _itself(fit: ExactFit, members: Members) -> ExactFit:

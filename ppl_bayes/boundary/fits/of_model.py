@@ -205,6 +205,9 @@ class ModelFit(Fit):
         family, prior, s = self.model.family, self.model.prior.law, self.data.summary
         count = f"{s.n:,.0f}" if not self.batch_shape else brief(np.ravel(s.n), digits=16)
         count += " observation" + "s" * bool(np.any(s.n != 1))
+        extras = {} if self.batch_shape else self.data.columns() or family.columns_from(s) or {}
+        for name in (name for name in family.extras if name in extras):
+            count += f", {name} {brief(extras[name] + 0)}"
         if dropped := self.given.dropped:
             count += f", after dropping {dropped:,} with a missing value"
         rows = [("model", family.description), *self.model.prior_rows(), ("data", count)]

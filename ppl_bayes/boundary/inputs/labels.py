@@ -79,9 +79,16 @@ class Labels:
 
     def places(self, index: Index) -> dict[Hashable, Index]:
         """Give the part of an index that belongs to each dimension."""
-        self.positions[index]  # refuse a position that is not there
         parts = list(index) if isinstance(index, tuple) else [index]
-        for i in (i for i, part in enumerate(parts) if part is Ellipsis):
+        for i, part in enumerate(parts):
+            if isinstance(part, str):
+                raise TypeError(
+                    f"An index must be a position, but it is {part!r}. For a label, use sel."
+                )
+            if (mask := labelled(part)) is not None and mask.dtype == bool and mask.ndim == 1:
+                parts[i] = match({"the batch": self.positions, "the mask": mask})[1].values
+        self.positions[tuple(parts)]  # refuse a position that is not there
+        if (i := next((i for i, part in enumerate(parts) if part is ...), None)) is not None:
             parts[i : i + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
         return dict(zip(self.positions.dims, parts, strict=False))
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 from ...families.family import Family
 from ...families.parameters import Parameter, Space, require_support
@@ -11,9 +11,10 @@ from ...laws.built.mixture import parts_of
 from ...laws.foreign.wrapped import External, kind_of
 from ...laws.formulas.continuous import Normal
 from ...laws.formulas.derived import power_of
+from ...laws.joint import Powers
 from ...laws.law import Improper
 from ...laws.univariate import Univariate
-from ..distributions.distribution import Distribution, held
+from ..distributions.distribution import Distribution, held, one_quantity
 from ..distributions.priors import as_held_prior, placed
 from ..inputs.kinds import Foreign, Prior
 
@@ -48,21 +49,37 @@ def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
                     f"{' and '.join(map(repr, own)) or 'none'}. Give each parameter one."
                 )
             chosen[own[0]] = _for_one(own[0], priors[own[0]], parameter)
-    laws, labels, _ = placed(chosen)
-    if len(laws) == 1:
-        power = space.parameters[0].spellings[next(iter(chosen))]
-        return held(power_of(cast("Univariate", laws[0]), 1 / power), labels)
-    powers = tuple(p.spellings for p in space.parameters if p.powers)
-    return held(
-        Independent(cast("tuple[Univariate, ...]", tuple(laws)), tuple(chosen), powers), labels
-    )
+    if len(chosen) == 1:
+        ((name, found),) = chosen.items()
+        power = space.parameters[0].spellings[name]
+        return held(power_of(one_quantity(found.law), 1 / power), found.labels)
+    return independent(chosen, tuple(p.spellings for p in space.parameters if p.powers))
+
+
+def independent(
+    priors: Mapping[str, Distribution], powers: tuple[Powers, ...] = ()
+) -> Distribution:
+    """Join the priors of independent quantities, matching their batches."""
+    if not priors:
+        raise ValueError("prior must have a distribution for each parameter, but it is empty.")
+    laws, labels, _ = placed(priors)
+    return held(Independent(tuple(map(one_quantity, laws)), tuple(priors), powers), labels)
+
+
+def one_prior(role: str, prior: Foreign) -> Distribution:
+    """Check the prior of one number. Another library's normal law becomes this one's."""
+    found = as_held_prior(role, prior)
+    if not isinstance(law := found.law, Univariate):
+        raise TypeError(
+            f"{role} must be a distribution of one number, but it is {law!r}. Pass one."
+        )
+    if isinstance(law, External) and kind_of(law.source) in ("norm", "Normal"):
+        return held(Normal(law.mean(), law.std()))
+    return found
 
 
 def _for_one(name: str, prior: Foreign, parameter: Parameter) -> Distribution:
-    role = f"prior[{name!r}]"
-    found = as_held_prior(role, prior)
-    if isinstance(law := found.law, External) and kind_of(law.source) in ("norm", "Normal"):
-        found = held(Normal(law.mean(), law.std()))
+    found = one_prior(role := f"prior[{name!r}]", prior)
     if parameter.labels and not isinstance(found.law, Normal):
         raise TypeError(
             f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass "

@@ -195,12 +195,13 @@ class Model(Shown, Unchanging):
         from ...updates.sampling.factory import to_pymc
 
         fit = self.fit(data, dim=None, by=None, missing=missing, **columns)
-        if fit.batch_shape or (observed := fit.data.columns()) is None:
+        family, s = fit.model.family, fit.data.summary
+        if fit.batch_shape or not (observed := fit.data.columns() or family.columns_from(s)):
             raise ValueError(
                 "to_pymc takes the observations of one data set and one prior, but it was given "
                 "summaries or a batch. Pass the data, or use fit(...).sample() on summaries."
             )
-        return to_pymc(fit.model.family, fit.model.prior.law, observed, fit.data.summary)
+        return to_pymc(family, fit.model.prior.law, observed, s)
 
     @quiet
     def prior_predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
@@ -312,7 +313,9 @@ class Model(Shown, Unchanging):
             raise ValueError(
                 f"The hypothesis must be one interval, but its shape is {shape}. Loop over them."
             )
-        require_plain_meaning(hypothesis, self.prior.law)
+        if isinstance(hypothesis, list):
+            first = Known(self.family.space, self.prior.law.take(self.prior.batch_shape, 0))
+            require_plain_meaning(hypothesis, first.of(first.read(psi), 1000))
         truth: Truth = None
         if isinstance(at, Mapping):
             truth = {name: one_value(str(name), value) for name, value in at.items()}

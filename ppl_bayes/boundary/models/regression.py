@@ -1,6 +1,6 @@
 """The regression model, whose terms come from a formula and the first table that it sees."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import copy
 from dataclasses import replace
 from typing import Self, cast
@@ -24,11 +24,11 @@ from ..fits.data import Data
 from ..inputs.arguments import pair
 from ..inputs.formulas.design import Design
 from ..inputs.formulas.formula import Formula, parse
-from ..inputs.kinds import Container, Foreign, Prior, Table
+from ..inputs.kinds import Container, Prior, Table
 from ..inputs.labels import Labels, labelled
 from ..inputs.observations import Observations
-from ..results.shown import Card
-from .by_name import read_prior
+from ..results.shown import Card, Rows
+from .by_name import independent, one_prior, read_prior
 from .model import Model
 
 _NO_ROWS = "at must be a table of the new rows, but at=None. Pass at=frame."
@@ -50,29 +50,23 @@ class RegressionModel(Model):
     formula: str
     _formula: Formula
     _design: Design | None = None
+    _named: Mapping[str, Distribution] = {}  # priors, by the names that the user gave
 
     @quiet
     def __init__(self, formula: str, prior: Prior) -> None:
         vars(self).update(formula=formula, _formula=parse(formula))
         if isinstance(prior, Mapping):
-            found: object = {
-                name: as_held_prior(f"prior[{name!r}]", law) for name, law in prior.items()
-            }
-        else:
-            found = (
-                held(Improper())
-                if isinstance(prior, str) and prior == "reference"
-                else as_held_prior("prior", prior)
+            named = {name: one_prior(f"prior[{name!r}]", law) for name, law in prior.items()}
+            vars(self).update(_named=named, prior=independent(named))
+            return
+        reference = isinstance(prior, str) and prior == "reference"
+        found = held(Improper()) if reference else as_held_prior("prior", prior)
+        kinds = NormalGamma | Improper | Independent | LinearNormal
+        if not all(isinstance(part, kinds) for part in parts_of(found.law)):
+            raise TypeError(
+                "prior must be a mapping from each term and sigma to a distribution, a NormalGamma "
+                f"or a Mixture of them, or 'reference', but it is {found!r}. Pass one."
             )
-            if not all(
-                isinstance(part, NormalGamma | Improper | Independent | LinearNormal)
-                for part in parts_of(found.law)
-            ):
-                raise TypeError(
-                    "prior must be a mapping from each term and sigma to a distribution, a "
-                    f"NormalGamma or a Mixture of them, or 'reference', but it is {found!r}. "
-                    "Pass one."
-                )
         vars(self).update(prior=found)
 
     @classmethod
@@ -128,12 +122,12 @@ class RegressionModel(Model):
         twin = copy(self)
         vars(twin).update(_design=design)
         if not self._design:
-            prior = self.prior
-            found = (
-                read_prior(twin.family, _by_term(prior, design))
-                if isinstance(prior, Mapping)
-                else _linear(prior, design.terms)
-            )
+            if self._named:
+                covered = _covered(self._named, design)
+                by_term = {term: self._named[name] for name in covered for term in covered[name]}
+                found = read_prior(twin.family, by_term)
+            else:
+                found = _linear(self.prior, design.terms)
             vars(twin).update(prior=found)
             choose(twin.family, found.law)
         return twin
@@ -205,28 +199,41 @@ class RegressionModel(Model):
             own = own.rename({own.dims[0]: "row"})
         return rows, Labels.like(own + labels.positions if labels else own)
 
+    def prior_rows(self) -> Rows:
+        if not self._named or self.prior.batch_shape:
+            return super().prior_rows()
+        rows: Rows = []
+        for name, terms in _covered(self._named, self._fixed).items():
+            covers = "" if terms == [name] else f", for each of {', '.join(terms) or 'no term'}"
+            rows.append((f"prior of {name}", f"{self._named[name].law!r}{covers}"))
+        return rows
+
     def card(self) -> Card:
-        return super().card() if self._design else Card(repr(self))
+        if not self._design:
+            return Card(repr(self))
+        card = super().card()
+        if self._named:
+            return Card(f"RegressionModel({self.formula!r})", [*self.prior_rows(), *card.rows])
+        return card
 
     def __repr__(self) -> str:
         """Give the call that makes this model."""
-        return f"RegressionModel({self.formula!r}, {getattr(self.prior, 'law', self.prior)!r})"
+        return f"RegressionModel({self.formula!r}, {self.prior.law!r})"
 
 
-def _by_term(named: Mapping[str, Foreign], design: Design) -> dict[str, Foreign]:
-    """Give a factor's prior to each of its terms that has none of its own."""
-    found = {
-        name: law
-        for name, law in named.items()
-        if name in design.terms or name not in design.factors
-    }
-    for name, law in named.items():
-        for term in design.factors.get(name, ()):
-            if term not in named and found.setdefault(term, law) is not law:
+def _covered(names: Collection[str], design: Design) -> dict[str, list[str]]:
+    """List what each prior is for. A factor's is for those of its terms that have no other."""
+    found: dict[str, list[str]] = {}
+    for name in names:
+        is_factor = name in design.factors and name not in design.terms
+        terms = [t for t in design.factors[name] if t not in names] if is_factor else [name]
+        for other in found:
+            if twice := [term for term in terms if term in found[other]]:
                 raise ValueError(
-                    f"prior must give each term one distribution, but {term!r} has two, one "
-                    f"through {name!r}. Leave one out."
+                    f"prior must give each term one distribution, but {twice[0]!r} has two, "
+                    f"through {other!r} and {name!r}. Leave one out."
                 )
+        found[name] = terms
     return found
 
 

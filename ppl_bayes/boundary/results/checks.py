@@ -15,7 +15,7 @@ from ..distributions.distribution import Distribution, held
 from ..inputs.kinds import Answer
 from ..inputs.labels import Labels, dress
 from .result import Result, dressed, stacked, table
-from .shown import Card, Plotted
+from .shown import Card, Plotted, Rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +50,7 @@ class Check(Result, Plotted):
     observed: Answer | None = None
 
     columns = ("p_value", "passed")
+    measured = ("p_value",)
 
     def __bool__(self) -> bool:
         """Give ``passed``, for one check that was made."""
@@ -149,17 +150,12 @@ class Checks(Mapping[str, Check], Plotted):
         threshold = level / np.maximum(np.sum(~np.isnan(p_values), axis=0), 1)
 
         def passed(p: Array) -> Array:
-            return (
-                np.where(np.isnan(p), cast("Array", None), p >= threshold)
-                if np.isnan(p).any()
-                else np.asarray(p >= threshold)
-            )
+            if np.isnan(p).any():
+                return np.where(np.isnan(p), cast("Array", None), p >= threshold)
+            return np.asarray(p >= threshold)
 
-        own = (
-            float(threshold.flat[0])
-            if threshold.size and np.ptp(threshold) == 0
-            else dress(threshold, labels)
-        )
+        shared = threshold.size and np.ptp(threshold) == 0
+        own = float(threshold.flat[0]) if shared else dress(threshold, labels)
         judged = (
             replace(c, p_value=p, passed=passed(p), threshold=own)
             for c, p in zip(checks, p_values, strict=True)
@@ -217,8 +213,19 @@ class Checks(Mapping[str, Check], Plotted):
             title += f": {words[self.ingredient][bool(self.passed)]} at level {number(self.level)}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
-        methods = dict.fromkeys(
-            c.method for c in self.values() if c.method not in ("exact", "not made")
-        )
-        rows = [(name, check.p_text(), check.verdict()) for name, check in self.items()]
-        return Card(title, rows, [f"Method: {method}." for method in methods])
+        rows: Rows = [(name, check.p_text(), check.verdict()) for name, check in self.items()]
+        if not any(p_value for _, p_value, _ in rows):
+            rows = [(name, verdict) for name, _, verdict in rows]
+        return Card(title, rows, self._notes())
+
+    def _notes(self) -> list[str]:
+        """Say how each check was made, unless it is exact."""
+        users: dict[str, list[str]] = {}
+        for name, check in self.items():
+            users.setdefault(check.method, []).append(name)
+        users.pop("not made", None)
+        return [
+            f"Method: {method}." if len(users) == 1 else f"Method for {', '.join(names)}: {method}."
+            for method, names in users.items()
+            if method != "exact"
+        ]

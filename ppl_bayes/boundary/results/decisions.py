@@ -1,6 +1,7 @@
 """Tests and decisions."""
 
 from dataclasses import dataclass
+from typing import NoReturn
 
 import numpy as np
 
@@ -23,6 +24,10 @@ class Test(Result):
     reject: Answer
 
     columns = ("prior_prob", "posterior_prob", "reject")
+
+    def __bool__(self) -> NoReturn:
+        """Refuse, since true could mean that the hypothesis stands or that it falls."""
+        raise ValueError("A test is neither true nor false, but it was used as one. Read .reject.")
 
     def sentence(self) -> str:
         return f"{'Reject' if self.reject else 'Do not reject'} {self.hypothesis}"

@@ -123,6 +123,7 @@ class RelativeBelief(Result, Plotted):
     labels: Labels | None = None
 
     columns = ("estimate",)
+    heading = "Relative belief"
 
     @quiet
     def region(self, prob: float = 0.95) -> Region:

@@ -46,6 +46,7 @@ class Bias(Result, Plotted):
     question: Question
 
     columns = ("n", "against", "in_favor")
+    measured = ("against", "in_favor")
 
     @classmethod
     def of(cls, question: Question, n: Array, note: str = "", **rest: tuple[float, float]) -> Self:
@@ -79,6 +80,8 @@ class SampleSize(Bias):
 
     bounds: tuple[float, float]
 
+    heading = "Sample size"
+
     def sentence(self) -> str:
         return f"n = {self.n:,} is enough for {self.question}"
 
@@ -98,6 +101,7 @@ class Power(Result, Plotted):
     goal: Goal
 
     columns = ("n", "value")
+    measured = ("value",)
 
     @classmethod
     def of(cls, goal: Goal, n: Array) -> Self:
@@ -119,6 +123,7 @@ class Risk(Result):
     value: Answer
 
     columns = ("n", "value")
+    measured = ("value",)
 
     @classmethod
     def of(cls, study: Study, n: Array, loss: Loss, rule: UserFunction | None) -> Self:

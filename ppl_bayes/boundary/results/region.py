@@ -39,6 +39,7 @@ class Region(Result):
     labels: Labels | None = None
 
     columns = ("lower", "upper", "prob")
+    measured = ("lower", "upper")
 
     @property
     def intervals(self) -> list[tuple[Answer, Answer]]:

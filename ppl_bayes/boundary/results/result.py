@@ -8,6 +8,7 @@ import numpy as np
 
 from ...numerics import Shape
 from ...numerics.batches import stack
+from ...numerics.estimate import Estimate
 from ...numerics.text import brief, number
 from ..inputs.kinds import Answer, is_dataarray
 from ..inputs.labels import Labels, dress
@@ -26,6 +27,10 @@ class Result(Shown):
 
     columns: ClassVar[tuple[str, ...]] = ()
     """The fields that hold one value for each member of a batch."""
+    measured: ClassVar[tuple[str, ...]] = ()
+    """Those of them whose error is at most ``mcse``."""
+    heading: ClassVar[str] = ""
+    """What a batch of them is called."""
 
     @property
     def batch_shape(self) -> Shape:
@@ -48,9 +53,8 @@ class Result(Shown):
         notes = [] if self.method == "exact" else [f"Method: {self.method}."]
         if not self.batch_shape:
             return Card(self.sentence(), self.details(), notes)
-        title = (
-            f"{getattr(self, 'kind', type(self).__name__)} for a batch of shape {self.batch_shape}"
-        )
+        name = getattr(self, "kind", self.heading or type(self).__name__)
+        title = f"{name[0].upper()}{name[1:]} for a batch of shape {self.batch_shape}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
         return Card(
@@ -73,6 +77,9 @@ def dressed[R: Result](result: R, shape: Shape, labels: Labels | None) -> R:
     columns = columns_of(result)
     if shape:
         columns = {name: np.broadcast_to(v, shape) for name, v in columns.items()}
+    elif result.mcse:
+        bare = (name for name in result.measured if not isinstance(columns[name], Estimate))
+        columns |= {name: Estimate(columns[name], result.mcse) for name in bare}
     return with_columns(result, {name: dress(v, labels) for name, v in columns.items()})
 
 

@@ -75,7 +75,7 @@ class Unchanging:
     def __setattr__(self, name: str, value: object) -> NoReturn:
         """Refuse."""
         raise AttributeError(
-            f"A {type(self).__name__} cannot be changed, but {name} was set. Make a new one."
+            f"Distributions, models and fits cannot be changed, but {name} was set. Make a new one."
         )
 
 
