@@ -45,7 +45,7 @@ def pm_sample(y):
 
 
 def workflow(y):
-    from ppl_bayes.misfit.residuals import _from_a_mean
+    from ppl_bayes.families.misfit.residuals import _from_a_mean
 
     _from_a_mean.cache_clear()  # as if this sample size had never been seen
     fit = NORMAL.fit(y)

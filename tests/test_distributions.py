@@ -148,19 +148,12 @@ def test_moments_that_do_not_exist():
     assert np.isnan(pb.NormalMeanModel(stats.cauchy()).fit().posterior().mean())
 
 
-def test_a_function_that_is_not_monotone_is_simulated_with_its_error():
-    fit = pb.NormalMeanModel(pb.Normal(0, 1)).fit()
+def test_a_function_that_is_not_monotone_is_exact():
+    fit, right = pb.NormalMeanModel(pb.Normal(0, 1)).fit(), stats.chi2(1)
     law = fit.posterior(lambda mu: mu**2)
-    for found, right in (
-        (law.mean(), 1),
-        (law.cdf(1), stats.chi2(1).cdf(1)),
-        (law.ppf(0.9), stats.chi2(1).ppf(0.9)),
-    ):
-        assert 0 < found.mcse < 0.03
-        assert found == pytest.approx(right, abs=4 * found.mcse)
-    assert law.hpd().upper == pytest.approx(stats.chi2(1).ppf(0.95), abs=4 * law.hpd().mcse)
-    assert law.mean() == fit.posterior(lambda mu: mu**2).mean()
-    assert fit.posterior(lambda mu: mu > 1).prob({1}) == pytest.approx(stats.norm.sf(1), abs=0.005)
+    found = law.mean(), law.cdf(1), law.ppf(0.9), law.hpd().upper
+    assert found == pytest.approx((1, right.cdf(1), right.ppf(0.9), right.ppf(0.95)))
+    assert fit.posterior(lambda mu: mu > 1).prob({1}) == pytest.approx(stats.norm.sf(1))
 
 
 def test_joint_densities_match_scipy():

@@ -274,12 +274,12 @@ def test_prior_ess_refuses_where_it_is_not_defined(model):
         model.prior_ess()
 
 
-def test_a_simulated_ratio_resolves_a_vague_prior_near_its_pole():
-    found = pb.NormalMeanModel(pb.Normal(0, 1000)).fit(n=100, mean=1).evidence(lambda mu: mu**2, 1)
-    assert found.ratio == pytest.approx(5000, abs=3 * found.mcse)
-    assert found.mcse < 0.3 * found.ratio
-    with pytest.raises(ValueError, match="interval"):  # both densities are infinite there
-        pb.NormalMeanModel(pb.Normal(0, 1)).fit(n=100, mean=0.1).evidence(lambda mu: mu**2, 0)
+@pytest.mark.parametrize(("sd", "mean", "value"), [(1000, 1, 1), (1, 0.1, 0)])
+def test_the_ratio_of_a_square_averages_those_of_its_roots(sd, mean, value):
+    fit = pb.NormalMeanModel(pb.Normal(0, sd)).fit(n=100, mean=mean)
+    likelihood = stats.norm([value, -value], 0.1).pdf(mean).mean()
+    right = likelihood / stats.norm(0, np.hypot(sd, 0.1)).pdf(mean)
+    assert fit.evidence(lambda mu: mu**2, value).ratio == pytest.approx(right, rel=1e-5)
 
 
 def test_a_point_mass_keeps_its_bayes_factor_under_a_map():

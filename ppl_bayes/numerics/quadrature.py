@@ -58,13 +58,16 @@ class Integral(NamedTuple):
     log_ends: Array
 
 
-def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -> Integral:
+def integrate(
+    f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9, floor: float = -700.0
+) -> Integral:
     """Integrate ``exp(f)`` from the least to the greatest of each row of ``knots``.
 
     A row that reaches an end of the support is continued there as a power law, since floating
     point stops short of it. The integral is infinite where that law does not decay.
     ``tolerance`` bounds each series; its integral is several digits better than that. The warp
-    may have a centre and a scale for each row.
+    may have a centre and a scale for each row. An integral that does not converge is refused,
+    unless its log is below ``floor``, where the caller has no use for its digits.
     """
 
     def warped(x: Array, owner: Array) -> Array:
@@ -103,9 +106,8 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
         parents = panels.where(split)
         cuts = parents.left[:, None] + width[split, None] * _QUARTERS
         parts = evaluate(parents.owner.repeat(4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
-        noisy = (parts.roughness < 1e-7 * (1 + np.abs(total[split].repeat(4)) / 100)) & (
-            parts.roughness > parents.roughness.repeat(4) / 2
-        )
+        noise = np.minimum(1e-7 + 1e-9 * np.abs(total[split]), 1e-3).repeat(4)
+        noisy = (parts.roughness < noise) & (parts.roughness > parents.roughness.repeat(4) / 2)
         stalled = np.concatenate([stalled[~split], noisy])
         panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
 
@@ -120,7 +122,8 @@ def integrate(f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9) -
     log_value = np.logaddexp(_log_totals(panels, count), np.logaddexp(*log_ends.T))
     errors = np.exp(panels.height - log_value[panels.owner]) * panels.roughness
     error = np.bincount(panels.owner, np.nan_to_num(errors * (panels.right - panels.left)), count)
-    if (np.log1p(error) > _WORST_ERROR + 1e-9 * np.abs(log_value)).any():
+    error[np.log1p(error) + log_value < floor] = 0.0
+    if (error > _WORST_ERROR + 1e-13 * np.abs(log_value)).any():
         raise Unsure(
             f"An integral must converge, but its relative error is {error.max():.1g}. The function "
             "is too rough, or too narrow for floating point: centre or rescale the quantity."

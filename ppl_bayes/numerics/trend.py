@@ -81,7 +81,7 @@ class OnLink(Batched):
         y = self.function(np.asarray(x, float))
         if not distance.any():
             return y
-        below, above = (trend.carry(y, u - distance, distance) for trend in self._trends)
+        below, above = (trend.carry(y, self.link.forward(x), distance) for trend in self._trends)
         carried = np.where(u < 0, below, above)
         if np.isinf(u).any():  # at an end itself the formula has the last word, unless it jumps
             at_end = self.function(np.where(np.isinf(u), self.link.inverse(u), x))

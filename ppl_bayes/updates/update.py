@@ -124,18 +124,21 @@ class ByComponent(Update[Likelihood[Any], Mixture[Any]]):
         return self.prior.log_terms(lambda law: each[law].log_evidence(s))
 
     def posterior(self, s: Summary) -> Law:
-        return mix([part.posterior(s) for part in self.parts], self._terms(s))
+        terms, laws = self._terms(s), []
+        for part, law, log in zip(self.parts, self.prior.components, terms, strict=True):
+            ruled_out = part.cost > 1 and np.all(log < terms.max(axis=0) - 1e6)
+            laws.append(law if ruled_out else part.posterior(s))
+        return mix(laws, terms)
 
     def log_evidence(self, s: Summary) -> Array:
         return log_sum(self._terms(s))
 
     def reaching(self, s: Summary) -> Law:
-        reached = tuple(part.reaching(s) for part in self.parts)
-        return (
-            self.prior
-            if reached == self.prior.components
-            else replace(self.prior, components=reached)
+        own = tuple(
+            law if (reached := part.reaching(s)) is part.prior else reached
+            for law, part in zip(self.prior.components, self.parts, strict=True)
         )
+        return self.prior if own == self.prior.components else replace(self.prior, components=own)
 
 
 def log_ratio_of(update: Update[Any, Any], s: Summary) -> tuple[Function, Array]:

@@ -13,7 +13,7 @@ from ..laws.draws.draws import Simulated
 from ..laws.level_sets.ordering import Line, Ordering
 from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
-from ..numerics import ALL, Array, Function, Shape
+from ..numerics import ALL, NONE, Array, Function, Shape
 from ..numerics.batches import lead, stack
 from ..numerics.estimate import mcse_of
 from ..numerics.rules import require
@@ -76,7 +76,10 @@ class Belief:
     @property
     def method(self) -> str:
         """How the answers are found."""
-        return self.posterior.method if self.posterior.method != "exact" else self.prior.method
+        laws = (
+            self._densities[:2] if self._densities and self.link else (self.prior, self.posterior)
+        )
+        return next((law.method for law in reversed(laws) if law.method != "exact"), "exact")
 
     @cached_property
     def _densities(self) -> _Densities | None:
@@ -109,6 +112,13 @@ class Belief:
     def _has_mass(self, x: Array) -> Array:
         atoms = self.prior.parts().atoms
         return atoms.logpdf(x) > -np.inf if atoms else np.zeros(np.shape(x), bool)
+
+    def _at_pole(self, x: Array) -> Array:
+        """Say where the prior density is infinite inside the support, and gives no ratio."""
+        if self.likelihood or not (densities := self._densities):
+            return NONE
+        u = densities.map.inverse(x) if densities.map else x
+        return np.isfinite(u) & (densities.prior.logpdf(u) == np.inf) & ~self._has_mass(x)
 
     def log_ratio(self, x: Array) -> Array:
         """Give the log ratio at a point, or its limit at an end of the support; otherwise nan."""
@@ -180,7 +190,7 @@ class Belief:
         require_in_support(x, self.prior)
         log = self.log_ratio(x)
         message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
-        require(log < np.inf, message, "Ask about an interval around it.")
+        require((log < np.inf) & ~self._at_pole(x), message, "Ask about an interval around it.")
         strength = self.ordering.at_most(log)
         if not np.any(listed := self._has_mass(x)):
             return Measure(log, strength, np.exp(log))
@@ -243,7 +253,7 @@ def measure(
             found = belief.of_event(event, hypothesis)
         method = belief.method
         # Where draws can be had for the asking, a rough strength is worth more of them.
-        rough = found.bound or mcse_of(found.strength) > 0.1 * found.strength
+        rough = found.bound or 10 * mcse_of(found.strength) > np.min(found.strength, initial=1)
         if not (rough and isinstance(after, Known) and len(after.names) <= 10):
             break
     return found, method

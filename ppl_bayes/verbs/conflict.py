@@ -12,7 +12,7 @@ from ..families.linear import NormalErrors
 from ..families.parameters import Values
 from ..laws.built.compound import Compound
 from ..laws.built.integrated import Independent
-from ..laws.built.linear_normal import Combination, ScaleMixture
+from ..laws.built.linear_normal import Combination, OverSpread, ScaleMixture
 from ..laws.built.mixture import parts_of, through
 from ..laws.draws.draws import Draws
 from ..laws.draws.ranking import simulated_p_value
@@ -47,9 +47,7 @@ def conflicts(
 ) -> dict[str, Discrepancy]:
     """Give the discrepancies that check a prior, in the order that they are read."""
     if isinstance(prior, Improper):
-        return {
-            "prior": Discrepancy.lacking("it needs a proper prior, and the reference prior is not")
-        }
+        return {"prior": Discrepancy.lacking("it needs a proper prior, and this one is improper")}
     if isinstance(family, Sufficient):
         return family.conflicts(s, partial(predictive, family, prior))
     if isinstance(family, NormalErrors):
@@ -150,7 +148,7 @@ def _given_spread(family: NormalErrors[Any], prior: Law, s: Summary, degrees: Ar
     if linear and not linear.coefficients.sizes.any():
         before = linear.coefficients
         if not labels:
-            law = Compound(sigma, Combination(before, np.ones(1), s.n**-0.5), None)
+            law = OverSpread(sigma, Combination(before, np.ones(1), s.n**-0.5))
             return Discrepancy(law, response[0] / design[0, 0], "sample mean", note=note)
         left, sizes, _ = np.linalg.svd(design @ before.loadings, full_matrices=False)
         return Discrepancy(

@@ -38,6 +38,12 @@ class Event:
             law.between(self.lower, self.upper) if self.values is None else law.among(self.values)
         )
 
+    def holds(self, x: Array) -> Array:
+        """Say which values are in it."""
+        if self.values is None:
+            return (x >= self.lower) & (x <= self.upper)
+        return np.isin(x, self.values)
+
     def logs(self, law: Univariate) -> tuple[Array, Array]:
         """Give the log probability of the event, and of its complement."""
         if self.values is None:

@@ -104,7 +104,8 @@ class Compound(Dear):
         lower, upper = np.nanmin(lower), np.nanmax(upper)
         return (-np.inf if lower < -1e100 else lower), (np.inf if upper > 1e100 else upper)
 
-    def _log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
+    def log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
+        """Give the log of the average, over x, of a density or a tail of y's law."""
         shape = np.broadcast_shapes(np.shape(y), self.batch_shape)
         points, batch, given = np.broadcast_to(y, shape).ravel(), self.batch_shape, self.given
         if not points.size:
@@ -118,18 +119,18 @@ class Compound(Dear):
         return self.mixing.spread(batch).log_expect(log_term, points.size, hints).reshape(shape)
 
     def logpdf(self, y: Array) -> Array:
-        return self._log_average(lambda law, y: law.logpdf(y), y)
+        return self.log_average(lambda law, y: law.logpdf(y), y)
 
     def tails(self, y: Array) -> tuple[Array, Array]:
         if self.batch_shape:
             below, beyond = (
-                np.exp(self._log_average(partial(_log_tail, side), y)) for side in (0, 1)
+                np.exp(self.log_average(partial(_log_tail, side), y)) for side in (0, 1)
             )
             return below / (below + beyond), beyond / (below + beyond)
         low = np.asarray(y < self.bulk()[0])  # integrate the smaller tail
         small = np.zeros(low.shape)
         for side, chosen in enumerate((low, ~low)):
-            logs = self._log_average(partial(_log_tail, side), np.asarray(y)[chosen])
+            logs = self.log_average(partial(_log_tail, side), np.asarray(y)[chosen])
             small[chosen] = np.minimum(np.exp(logs), 1.0)
         return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
 
@@ -193,7 +194,7 @@ class Compound(Dear):
         return self.given(np.asarray(self.mixing.draw(shape, rng))).draw(shape, rng)
 
     def __repr__(self) -> str:
-        return f"A law averaged over {self.mixing!r}"
+        return f"Predictive law, averaged over {self.mixing!r}"
 
 
 class SampledCompound(Compound):

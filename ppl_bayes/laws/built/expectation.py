@@ -67,24 +67,35 @@ class Growth(Batched):
     function: Function
 
     @cached_property
+    def _centre(self) -> Array:
+        return self.law.bulk()[0]
+
+    @cached_property
     def _ladders(self) -> list[Array]:
         """Points that double their distance from the bulk, on each side."""
-        centre, spread = self.law.bulk()
+        centre, spread = self._centre, self.law.bulk()[1]
         distances = np.minimum(np.maximum(spread, 1e-15 * abs(centre)), 1.0) * _RUNGS
         return [centre + side * distances for side in (-1, 1)]
 
+    def _last(self, u: Array, holds: Function) -> Array:
+        """Give four points that lead inward from where something stops holding on a ladder."""
+        for _ in range(3):
+            last = max(int(np.append(holds(u), False).argmin()) - 1, 0)
+            u = np.linspace(u[last], u[min(last + 1, len(u) - 1)], 33)
+        return self._centre + (u[0] - self._centre) * 0.97 ** np.arange(4)
+
+    @cached_property
+    def _edges(self) -> list[Array]:
+        """On each side, the last points before the function overflows."""
+        return [self._last(u, lambda u: np.isfinite(self.function(u))) for u in self._ladders]
+
     @cached_property
     def _trends(self) -> list[tuple[Trend, float]]:
-        """On each side, the trend of the function's log before it overflows, and its sign."""
+        """The trend of the function's log there, and its sign."""
         found = []
-        for u in self._ladders:
-            for _ in range(3):
-                last = max(int(np.append(np.isfinite(self.function(u)), False).argmin()) - 1, 0)
-                u = np.linspace(u[last], u[min(last + 1, len(u) - 1)], 33)
-            distance = (u[0] - self.law.bulk()[0]) * 0.97 ** np.arange(4)
-            near = self.function(self.law.bulk()[0] + distance)
-            trend = Trend.through(np.log(np.abs(distance)), np.log(np.abs(near)), tolerance=0.5)
-            found.append((trend, np.sign(near[0])))
+        for u in self._edges:
+            values, w = self.function(u), np.log(np.abs(u - self._centre))
+            found.append((Trend.through(w, np.log(np.abs(values)), 0.5), np.sign(values[0])))
         return found
 
     def continued(self, u: Array) -> tuple[Array, Array]:
@@ -93,7 +104,7 @@ class Growth(Batched):
         sign, log_size = np.sign(values), np.log(np.abs(values))
         if np.isfinite(values).all():
             return sign, log_size
-        distance = u - self.law.bulk()[0]
+        distance = u - self._centre
         for side, (trend, own_sign) in zip((-1, 1), self._trends, strict=True):
             w = np.log(side * distance)
             lost = (
@@ -115,31 +126,43 @@ class Growth(Batched):
         found = breaks(self.function, grid[np.abs(grid) < 1e130], law.warp)
         return np.empty(0) if found is None else found
 
+    def _wins_at_last(self, ladder: Array, order: float) -> bool:
+        """Say whether the integrand has not begun to fall where the density can last be trusted."""
+
+        def usable(u: Array) -> Array:
+            return (self.law.logpdf(u) > -1e9) & ~np.isnan(self.continued(u)[1])
+
+        def rising(u: Array) -> bool:
+            log_density, log_size = self.law.logpdf(u), self.continued(u)[1]
+            outer, inner = order * log_size + log_density + np.log(np.abs(u - self._centre))
+            margin = 1e-7 * abs(log_density[0] - log_density[1])  # which rounding cannot make
+            return bool(log_size[0] > -np.inf and not outer < inner - margin)
+
+        rungs = np.flatnonzero(usable(ladder))
+        if len(rungs) < 2 or not rising(ladder[rungs[[-1, -2]]]):
+            return False
+        return rising(self._last(ladder[rungs[-1] :], usable)[::3])
+
+    def _wins_by_overflow(self, edge: Array, order: float) -> bool:
+        """Say whether a function that overflows steadily outgrows the density's fall."""
+        log_size = np.log(np.abs(self.function(edge)))
+        if not log_size[0] > 300:
+            return False
+        outer, _, inner = -order * np.diff(log_size) / np.diff(self.law.logpdf(edge))
+        return bool(outer > 1 + 1e-6 and outer / inner > (log_size[2] / log_size[0]) ** 0.1)
+
     def infinity(self, order: float = 1.0) -> float:
         """Give the mean of the function's power if it diverges: ±inf or nan. Otherwise 0."""
         law, signs = self.law, set()
-        for u in self._ladders:
-            # Far out, the function must lose to the density by a margin that rounding cannot make.
-            log_density, (sign, log_size) = law.logpdf(u), self.continued(u)
-            log_width = np.log(np.abs(u - law.bulk()[0]))
-            terms = order * log_size + log_density + log_width
-            usable = np.flatnonzero(
-                np.isfinite(log_density) & ~np.isnan(terms) & (log_density > -1e9)
-            )
-            if len(usable) > 4 and usable[-1] - usable[-4] == 3:
-                inner, outer = usable[-4], usable[-1]
-                margin = 1e-7 * abs(log_density[outer] - log_density[inner])
-                if log_size[outer] > -np.inf and not terms[outer] < terms[inner] - margin:
-                    signs.add(sign[outer] ** order)
+        for u, edge in zip(self._ladders, self._edges, strict=True):
+            if self._wins_at_last(u, order) or self._wins_by_overflow(edge, order):
+                signs.add(np.sign(self.function(edge)[0]) ** order)
         for pole, side in product(self.breaks, (-1, 1)):
             reach = max(abs(pole) * 1e-9, np.minimum(law.warp.slope(pole), 1.0) * 1e-12)
             u = pole + side * reach * np.array([1.0, 64.0])
             values = self.function(u)
-            near, far = order * np.log(np.abs(values)) + np.maximum(law.logpdf(u), -1e4)
-            if (
-                near - far > 0.999 * np.log(64)
-                and np.isfinite(law.logpdf(u[0]))
-                and np.isfinite(far)
-            ):
+            growth, log_density = -order * np.diff(np.log(np.abs(values)))[0], law.logpdf(u)
+            fall = np.diff(log_density)[0] * (law.logpdf(pole) == -np.inf)
+            if growth - fall > 0.999 * np.log(64) and np.isfinite(log_density[0]):
                 signs.add(np.sign(values[0]) ** order)
         return float(np.sum([sign * np.inf for sign in signs]))

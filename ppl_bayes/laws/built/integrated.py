@@ -111,6 +111,13 @@ class Independent(OnLinks, Assembled):
         points[..., self.order.index(name)] = value
         return points
 
+    def fixing(self, name: Hashable, value: Array) -> Self:
+        """Give the law with one named quantity held at a value."""
+        own, power = self.restated(name)
+        laws = dict(zip(self.order, self.laws, strict=True))
+        laws[own] = Finite.at(value ** (1 / power))
+        return replace(self, laws=tuple(laws.values()))
+
     def expanded(self) -> list[tuple["Independent", Numbers]]:
         """List the products of plain parts that it is a mixture of, with their log weights."""
 

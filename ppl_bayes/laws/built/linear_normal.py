@@ -1,16 +1,18 @@
 """Coefficients that are normal given σ, with any law for σ: what independent priors lead to."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from math import prod
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array, Numbers, Shape
-from ...numerics.batches import Batched
+from ...numerics.batches import Batched, chunks, lead
 from ...numerics.special import LOG_2PI, log_sum
 from ...numerics.triangles import beside, triangle
+from ...numerics.warp import Warp
 from ..formulas.continuous import Normal
 from ..formulas.finite import Finite
 from ..formulas.normal_gamma import STANDARD_NORMAL
@@ -18,6 +20,8 @@ from ..joint import LARGEST_LOG, SPREADS, Assembled, Joint
 from ..univariate import Univariate
 from .compound import Compound
 from .integrated import Independent
+
+_STEPS = np.arange(-160, 161) / 16
 
 
 class GivenSpread(Batched):
@@ -82,6 +86,47 @@ class Combination(Batched):
         return Normal(centre, np.hypot(np.linalg.norm(weights * sd, axis=-1), self.noise * sigma))
 
 
+class OverSpread(Compound):
+    """A ``Combination`` averaged over σ. It is smooth in log σ, so one rule serves most points."""
+
+    given: Combination
+    hints: None = None
+
+    @cached_property
+    def _rule(self) -> tuple[Normal, Array] | None:
+        """The normal laws at the nodes and their log weights, if the rule integrates σ's law."""
+        if self.mixing.parts().atoms:
+            return None
+        link = self.mixing.link
+        law = self.mixing.linked(link)
+        warp = Warp(-np.inf, np.inf, *law.bulk())
+        u = warp.inverse(lead(_STEPS, len(self.batch_shape)))
+        logs = law.logpdf(u) + np.log(warp.slope(u) * (_STEPS[1] - _STEPS[0]))
+        if not np.all(np.abs(log_sum(logs)) < 1e-9):
+            return None
+        kept = np.flatnonzero((logs > -700).reshape(len(logs), -1).any(axis=1))
+        kept = np.arange(kept[0], kept[-1] + 1)
+        return self.given(link.inverse(u[kept])), logs[kept]
+
+    def log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
+        shape, batch = np.broadcast_shapes(np.shape(y), self.batch_shape), self.batch_shape
+        if not (self._rule and prod(shape) and shape[len(shape) - len(batch) :] == batch):
+            return super().log_average(log_f, y)
+        (laws, logs), rows = self._rule, np.broadcast_to(y, shape).reshape(-1, 1, *batch)
+        halves = []
+        for some in chunks(rows.shape[:1], 1 + 2**16 // laws.mu.size):
+            terms = logs + log_f(laws, rows[some])
+            halves.append([log_sum(terms[:, start::2], axis=1) for start in (0, 1)])
+        even, odd = np.concatenate(halves, axis=1).reshape(2, *shape)
+        found = np.array(np.logaddexp(even, odd))
+        # The error is a power of the two halves' difference. Far in a tail it may be larger.
+        allowed = 1e-3 * np.exp(np.maximum(-found, 0) / 15)
+        if (rough := np.flatnonzero(np.abs(even - odd) > allowed)).size:
+            points = np.broadcast_to(y, shape).flat[rough]
+            found.flat[rough] = Compound.log_average(self.take(shape, rough), log_f, points)
+        return found
+
+
 class LinearNormal(Assembled):
     """The joint law of the coefficients and of sigma, under one of its names."""
 
@@ -112,7 +157,7 @@ class LinearNormal(Assembled):
         """Give the law of a linear function of the coefficients, with any error added."""
         if not (np.any(noise) or np.any(np.vecmat(row, self.coefficients.loadings))):
             return Finite.at(np.vecdot(row, self.coefficients.mean).flat[0])
-        return Compound(self.sigma, Combination(self.coefficients, row, noise), None)
+        return OverSpread(self.sigma, Combination(self.coefficients, row, noise))
 
     def coordinate(self, name: Hashable) -> Univariate:
         index = self.order.index(name)
@@ -172,7 +217,7 @@ class ScaleMixture(Joint):
     def coordinate(self, name: Hashable) -> Univariate:
         size = self.sizes[self.coordinates.index(name)]
         given = GivenSpread.independent(np.zeros(1), np.array([size]))
-        return Compound(self.sigma, Combination(given, np.ones(1), 1.0), None)
+        return OverSpread(self.sigma, Combination(given, np.ones(1), 1.0))
 
     def logpdf(self, x: Array) -> Array:
         sigmas, weights = self.sigma.nodes(100)

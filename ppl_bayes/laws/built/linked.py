@@ -51,11 +51,12 @@ class Linked(Univariate):
     @cached_property
     def _slopes(self) -> list[Array]:
         """The log density's slope at each end."""
-        ends = (lead(x, len(self.batch_shape)) for x in self.scale.approaches(2))
+        ends = (lead(x, len(self.batch_shape)) for x in self.scale.approaches(3))
         slopes = [
             np.diff(self._height(x), axis=0) / np.diff(self.scale.forward(x), axis=0) for x in ends
         ]
-        return [np.where(np.isfinite(slope[0]), slope[0], 0.0) for slope in slopes]
+        limits = [(4 * near - far) / 3 for near, far in slopes]  # less the part that dies away
+        return [np.where(np.isfinite(slope), slope, 0.0) for slope in limits]
 
     def _rounded(self, u: Array) -> tuple[Array, Numbers]:
         """Give the float nearest to u's value, and the log factor that the rounding leaves out."""

@@ -105,7 +105,11 @@ class Mapped(Univariate):
         return self.map.forward(self.base.draw(shape, rng))
 
     def __repr__(self) -> str:
-        return repr(self.base) if isinstance(self.map, Unlink) else "A function of one quantity"
+        return (
+            repr(self.base)
+            if isinstance(self.map, Unlink)
+            else "A monotone function of one quantity"
+        )
 
 
 def unlinked(law: Univariate, link: Link) -> Univariate:

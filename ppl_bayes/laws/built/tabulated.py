@@ -34,7 +34,9 @@ class Kernel(Batched):
         """Give a coordinate to integrate in, and rows of points beside which any peak lies."""
         raise NotImplementedError
 
-    def integrals(self, warp: Warp, knots: Array, tolerance: float) -> Iterator[Integral]:
+    def integrals(
+        self, warp: Warp, knots: Array, tolerance: float, floor: float
+    ) -> Iterator[Integral]:
         """Integrate the members in runs, over a row of knots for each."""
         shape = self.batch_shape
         for members in chunks(shape, _AT_ONCE):
@@ -43,7 +45,7 @@ class Kernel(Batched):
             def log_f(u: Array, owner: Array, some: Kernel = some) -> Array:
                 return some.take(some.batch_shape, owner)(u)
 
-            yield integrate(log_f, warp.of(members), knots[members], tolerance)
+            yield integrate(log_f, warp.of(members), knots[members], tolerance, floor)
 
     def flat_frame(self) -> tuple[Warp, Array]:
         """Give the frame with a row for each member."""
@@ -54,7 +56,7 @@ class Kernel(Batched):
 
     def log_total(self) -> Array:
         """Give the log of each member's integral."""
-        runs = [found.log_value for found in self.integrals(*self.flat_frame(), 1e-9)]
+        runs = [found.log_value for found in self.integrals(*self.flat_frame(), 1e-9, -1e9)]
         return np.concatenate([np.empty(0), *runs]).reshape(self.batch_shape)[()]
 
 
@@ -75,7 +77,12 @@ class _Table:
     @classmethod
     def of(cls, kernel: Kernel, warp: Warp, knots: Array) -> Self:
         totals, ends, kept, done = [], [], [], 0
-        for log_value, panels, log_ends in kernel.integrals(warp, knots, kernel.tolerance):
+        for log_value, panels, log_ends in kernel.integrals(warp, knots, kernel.tolerance, -np.inf):
+            if np.any(np.isfinite(log_value) & (np.abs(log_value) > 1e11)):
+                raise Unsure(
+                    "The posterior must be within reach of floating point, but the prior and the "
+                    "data conflict so much that its density is all rounding. Use a wider prior."
+                )
             panels = panels._replace(height=panels.height - log_value[panels.owner])
             panels = panels.where(np.flatnonzero(panels.log_area > -45))
             panels = panels.where(np.lexsort((panels.left, panels.owner)))
@@ -190,10 +197,10 @@ class Tabulated(Univariate):
         )
         beyond = np.array(1 - below)
         for side, (tail, other) in enumerate(((below, beyond), (beyond, below))):
-            if (far := np.flatnonzero(tail < _FAR)).size:
+            if (far := np.flatnonzero((tail < _FAR) & np.isfinite(u))).size:
                 tail.flat[far] = self.take(u.shape, far)._far_tail(u.flat[far], side)
                 other.flat[far] = 1 - tail.flat[far]
-        return below, beyond
+        return np.where(np.isinf(u), u > 0, below), np.where(np.isinf(u), u < 0, beyond)
 
     def _far_tail(self, u: Array, side: int) -> Array:
         # Out here the density falls away from the point, so a few ever longer panels hold it.

@@ -83,7 +83,7 @@ class Question:
             each = [self._simulated(value, n, study.count, None) for value in values]
             errors = np.vectorize(mcse_of, otypes=[float])(np.array(each, object))
             return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
-        count, rng = (100, 500) if study.one_to_one else (20, 100), fixed()
+        count, rng = (100, 500) if study.count >= 10_000 else (20, 100), fixed()
         values = study.prior.ppf((np.arange(count[0]) + 0.5) / count[0])
         strata = np.array(
             [self._simulated(value, n, min(count[1], study.count // 10), rng) for value in values],

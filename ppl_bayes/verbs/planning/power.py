@@ -24,6 +24,8 @@ from ..measure import require_in_support
 from .study import Study
 from .truth import Cloud, Conditional
 
+_DRAWS = 4_000  # from each posterior that has no exact law
+
 type Truth = Law | Mapping[Hashable, Array] | Array | None
 """A law, a value for each parameter, psi's value, or None for the prior."""
 
@@ -52,7 +54,9 @@ class Goal:
         study = self.study
 
         def convinced(s: Summary) -> Array:
-            return self.event.prob(study.posteriors(s))
+            if study.one_to_one or study.listed:
+                return self.event.prob(study.posteriors(s))
+            return self.event.holds(study.posterior_draws(s, _DRAWS)).mean(axis=1)
 
         if not (family := study.exact):
             return study.average(lambda s: convinced(s) > self.prob, self._truth(), n)

@@ -6,27 +6,32 @@ from ...families.capabilities import OneStatistic
 from ...laws.draws.draws import Draws
 from ...laws.draws.heavy_tails import Unresolved
 from ...laws.formulas.closed_form import ClosedForm
+from ...laws.formulas.finite import Finite
 from ...numerics import Array, Numbers
 from ...numerics.batches import Summary, objects
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
 from ...numerics.rules import Unsure
+from ...updates.update import INTEGRAL
 from ..decisions import Loss
 from .study import Study
+
+_DRAWS = 1_000  # from each posterior whose exact law would be dear
 
 
 def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
     """Give the risk of taking the best action for whatever data come."""
 
     def posterior_risks(s: Summary) -> Array:
+        if study.update.cost > INTEGRAL or not (study.one_to_one or study.listed):
+            return _least_risks(loss, study.posterior_draws(s, _DRAWS))
         laws = study.posteriors(s)
-        return (
-            loss.best(laws)[1]
-            if loss.closed
-            else laws.each(lambda law: loss.best(law, precise=False)[1])
-        )
+        if loss.closed:
+            return loss.best(laws)[1]
+        return laws.each(lambda law: loss.best(law, precise=False)[1])
 
-    quick = loss.closed and (isinstance(study.prior, ClosedForm) or bool(study.listed))
+    formula = isinstance(study.prior, ClosedForm) and study.update.cost == 1
+    quick = loss.closed and (formula or bool(study.listed))
     family = study.family
     if isinstance(family, OneStatistic) and (study.one_to_one or study.listed):
         law = study.predictive(n)
@@ -43,13 +48,25 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
                 return terms.sum()
         return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
     moment = {"quadratic": study.prior.std, "absolute": study.prior.mean}.get(loss.name)
-    if moment and not isinstance(own := moment(), Unresolved) and not np.isfinite(own):
+    bound = moment() if moment else Unresolved("no moment of the prior bounds this loss")
+    if not (isinstance(bound, Unresolved) or np.isfinite(bound)):
         return np.inf  # no simulation could show it
     count = study.count if quick else min(study.count, 400)
     if study.listed:
         return study.average(posterior_risks, study.law, n, count)
     values = family.space.draw(study.law, (count,), rng := fixed())
-    return _average(posterior_risks(family.draw_summaries(values, n, rng)))
+    risks = posterior_risks(family.draw_summaries(values, n, rng))
+    return mean_of(risks) if np.isfinite(bound) else _average(risks)
+
+
+def _least_risks(loss: Loss, draws: Array) -> Array:
+    """Give the risk of the best action, for each row of posterior draws."""
+    if loss.closed and loss.name == "quadratic":
+        return draws.var(axis=1, ddof=1)
+    if loss.closed:
+        return np.abs(draws - np.median(draws, axis=1, keepdims=True)).mean(axis=1)
+    laws = (Finite.merged(row, np.zeros(len(row))) for row in draws)
+    return np.array([loss.best(law, precise=False)[1] for law in laws])
 
 
 def rule_risk(study: Study, loss: Loss, rule: UserFunction, n: Array) -> Numbers:
@@ -72,7 +89,5 @@ def _average(losses: Array) -> float:
     if np.isposinf(losses).any():
         return np.inf
     if isinstance(found := Draws.of(losses).mean(), Unresolved):
-        raise Unsure(
-            f"The risk must be finite to be simulated, but {found.reason}. Use a bounded loss."
-        )
+        raise Unsure(f"The risk must be finite to be simulated. {found.reason}")
     return mean_of(losses)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from math import prod
 from typing import Any, cast
 
 import numpy as np
@@ -12,9 +11,8 @@ from numpy.random import Generator
 from ...families.capabilities import OneStatistic
 from ...families.categories import Categorical, Counts
 from ...families.family import Family
-from ...laws.built.each import Each
 from ...laws.built.image import Piecewise
-from ...laws.draws.draws import Draws
+from ...laws.built.integrated import Independent
 from ...laws.formulas.finite import Finite
 from ...laws.joint import Joint
 from ...laws.law import Law
@@ -32,7 +30,6 @@ from ...updates.update import Update
 from ..belief import Belief
 from .truth import Cloud, Conditional, conditioned, log_density
 
-_POSTERIOR_DRAWS = 4_000
 _FEWEST_EFFECTIVE = 10
 
 
@@ -130,29 +127,29 @@ class Study:
         return conditioned(self.family.space, self.law, self.psi, value, fixed(stream))
 
     def posteriors(self, s: Summary) -> Univariate:
-        """Give psi's posterior for a batch of data sets."""
+        """Give psi's posterior for a batch of data sets, where it is one-to-one or listed."""
         after = Known(self.family.space, self.update.posterior(s))
         if self.function:
             return self.function.image(after.marginal(self.psi.arguments[0]))
-        if self.one_to_one or self.listed:
-            return after.of(self.psi)
-        rng, shape = fixed(1), after.batch_shape
-        each = [
-            Draws.of(self.psi.at(*after.member(shape, i).draws(_POSTERIOR_DRAWS, rng)))
-            for i in range(prod(shape))
-        ]
-        return Each.of(each, shape)
+        return after.of(self.psi)
+
+    def posterior_draws(self, s: Summary, count: int) -> Array:
+        """Give a row of draws from psi's posterior for each of a row of data sets."""
+        after, rng = Known(self.family.space, self.update.posterior(s)), fixed(1)
+        members = (after.member(after.batch_shape, i) for i in range(len(s.n)))
+        return np.array([self.psi.at(*member.draws(count, rng)) for member in members])
 
     def log_ratios(self, value: Array) -> Callable[[Summary], Array]:
         """Give the function from a batch of data sets to the log ratio at a value."""
         space, update = self.family.space, self.update
-        if self.one_to_one and not self.listed:
-            name, x = self.psi.arguments[0], self.inward(value)
-            return lambda s: Belief(
-                self.argument, space.marginal(update.posterior(s), name)
-            ).log_ratio(x)
+        if not self.one_to_one or self.listed:
+            given = self.truth(value, stream=5)
+        elif isinstance(self.law, Independent):
+            given = self.law.fixing(self.psi.arguments[0], self.inward(value))
+        else:
+            name, x, prior = self.psi.arguments[0], self.inward(value), self.argument
+            return lambda s: Belief(prior, space.marginal(update.posterior(s), name)).log_ratio(x)
         # The ratio is also m(x | psi) / m(x).
-        given = self.truth(value, stream=5)
         if not isinstance(given, Cloud):
             return lambda s: choose(self.family, given).log_evidence(s) - update.log_evidence(s)
         at = space.values(given.like, given.points[:, None])
