@@ -62,6 +62,53 @@ def poisson(design, means):
     )
 
 
+def binomial(design, trials, share):
+    """The wrong model's probabilities vary from count to count, with a logit's sd of 0.7."""
+    trials = np.asarray(trials, int)
+    total = round(share * trials.sum())
+    p = total / trials.sum()
+
+    def draw(spread):
+        """Scale the odds to the total, then draw each trial that is too many or too few again."""
+        odds = np.exp(spread * rng.normal(size=len(trials)))
+        for _ in range(20 if spread else 1):
+            odds *= total / (trials @ (odds / (1 + odds)))
+        x = rng.binomial(trials, odds / (1 + odds) if spread else p)
+        short = total - x.sum()
+        edges = np.cumsum(trials - x if short > 0 else x)
+        rows = np.searchsorted(edges, rng.choice(edges[-1], abs(short), replace=False), "right")
+        return x + np.sign(short) * np.bincount(rows, minlength=len(x))
+
+    def dispersion(x):
+        failures = trials - x
+        products = x * (x - 1.0) * (1 - p) ** 2 + failures * (failures - 1.0) * p**2
+        products -= 2.0 * x * failures * p * (1 - p)
+        return np.sum(products / np.maximum(trials * p * (1 - p), 0.5))
+
+    conditional(
+        f"binomial, {design}",
+        lambda x: pb.BernoulliModel(pb.Beta(1, 1)).fit(x, trials=trials),
+        {"dispersion": dispersion},
+        lambda: draw(0.0),
+        lambda: draw(0.7),
+    )
+
+
+def binomials():
+    for n in (3, 30, 1000, 1001):
+        binomial(f"{n:,} of 20 trials", [20] * n, 0.3)
+        binomial(f"{n:,} of 1 to 10,000 trials", np.geomspace(1, 10**4, n), 0.02)
+    for n in (1000, 1001):
+        binomial(f"{n:,} of 3 trials and one of a million", [3] * (n - 1) + [10**6], 0.1)
+    for total in (1000, 1001):
+        binomial(f"{total:,} successes in 20,000 pairs", [2] * 20_000, total / 40_000)
+        trials = rng.integers(1, 200, 20_000)
+        binomial(f"{total:,} successes in 20,000 unequal", trials, total / trials.sum())
+    for most in (9e8, 2e9):
+        binomial(f"5 of 100 to {most:.0e} trials", np.geomspace(100, most, 5), 1e-4)
+    binomial("200 successes in 10 of 1e9 trials", [10**9] * 10, 2e-8)
+
+
 def splits(n, failures=None):
     """The wrong model's shares have a gamma shape of 1/2, for 1."""
 
@@ -156,6 +203,7 @@ if __name__ == "__main__":
     for total in (1000, 1100):
         poisson(f"{total:,} events in 10,000 equal counts", np.full(10_000, total / 10_000))
         poisson(f"{total:,} events in 10,000 unequal", rng.uniform(0, total / 5000, 10_000))
+    binomials()
     for n, failures in ((30, 60), (1000, 10**6), (1001, 10**6), (12_000, 1000), (12_000, 1100)):
         splits(n, failures)
     for n in (30, 1000, 1001):

@@ -102,7 +102,7 @@ def test_data_far_beyond_both_priors_are_caught():
     results = check(model)
     assert [result.p_value for result in results.values()] == [1 / 301] * 2
     assert results["mu"].observed == pytest.approx(4.8e6, rel=0.01)
-    assert results["mu"].reference.values.shape == (300,)
+    assert results["mu"].reference.law.values.shape == (300,)
 
 
 def test_student_t_names_the_prior_at_fault():
@@ -210,7 +210,7 @@ def test_failed_replicates_are_counted_and_a_vague_prior_does_not_conflict():
         pm.Normal("y", pm.Normal("mu", 0, 1000), tau=tau, observed=5 + standard(200))
     results = check(model)
     assert blamed(results) == set()
-    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference.values)
+    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference.law.values)
 
 
 def test_replicates_with_invalid_parameters_leave_the_rest_alone():

@@ -82,7 +82,7 @@ def test_a_seed_fixes_the_results_and_nothing_else_changes():
         with pytest.warns(match="unreliable"):
             checks = {**fit.check_prior(draws=50), **fit.check_model()}
         draws = prior_draws(model)["mu"]
-        return np.concatenate([draws, *(check.reference.values for check in checks.values())])
+        return np.concatenate([draws, *(check.reference.law.values for check in checks.values())])
 
     before = state()
     np.testing.assert_array_equal(results(), results())

@@ -45,7 +45,8 @@ def follows(draws, law):
 def test_the_prior_and_its_ends_are_those_that_the_sampler_obeys(prior, law):
     fit = fit_of(prior)
     assert follows(fit.to_datatree(["prior"])["prior"]["x"], law)
-    assert follows(fit.prior("x").values, law)
+    assert follows(fit.prior("x").law.values, law)
+    assert fit.prior("x").median() == approx(law.median(), abs=0.05)
     assert fit.prior("x").ppf([0, 1]) == approx(law.support())
 
 
@@ -57,7 +58,7 @@ def test_many_restricted_elements_are_drawn_one_by_one():
 def test_a_restriction_tilts_the_variables_parents():
     """With m ~ N(0, 1) and x ~ N(m, 1) above 0, m has density 2 φ(m) Φ(m)."""
     fit = fit_of(lambda: pm.Normal("x", pm.Normal("m"), transform=POSITIVE))
-    assert follows(fit.prior("m").values, stats.skewnorm(1))
+    assert follows(fit.prior("m").law.values, stats.skewnorm(1))
 
 
 @pytest.mark.parametrize(
@@ -180,6 +181,6 @@ def test_the_checks_of_an_angle_do_not_see_the_cut(offset, passes):
 
 def test_a_uniform_angle_has_no_mean_direction():
     law = fit_of(lambda: pm.Uniform("x", -np.pi, np.pi, default_transform=tr.circular)).prior("x")
-    assert np.isnan(law.mean())
     assert law.prob((3, 4)) == approx(1 / (2 * np.pi), abs=0.01)
-    assert "no mean direction" in law.mean().reason
+    with pytest.raises(ValueError, match="no mean direction"):
+        law.mean()

@@ -1,5 +1,6 @@
 """Each model check against enumeration or plain simulation, on both sides of the large-n switch."""
 
+import contextlib
 from collections import Counter
 from itertools import permutations, product
 
@@ -132,6 +133,8 @@ def test_each_check_finds_its_own_fault(n):
 def test_a_check_that_cannot_be_made_says_why(fit, reason):
     checks = fit.check_model()
     assert checks.passed is None
+    with contextlib.suppress(ValueError, TypeError):
+        assert not checks
     for check in checks.values():
         assert np.isnan(check.p_value)
         assert reason in check.reason
@@ -170,6 +173,56 @@ def test_dispersion_under_uneven_exposures(exposure):
     assert_law(check, draws)
     spread = rng.poisson(exposure * rng.gamma(0.5, 2, len(exposure)))
     assert only(COUNTS.fit(spread, exposure=exposure)).p_value < 0.01
+
+
+def binomial_check(x, trials):
+    return only(pb.BernoulliModel(pb.Beta(1, 1)).fit(x, trials=trials))
+
+
+def binomial_dispersion(x, trials):
+    """Sum the products of the residuals over the ordered pairs of trials in each count."""
+    p, failures = x.sum(axis=-1, keepdims=True) / trials.sum(), trials - x
+    products = x * (x - 1.0) * (1 - p) ** 2 + failures * (failures - 1.0) * p**2
+    products -= 2.0 * x * failures * p * (1 - p)
+    return np.sum(products / np.maximum(trials * p * (1 - p), 0.5), axis=-1)
+
+
+BINOMIAL = {
+    "even": (np.full(30, 20), 0.3),
+    "mostly successes": (np.geomspace(1, 1000, 40), 0.97),
+    "few successes": (np.arange(1200) % 90 + 1, 0.01),
+    "many, even": (np.full(1001, 6), 0.3),
+    "many, uneven": (np.geomspace(1, 3000, 1001), 0.02),
+    "many, and one vast": (np.r_[np.full(1000, 9), 10**5], 0.1),
+    "vast": (np.geomspace(1e5, 2e9, 8), 1e-5),
+    "vast, few successes": (np.geomspace(1e8, 2e9, 12), 3e-8),
+}
+
+
+@pytest.mark.parametrize(("trials", "share"), BINOMIAL.values(), ids=list(BINOMIAL))
+def test_dispersion_of_binomial_counts(trials, share):
+    rng, trials = np.random.default_rng(9), trials.astype(int)
+    total = round(share * trials.sum())
+    if trials.sum() < 1e9:
+        x = rng.multivariate_hypergeometric(trials, total, 1500)
+    else:  # successes are so rare that replacement makes no difference
+        x = rng.multinomial(total, trials / trials.sum(), 1500)
+    check, draws = binomial_check(x[0], trials), binomial_dispersion(x, trials)
+    assert ("large-sample" in check.method) == (min(len(trials), total) > 1000)
+    assert check.observed == pytest.approx(draws[0], abs=1e-5)
+    assert_law(check, draws)
+    odds = share / (1 - share) * np.resize([4, 0.25], len(trials))
+    assert binomial_check(rng.binomial(trials, odds / (1 + odds)), trials).p_value < 0.01
+
+
+def test_small_binomial_counts_keep_the_level():
+    trials, total = np.array([1, 2, 5, 12]), 7
+    tables = np.array([x for x in product(*map(range, trials + 1)) if sum(x) == total])
+    reference = binomial_check(tables[0], trials).reference
+    p_values = reference.p_value(np.round(binomial_dispersion(tables, trials), 7))
+    masses = stats.multivariate_hypergeom(trials, total).pmf(tables)
+    assert 0.01 < masses @ (p_values < 0.05) < 0.055
+    assert binomial_check([1, 0, 1], [1, 1, 1]).passed is None
 
 
 @pytest.mark.parametrize("n", [900, 2000])

@@ -1,5 +1,6 @@
 """SciPy's and PreliZ's distributions as priors: right, or refused with a reason."""
 
+import contextlib
 import copy
 import pickle
 import subprocess
@@ -68,6 +69,8 @@ COPIED = [
 class TestCopies:
     def test_the_newer_normal_keeps_its_parameters(self):
         assert posterior(NORMAL, 1, 110).mean() == approx((100 + 110 * 225) / 226)
+        logged = stats.exp(stats.Normal(mu=3, sigma=0.1))
+        assert pb.PoissonModel(logged).fit([]).posterior().median() == approx(np.exp(3))
 
     @pytest.mark.parametrize(("prior", "mean"), COPIED)
     def test_a_prior_is_the_same_law_however_it_is_copied(self, prior, mean):
@@ -140,6 +143,7 @@ class TestMass:
         odds = stats.norm(0, 1.25**0.5).pdf(0.2) * stats.norm.sf(slab.a) / stats.norm.pdf(0.4)
         assert found.prob({0}) == approx(1 / (1 + odds))
         assert found.mean() == approx(slab.mean() * odds / (1 + odds))
+        assert found.mean() == approx(0.1597, abs=1e-3)
 
     def test_censoring_at_both_ends(self):
         prior = taken(pz.Censored(pz.Normal(0, 1), -1, 2))
@@ -164,6 +168,7 @@ class TestMass:
             prior = pz.Mixture([pz.Normal(3, 1e-3), pz.Normal(0, 10)], [0.02, 0.98])
         twin = pb.Mixture([pb.Normal(3, 1e-3), pb.Normal(0, 10)], [0.02, 0.98])
         assert posterior(prior, 10, 2.5).mean() == approx(posterior(twin, 10, 2.5).mean())
+        assert posterior(prior, 10, 2.5).mean() == approx(2.578037)
 
     def test_a_prediction_keeps_its_point_mass(self):
         model = pb.NormalMeanModel(pb.Finite([0.0, 1.0]))
@@ -205,11 +210,25 @@ class TestFarData:
             with pytest.raises(ValueError, match="reaches the data"):
                 posterior(prior, 10, mean)
 
+    @pytest.mark.parametrize("prior", [stats.logistic(5, 1e-3), stats.t(3, 5, 1e-3)])
+    def test_a_narrow_posterior_far_from_the_prior(self, prior):
+        found = posterior(prior, 1e8, 1e6)
+        slope = prior.logpdf(1e6 + 0.5) - prior.logpdf(1e6 - 0.5)
+        assert found.mean() == approx(1e6 + slope / 1e8, abs=1e-7)
+        assert found.std() == approx(1e-4, rel=1e-4)
+
+    @pytest.mark.parametrize("n", [1e6, 1e8])
+    def test_a_conflict_beyond_floating_point_is_right_or_refused(self, n):
+        with contextlib.suppress(ValueError):
+            found = posterior(stats.norm(5, 1e-3), n, 1e6).median()
+            assert found == approx((5e6 + n * 1e6) / (1e6 + n), abs=1e-5)
+
     def test_a_discrete_prior_lists_values_as_far_as_the_data(self):
         k, model = np.arange(1, 3000), pb.PoissonModel(stats.poisson(5))
         logs = stats.poisson.logpmf(k, 5) + stats.poisson.logpmf(40_000, 100 * k)
         fit = model.fit(n=100, total=40_000)
         assert fit.posterior().mean() == approx(weighted_mean(k, logs))
+        assert fit.posterior().mean() == approx(383.368, abs=0.01)
         assert "evidence for" in str(fit.evidence("rate", 383))
         batch = model.fit(n=[100, 0], total=[40_000, 0])
         assert batch.posterior().mean() == approx([weighted_mean(k, logs), 5])

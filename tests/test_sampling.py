@@ -1,6 +1,8 @@
 """The PyMC path on hard cases, and the comparison that polices it."""
 
 import warnings
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import arviz as az
 import numpy as np
@@ -40,6 +42,14 @@ HARD = {
         {"ill": {"+": 0.9, "-": 0.1}, "well": {"+": 0.1, "-": 0.9}},
     ).fit(["+"]),
     "scipy": pb.BernoulliModel(stats.uniform(0.2, 0.4)).fit(n=50, successes=40),
+    "estimate": pb.NormalMeanModel(pb.Normal(0, 1)).fit(mean=2.0, se=1e-3),
+    "trials": FLAT.fit([3, 0, 900], trials=[5, 2, 1000]),
+    "two grids": pb.NormalModel({"mu": pb.Finite([-0.3, 0]), "sigma": pb.Finite([0.7, 1])}).fit(
+        NOISE
+    ),
+    "point masses by name": pb.NormalModel(
+        {"mu": pb.Mixture([pb.Finite([0]), pb.Normal(0, 1)]), "sigma": pb.Finite([0.7, 1])}
+    ).fit(NOISE),
     "censored": pb.ExponentialModel(pb.Gamma(2, 150)).fit([3, 50, 70], censored=[0, 1, 1]),
 }
 
@@ -65,6 +75,46 @@ def test_a_refit_compiles_nothing_and_a_seed_repeats(monkeypatch):
         FLAT.fit(n=9, successes=3).sample(seed=1).idata.posterior.dataset
     )
     assert first.update([1, 1]).n == 11
+
+
+class Sums(NamedTuple):
+    n: np.ndarray
+    total: np.ndarray
+
+
+@dataclass
+class KnownShape(pb.Family):
+    """Gamma amounts whose shape is a constant."""
+
+    shape: float
+    parameters = (pb.Parameter("rate", lower=0),)
+
+    def summarize(self, sample):
+        return Sums(sample.n, sample.sum(sample.x))
+
+    def log_likelihood(self, s, at):
+        return s.n * self.shape * np.log(at["rate"]) - s.total * at["rate"]
+
+    def observation(self, at, columns):
+        return stats.gamma(self.shape, scale=1 / at["rate"])
+
+    def pymc_observations(self, at, columns, **options):
+        return pm.Gamma("y", self.shape, at["rate"], **options)
+
+    pymc_log_likelihood = log_likelihood
+
+
+def test_a_familys_constants_enter_the_compiled_sampler_as_data(monkeypatch):
+    for shape in (2.0, 30.0):
+        fit = pb.Model(KnownShape(shape), pb.Gamma(3, 2)).fit([1.0, 2.5, 4.5])
+        mean = fit.sample(seed=1).posterior().mean()
+        assert mean == pytest.approx((3 + 3 * shape) / 10, abs=4.5 * mean.mcse)
+        monkeypatch.setattr(nutpie, "compile_pymc_model", None)
+
+
+def test_a_scale_that_is_a_rate_in_pymc():
+    fit = pb.NormalMeanModel(pz.AsymmetricLaplace(kappa=1, mu=0, b=5)).fit(n=4, mean=2)
+    assert fit.sample(seed=1).posterior("mu").mean() == pytest.approx(1.95, abs=0.05)
 
 
 def test_trouble_is_warned_of():
@@ -248,6 +298,49 @@ def test_a_mixture_is_marginalised_in_pymc(model, point):
     assert {rv.name for rv in built.free_RVs} == set(point)
     found = built.compile_fn(built.varlogp, inputs=built.value_vars, mode="FAST_COMPILE")(point)
     assert found == pytest.approx(model.prior.logpdf(np.squeeze(list(point.values()))))
+
+
+HALF = stats.halfnorm(scale=5)
+ROWS = {"x": NOISE[:8], "y": NOISE[8:16]}
+BY_NAME = [{"mu": pb.Normal(0, 9), "sigma": HALF}, {"mu": stats.t(3), "sigma": stats.uniform(0, 2)}]
+TWO_LINES = [pb.NormalGamma([0, 0], [3, 1], 2, 2), pb.NormalGamma([1, 0], [1, 2], 4, 2)]
+JOINT = {
+    "by name": (pb.NormalModel(BY_NAME[0]), NOISE),
+    "on the variance": (pb.NormalModel({"sigma2": stats.invgamma(3), "mu": stats.t(3)}), NOISE),
+    "a mixture by name": (
+        pb.NormalModel({"mu": pb.Mixture([pb.Normal(0, 9), pb.Normal(1, 1)]), "sigma": HALF}),
+        NOISE,
+    ),
+    "a mixture of mappings": (
+        pb.NormalModel(pb.Mixture([pb.NormalModel(each).prior for each in BY_NAME])),
+        NOISE,
+    ),
+    "regression by name": (
+        pb.RegressionModel(
+            "y ~ x", {"sigma": HALF, "x": pb.Normal(1, 2), "Intercept": stats.norm(0, 9)}
+        ),
+        ROWS,
+    ),
+    "regression, mixture": (pb.RegressionModel("y ~ x", pb.Mixture(TWO_LINES)), ROWS),
+}
+
+
+@pytest.mark.parametrize(("model", "data"), JOINT.values(), ids=list(JOINT))
+def test_the_pymc_model_has_the_exact_joint_density(model, data):
+    fit = model.fit(data)
+    built = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc(data))
+    logp = built.compile_fn(built.logp(), inputs=built.value_vars, mode="FAST_COMPILE")
+    (spread,) = {rv.name for rv in built.free_RVs} - {"mu", "coefficients"}
+    for point in fit.posterior().rvs(3, seed=1):
+        location = {"coefficients": point[:-1]} if data is ROWS else {"mu": point[0]}
+        expected = fit.posterior().logpdf(point) + fit.log_marginal
+        assert logp(location | {spread: point[-1]}) == pytest.approx(expected, abs=1e-5)
+
+
+def test_an_estimate_is_one_observation_in_pymc():
+    built = pb.NormalMeanModel("reference").to_pymc(mean=1.2, se=0.4)
+    found = built.compile_logp(mode="FAST_COMPILE")({"mu": 0.5})
+    assert found == pytest.approx(stats.norm(0.5, 0.4).logpdf(1.2))
 
 
 def test_calibration_passes_a_model_and_fails_a_mismatch():

@@ -1,47 +1,77 @@
-"""The spread of binomial counts, given their total."""
+"""The spread of binomial counts, which given their total are multivariate hypergeometric.
 
-from typing import Literal
+The statistic is a weighted sum, over the pairs of trials in one count, of the products of their
+residuals. Where every count is large it is Pearson's statistic, less the number of counts.
+"""
 
 import numpy as np
 from numpy.random import Generator
 
-from ...laws.draws.draws import Draws
+from ...laws.draws.draws import Draws, TailRanked
 from ...numerics import Array
 from ..capabilities import Discrepancy
-from .reference import MOST_SIMULATED, matched, simulate
+from .counts import earlier
+from .reference import MOST_SIMULATED, Matched, matched, simulate
 
-_SPARSE = 0.5  # a row that expects fewer of the rarer outcome makes Pearson's statistic lumpy
+_NAME = "dispersion of the counts"
+_SPARSE = 0.5  # a count's weight stops growing below this variance, so that none can rule the sum
+_MOST_TRIALS = 1e9  # that NumPy's hypergeometric draws take
 
 
 def of_shares(x: Array, trials: Array) -> Discrepancy:
-    """Locate the dispersion. Given their total, the counts are multivariate hypergeometric."""
+    """Locate the dispersion."""
     x, trials = x[trials > 0].astype(float), trials[trials > 0].astype(float)
     if (total := x.sum()) > (size := trials.sum()) / 2:
         x, total = trials - x, size - total
     if len(x) < 2 or total < 2 or trials.max() < 2:
         return Discrepancy.lacking("there are too few counts, successes or failures")
     share = total / size
-    # A row's weight stops growing as it gets sparse, so that no one row can rule the sum.
-    weights = 1 / np.maximum(trials * share * (1 - share), _SPARSE)
+    variances = trials * share * (1 - share)
+    weights = 1 / np.maximum(variances, _SPARSE)
 
     def dispersion(counts: Array) -> Array:
         excess = counts - trials * share
-        # The second term is the square's regression on the count, whose sum the total fixes.
-        return (excess**2 - (1 - 2 * share) * excess) @ weights
+        return (excess**2 - (1 - 2 * share) * excess - variances) @ weights
 
-    name, observed = "dispersion of the counts", dispersion(x)
-    if len(x) <= MOST_SIMULATED and size < 1e9:
-        method: Literal["count", "marginals"] = "count" if size < 8 * len(x) else "marginals"
+    if min(len(x), total) > MOST_SIMULATED:
+        return Discrepancy(_large(trials, weights, total), dispersion(x), _NAME)
+    edges, with_none = np.cumsum(trials), dispersion(0 * x)
 
-        def draw(count: int, rng: Generator) -> Array:
-            return dispersion(
-                rng.multivariate_hypergeometric(trials.astype(int), int(total), count, method)
-            )
+    def by_successes(count: int, rng: Generator) -> Array:
+        places = [rng.choice(int(size), int(total), False, shuffle=False) for _ in range(count)]
+        rows = np.searchsorted(edges, np.sort(places), "right")
+        return with_none + 2 * np.vecdot(earlier(rows) - (trials[rows] - 1) * share, weights[rows])
 
-        return Discrepancy(Draws.of(simulate(draw, 4 * len(x))), observed, name)
-    # The terms are nearly independent, and each is a binomial's second Krawtchouk polynomial.
-    v, pairs = share * (1 - share), trials * (trials - 1)
-    variance = 2 * v**2 * pairs @ weights**2 * (1 - trials @ trials / size**2)
-    third = (4 * v**2 * (1 - 4 * v) + 8 * v**3 * (trials - 2)) * pairs @ weights**3
-    mean = v * (trials * (size - trials) / (size - 1)) @ weights
-    return Discrepancy(matched(mean, variance, third, counts=True), observed, name)
+    def by_counts(count: int, rng: Generator) -> Array:
+        return dispersion(_dealt(trials.astype(int), int(total), count, rng))
+
+    if total <= MOST_SIMULATED and (total < len(x) or size >= _MOST_TRIALS):
+        draws = simulate(by_successes, 500)
+    else:
+        draws = simulate(by_counts, 4 * len(x))
+    # Rare, heavy pairs make a density too lumpy to rank by. Rounding makes equal sums tie.
+    kind = TailRanked if variances.min() < _SPARSE else Draws
+    return Discrepancy(kind.of(np.round(draws, 7)), np.round(dispersion(x), 7), _NAME)
+
+
+def _dealt(trials: Array, total: int, count: int, rng: Generator) -> Array:
+    """Deal the successes out among the trials at random, so many times."""
+    if trials.sum() < _MOST_TRIALS:
+        return rng.multivariate_hypergeometric(trials, total, count)
+    # Independent counts miss the total by so little that the rest can be dealt with replacement.
+    x = rng.binomial(trials, total / trials.sum(), (count, len(trials)))
+    short = total - x.sum(axis=1, keepdims=True)
+    pool = np.where(short > 0, trials - x, x)
+    moved = rng.multinomial(np.abs(short[:, 0]), pool / pool.sum(axis=1, keepdims=True))
+    return np.clip(x + np.sign(short) * moved, 0, trials)
+
+
+def _large(trials: Array, weights: Array, total: float) -> Matched:
+    """Match the moments of a quadratic form in residuals that sum to 0."""
+    size = trials.sum()
+    v, pairs = total / size * (1 - total / size), trials * (trials - 1)
+    a, b, c = (trials @ (v * weights * (trials - 1)) ** k / size for k in (1, 2, 3))
+    variance = 2 * (v**2 * pairs @ weights**2 - 2 * b + a**2)
+    triangles = v**3 * (pairs * (trials - 2)) @ weights**3 - 3 * c + 3 * a * b - a**3
+    third = 4 * v**2 * (1 - 4 * v) * pairs @ weights**3 + 8 * triangles
+    return matched(-a, variance, third, counts=True)

@@ -16,7 +16,7 @@ from ...numerics.quadrature import Integrand
 from ..formulas.finite import Finite
 from ..level_sets.region import EQUAL_TAILED, HPD, Region
 from ..univariate import Parts, Univariate
-from .heavy_tails import NO_MEAN, no_variance, tail_index, too_heavy, unresolved
+from .heavy_tails import NO_MEAN, Unresolved, no_variance, tail_index, too_heavy
 from .ranking import noisy_p_value, simulated_p_value
 from .tally import HUGE, LabelTally, Near, Tally
 
@@ -191,11 +191,17 @@ class Draws(Univariate):
         return self._share(self.values <= x), self._share(self.values > x)
 
     def between(self, a: Array, b: Array) -> Array:
-        slack = 1e-13 * (not self.tally.pieces)
-        a, b = (x + side * slack * np.minimum(np.abs(x), HUGE) for x, side in ((a, -1), (b, 1)))
-        first, last = np.searchsorted(self._sorted, a), np.searchsorted(self._sorted, b, "right")
+        def count(a: Array, b: Array) -> Array:
+            return np.searchsorted(self._sorted, b, "right") - np.searchsorted(self._sorted, a)
+
+        # A listed value that misses an end only by rounding is inside.
+        low, high = (
+            x + side * np.minimum(np.abs(x), HUGE) for x, side in ((a, -1e-13), (b, 1e-13))
+        )
+        if np.any(count(low, high) != count(a, b)) and not self.tally.pieces:
+            a, b = low, high
         if np.ndim(a) or np.ndim(b):
-            return (last - first) / self.values.size
+            return count(a, b) / self.values.size
         return self._share((self.values >= a) & (self.values <= b))
 
     def log_between(self, a: Array, b: Array) -> Array:
@@ -279,11 +285,14 @@ class Draws(Univariate):
     def p_value(self, x: Array) -> Array:
         if np.ndim(x):
             return np.vectorize(self.p_value, otypes=[float])(x)
+        return cast("Array", self._p_value(x))
+
+    def _p_value(self, x: Array) -> Estimate:
         tally = self.tally
         if not self.labelled and np.isnan(self._sorted[-1]):
-            return unresolved("some simulated values of the statistic are not numbers")
+            return Unresolved("some simulated values of the statistic are not numbers")
         if not self.labelled and not abs(x) < HUGE and np.abs(self._sorted[[0, -1]]).max() >= HUGE:
-            return unresolved("the statistic overflows, and so do some of its simulated values")
+            return Unresolved("the statistic overflows, and so do some of its simulated values")
         level, place = self.rank(x), tally.find(x)
         if not tally.pieces:  # count x as one more draw, as each draw counts itself
             count = 1 + (tally.counts[place] if place >= 0 else 0)
@@ -293,8 +302,7 @@ class Draws(Univariate):
         excess = np.where(self._ranks == level, 0.0, self._ranks - level)
         if place >= 0:
             excess[place] = errors[place] = 0.0
-        p = noisy_p_value(excess, errors, tally)
-        return estimated(p, p.mcse)
+        return noisy_p_value(excess, errors, tally)
 
     def mode(self) -> Array:
         return cast("Array", self.top(self._ranks, self._near_each.count**-0.5))
@@ -379,9 +387,8 @@ class SizeRanked(Draws):
     def rank(self, x: Array) -> Array:
         return -np.abs(x)
 
-    def p_value(self, x: Array) -> Array:
-        p = simulated_p_value(self.rank(self.values), self.rank(x))
-        return estimated(p, p.mcse)
+    def _p_value(self, x: Array) -> Estimate:
+        return simulated_p_value(self.rank(self.values.ravel()), self.rank(x))
 
 
 class TailRanked(SizeRanked):

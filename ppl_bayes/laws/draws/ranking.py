@@ -12,9 +12,9 @@ _HEAVY = 0.01  # the least mass of a value whose ties matter
 
 
 def simulated_p_value(scores: Array, level: Array) -> Estimate:
-    """Give P(score ≤ level) from draws whose scores are known, as (1 + count) / (1 + draws)."""
+    """Give P(score ≤ level) from draws whose scores are known."""
     tied = level + 1e-10 * (1 + abs(level)) if level > -np.inf else level
-    return _share(int(np.sum(scores <= tied)), len(scores), 1.0)
+    return counted_p_value(int(np.sum(scores <= tied)), len(scores), 1.0)
 
 
 def noisy_p_value(excess: Array, errors: Array, tally: Tally) -> Estimate:
@@ -39,10 +39,11 @@ def noisy_p_value(excess: Array, errors: Array, tally: Tally) -> Estimate:
     least = 4 if flat else 3.5 if heavy.any() else 1
     noise = max(abs(each - count) / max(abs(k), least) for k, each in below.items() if k)
     lumps = np.linalg.norm(counts[(heavy | tally.listed) & (np.abs(z) <= 4)]) / 2
-    p = _share(count, size, tally.efficiency)
+    p = counted_p_value(count, size, tally.efficiency)
     return Estimate(p, np.hypot(p.mcse, max(noise, lumps) / size))
 
 
-def _share(count: float, size: float, efficiency: float) -> Estimate:
+def counted_p_value(count: float, size: float, efficiency: float) -> Estimate:
+    """Give (1 + count) / (1 + size), where a share of the draws count as independent."""
     p, effective = (1 + count) / (1 + size), size * efficiency
     return Estimate(p, np.sqrt(max(p * (1 - p), 1 / effective) / effective))

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import TailRanked
+from ...laws.draws.ranking import counted_p_value
 from ...numerics import Array, Numbers, scalar
 from ...numerics.angles import direction, wrap
 from ...numerics.estimate import Estimate
@@ -169,14 +170,13 @@ def _compare(ours: Array, theirs: Array, chains: int, varies: bool) -> Discrepan
     tied = np.isclose(theirs, ours, rtol=1e-12, atol=0)
     tail = min((valid & (tied | (theirs > ours))), (valid & (tied | (theirs < ours))), key=np.sum)
     size = min(kept, effective_size(tail.reshape(chains, -1))) if len(tail) >= 8 * chains else kept
-    share = (1 + tail.sum()) / (2 + kept)  # above 0 and below 1, so that it has an error
-    p = min(1.0, 2 * (1 + tail.sum()) / (1 + kept))
+    p = counted_p_value(tail.sum(), kept, size / kept)
     reference, shown = (theirs - ours, 0.0) if varies else (theirs, ours[0])
     return Discrepancy(
         TailRanked.of(reference[valid]),
         scalar(shown),
         note="a two-sided posterior predictive check, which uses the data twice and so is "
         "conservative",
-        p_value=Estimate(p, 2 * np.sqrt(share * (1 - share) / size)),
+        p_value=Estimate(min(1.0, 2 * p), 2 * p.mcse),
         failed=failed,
     )
