@@ -176,35 +176,142 @@ def measurements():
     return xr.DataArray(values, dims=("site", "year", "obs"), coords={"site": list("abcdef")})
 
 
-VERBS = (
-    lambda f: f.posterior("sigma").hpd().upper,
-    lambda f: f.posterior("mu").ppf([0.1, 0.5]),
-    lambda f: f.check_model()["skewness"].p_value,
-    lambda f: f.check_prior().passed,
-    lambda f: f.evidence("mu", 0).ratio,
-    lambda f: f.log_marginal,
+def loss(value, action):
+    return abs(value - (action if isinstance(action, float | int) else len(action) / 10))
+
+
+POINTS = xr.DataArray([0.2, 0.4, 0.6], coords={"site": list("cab")})
+LEVELS = xr.DataArray([0.2, 0.7], coords={"level": ["low", "high"]})
+OF_A_FIT = {
+    "n": lambda f, psi: f.n,
+    "log_marginal": lambda f, psi: f.log_marginal,
+    "prior": lambda f, psi: f.prior(psi).median(),
+    "whole posterior": lambda f, psi: f.posterior().mean(),
+    "predictive": lambda f, psi: f.predictive(3).std(),
+    "check_model": lambda f, psi: f.check_model().passed,
+    "check_prior": lambda f, psi: next(iter(f.check_prior(0.2).values())).p_value,
+    "test": lambda f, psi: f.test(psi, (POINTS, 1)).posterior_prob,
+    "decide": lambda f, psi: f.decide(psi, "absolute").risk,
+    "decide on numbers": lambda f, psi: f.decide(psi, loss, actions=[0, 0.45, 9]).action,
+    "decide on words": lambda f, psi: f.decide(psi, loss, actions=["a", "large"]).action,
+    "evidence": lambda f, psi: f.evidence(psi, LEVELS).strength,
+    "relative_belief": lambda f, psi: f.relative_belief(psi).estimate,
+    "plausible": lambda f, psi: f.relative_belief(psi).plausible.upper,
+    "region": lambda f, psi: f.relative_belief(psi).region(0.5).lower,
+    "ratio": lambda f, psi: f.relative_belief(psi).ratio(POINTS),
+    "pdf": lambda f, psi: f.posterior(psi).pdf([0.3, 0.4]),
+    "cdf": lambda f, psi: f.posterior(psi).cdf([0.3, 0.4, 0.5]),
+    "sf": lambda f, psi: f.posterior(psi).sf(POINTS.to_series()),
+    "ppf": lambda f, psi: f.posterior(psi).ppf([0.1, 0.5, 0.9]),
+    "prob": lambda f, psi: f.posterior(psi).prob((LEVELS, 1)),
+    "p_value": lambda f, psi: f.posterior(psi).p_value(0.4),
+    "mode": lambda f, psi: f.posterior(psi).mode(),
+    "interval": lambda f, psi: f.posterior(psi).interval(0.5).upper,
+    "contains": lambda f, psi: f.posterior(psi).hpd(0.5).contains(POINTS),
+}
+COUNTS = xr.DataArray(
+    [[1, 0, 0, 1, 1, 0], [3, 2, 1, 3, 2, 2], [0, 0, 1, 0, 0, 0]],
+    {"site": list("abc")},
+    ("site", "obs"),
 )
+LAZY = {
+    "summaries, and priors crossed with them": (
+        pb.BernoulliModel(pb.Beta(LEVELS * 9, POINTS * 9)),
+        {"n": 20, "successes": COUNTS.sum("obs")},
+        "theta",
+    ),
+    "observations": (
+        pb.NormalModel(pb.NormalGamma(POINTS, 2, 3, 1)),
+        {"data": COUNTS.T / 3, "dim": "obs"},
+        "mu",
+    ),
+    "categories": (
+        pb.MultinomialModel(pb.Dirichlet({"u": POINTS + 1, "v": 2})),
+        {"counts": COUNTS[:, :2].assign_coords(obs=["v", "u"])},
+        "u",
+    ),
+}
+
+
+def both_ways(name):
+    model, given, psi = LAZY[name]
+    chunked = {k: v.chunk(site=2) if isinstance(v, xr.DataArray) else v for k, v in given.items()}
+    return model.fit(**chunked), model.fit(**given), psi
 
 
 def refuse_to_compute(*args, **kwargs):
     raise AssertionError("a lazy result was computed")
 
 
-def test_dask_results_are_lazy_and_equal_the_eager_ones(measurements):
-    tau0 = xr.DataArray(np.arange(1.0, 7), coords={"site": list("fedcba")})
-    model = pb.NormalModel(pb.NormalGamma(0, tau0, 3, 4))
+@pytest.mark.parametrize("verb", OF_A_FIT)
+@pytest.mark.parametrize("name", LAZY)
+def test_each_verb_of_a_lazy_fit_waits_and_then_equals_the_loaded_one(name, verb):
     with dask.config.set(scheduler=refuse_to_compute):
-        fit = model.fit(measurements.chunk(site=2, obs=5), dim="obs")
-        results = [verb(fit) for verb in VERBS]
+        lazy, loaded, psi = both_ways(name)
+        found = OF_A_FIT[verb](lazy, psi)
+    assert isinstance(lazy, pb.Fit)
+    assert found.chunks is not None
+    found, right = found.compute(scheduler="synchronous"), OF_A_FIT[verb](loaded, psi)
+    if found.dtype == object:
+        xr.testing.assert_equal(found, right)
+    else:
+        xr.testing.assert_allclose(found, right)
+
+
+@pytest.mark.parametrize("name", LAZY)
+def test_a_lazy_fit_has_the_members_of_the_loaded_one(name):
+    lazy, loaded, psi = both_ways(name)
+    assert lazy.batch_shape == loaded.batch_shape
+    for select in (
+        lambda f: f[0],
+        lambda f: f[-1],
+        lambda f: f[1:],
+        lambda f: f[..., [1, 0]],
+        lambda f: f.sel(site="b"),
+        lambda f: f.sel(site=["b", "c"]),
+        lambda f: pb.contrast(f, f.sel(site="a"), psi),
+    ):
+        pd.testing.assert_frame_equal(*(select(f).to_dataframe() for f in (lazy, loaded)))
+    with pytest.raises(IndexError):
+        lazy[3]
+
+
+def test_what_needs_the_whole_of_a_lazy_batch_loads_it():
+    lazy, loaded, _ = both_ways("observations")
+    assert str(lazy.report()) == str(loaded.report())
+    xr.testing.assert_equal(lazy.to_datatree(draws=5), loaded.to_datatree(draws=5))
+    xr.testing.assert_equal(*(f.update(COUNTS, dim="obs").log_marginal for f in (lazy, loaded)))
+    xr.testing.assert_equal(*(f.posterior("mu").rvs(2, seed=1) for f in (lazy, loaded)))
+    with pytest.raises(ValueError, match="one data set"):
+        lazy.sample()
+
+
+def test_lazy_distributions_have_their_arguments():
+    model, n = pb.BernoulliModel(pb.Mixture([pb.Finite([0.5]), pb.Beta(1, 1)])), by_site(a=2, b=3)
+    posterior = model.fit(n=n.chunk(1), successes=2).posterior()
+    np.testing.assert_allclose(posterior.weights[:, 0], [3 / 7, 3 / 5])
+    assert posterior.components[1].beta.values.tolist() == [1, 2]
+    assert not hasattr(posterior, "rate")
+    cdf = model.fit(n=n.chunk(1), successes=2).predict(lambda theta: pb.Normal(theta, 1)).cdf(1)
+    right = model.fit(n=n, successes=2).predict(lambda theta: pb.Normal(theta, 1)).cdf(1)
+    xr.testing.assert_allclose(cdf.compute(), right)
+
+
+def test_a_lazy_fit_refuses_bad_arguments_at_once(measurements):
+    with dask.config.set(scheduler=refuse_to_compute):
+        fit = NORMAL.fit(measurements.chunk(site=2, obs=5), dim="obs")
         with pytest.raises(ValueError, match="95"):
             fit.posterior("mu").hpd(95)
-    for verb, lazy in zip(VERBS, results, strict=True):
-        assert lazy.chunks is not None
-        eager = verb(model.fit(measurements, dim="obs"))
-        xr.testing.assert_allclose(
-            lazy.compute().astype(float).transpose(*eager.dims).sel(site=eager.site),
-            eager.astype(float),
-        )
+        with pytest.raises(ValueError, match="'mean'"):
+            fit.posterior("mean")
+    xr.testing.assert_allclose(
+        fit.log_marginal.compute(), NORMAL.fit(measurements, dim="obs").log_marginal
+    )
+
+
+def test_lazy_estimates_under_the_reference_prior():
+    fit = pb.NormalMeanModel("reference").fit(mean=by_site(a=1, b=5).chunk(1), se=by_site(b=2, a=3))
+    np.testing.assert_allclose(fit.posterior().cdf(2), stats.norm([1, 5], [3, 2]).cdf(2))
 
 
 def test_dask_summaries_run_on_a_cluster():

@@ -164,3 +164,35 @@ def test_every_family_draws_its_whole_report(row):
     assert all(
         ax.has_data() for ax in axes_of(pb.compare(fit, fit.to_datatree("posterior")).plot())
     )
+
+
+def test_a_report_under_the_reference_prior_says_what_needs_a_proper_one():
+    fit = pb.NormalModel("reference").fit([1.0, 2.5, 4.0, 3.1, 2.2, 5.0])
+    check, inferences, evidence = str(fit.report(("mu", 3))).split("\n\n")[-3:]
+    assert "not checked: it needs a proper prior" in check
+    assert str(fit.posterior("mu").hpd()) in inferences
+    assert "mu = 3 is not measured, as that needs a proper prior" in evidence
+    assert [line.get_label() for line in axes_of(fit.plot("mu"))[0].lines] == ["posterior"]
+
+
+def test_a_factors_prior_shows_the_terms_that_it_covers():
+    table = {"g": list("abcd") * 3, "y": np.arange(12.0) ** 0.5}
+    priors = {"Intercept": pb.Normal(0, 9), "g": pb.Normal(0, 2), "g[T.d]": pb.Normal(1, 3)}
+    model = pb.RegressionModel("y ~ g", priors | {"sigma": pb.Gamma(2, 1)}).at(table)
+    for shown in (model._repr_html_(), repr(model.fit(table))):
+        assert "Normal(mu=0, sigma=2), for each of g[T.b], g[T.c]" in shown
+        assert shown.count("for each of") == 1
+
+
+def test_a_fit_shows_the_columns_that_came_with_its_data():
+    assert "trials [10, 12]" in repr(COIN.fit([3, 5], trials=[10, 12]))
+    assert "se [0.4]" in repr(pb.NormalMeanModel(pb.Normal(0, 1)).fit(mean=1.2, se=0.4))
+
+
+def test_a_vague_prior_leaves_the_axes_on_the_scale_of_the_data():
+    model = pb.PoissonModel(pb.Gamma(0.001, 0.001))
+    none = model.fit([0, 0, 0])
+    for plot in (none.plot, none.relative_belief().plot, none.check_prior().plot):
+        assert 0.01 < axes_of(plot())[0].get_xlim()[1] < 10
+    for ax in axes_of(pb.contrast(model.fit([12]), model.fit([4])).plot()):
+        assert 10 < ax.get_xlim()[1] < 100

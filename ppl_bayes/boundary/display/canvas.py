@@ -96,7 +96,9 @@ def window(law: Univariate, *marks: float) -> tuple[float, float]:
     first, low, near, far, high, last = np.clip(law.rough_ppf(_LANDMARKS), -1e150, 1e150)
     lower, upper = law.support
     bulk, ends = far - near, [first, last]
-    if bulk > 0:
+    if law.integer and not bulk:  # nearly all of it is on one value
+        ends = [low - 2, high + 2]
+    elif bulk and not (law.hides_mass and last < 1e100):  # else the bulk is a spike at one end
         ends[0] = max(first, min(low, near - bulk), near - 3 * bulk)
         ends[1] = min(last, max(high, far + bulk), far + 3 * bulk)
     ends += [mark for mark in marks if np.isfinite(mark)]

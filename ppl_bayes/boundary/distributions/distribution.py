@@ -10,9 +10,8 @@ from ...laws.joint import Joint
 from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers, Shape, quiet
-from ...numerics.batches import objects
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.rules import COUNT, NUMBER, SHARE, Rule, Unsure
+from ...numerics.rules import COUNT, NUMBER, SHARE, Unsure
 from ...numerics.text import chance, measured, show
 from ..inputs.arguments import (
     batch,
@@ -21,12 +20,13 @@ from ..inputs.arguments import (
     pair,
     probability,
     read_event,
+    read_points,
     require_plain_meaning,
     single,
 )
 from ..inputs.containers import as_numbers
 from ..inputs.kinds import Answer, Container, Hypothesis, Seed
-from ..inputs.labels import Labels, dress, join
+from ..inputs.labels import Labels, Points, dress
 from ..results.region import Region, held_region
 from ..results.result import table
 from ..results.shown import Card, Plotted, Unchanging, first_members
@@ -92,37 +92,17 @@ class Distribution(Plotted, Unchanging):
         return dress(found, self.labels)
 
     @quiet
-    def _ask(self, question: Callable[..., Numbers], **arguments: tuple[object, Rule]) -> Answer:
-        """Put a question to the plain law, matching the arguments' labels with the batch's."""
-        law, labels = self._one, self.labels
-        if "x" in arguments and law.labelled:
-            label = arguments["x"][0]
-            asked = (
-                objects([label]).reshape(())
-                if isinstance(label, tuple)
-                else np.asarray(label, object)
-            )
-            return (
-                self._answer(question(law, asked))
-                if not asked.ndim
-                else dress(question(law, asked), labels)
-            )
-        values, shape, own = batch(**arguments)
-        paired = shape == self.batch_shape and "q" not in arguments
-        if labels and not own and not paired:  # bare points are asked of every member
-            values = [np.reshape(v, np.shape(v) + (1,) * len(self.batch_shape)) for v in values]
-        elif shape and (own or (self.batch_shape and not labels)):
-            _, labels, (mine, theirs) = join(
-                ("the batch", self.batch_shape, labels), (" and ".join(arguments), shape, own)
-            )
-            if labels and mine is not None and labels.shape != self.batch_shape:
-                law = law.take(self.batch_shape, mine)
-            values = [v.flat[theirs] if theirs is not None and v.ndim else v for v in values]
-        return dress(question(law, *values), labels)
+    def _ask(self, question: Callable[..., Numbers], points: Points, pairs: bool = True) -> Answer:
+        """Put a question to the plain law, matching the points' labels with the batch's."""
+        values, labels = points.against(self.batch_shape, self.labels, pairs)
+        return dress(question(self._one, *values), labels)
+
+    def _points(self, x: Container) -> Points:
+        return read_points(x, self._one.labelled)
 
     def logpdf(self, x: Container) -> Answer:
         """Give the log density at x, or the log mass where the law is discrete."""
-        return self._ask(lambda law, x: law.logpdf(x), x=(x, NUMBER))
+        return self._ask(lambda law, x: law.logpdf(x), self._points(x))
 
     @quiet
     def pdf(self, x: Container) -> Answer:
@@ -133,15 +113,15 @@ class Distribution(Plotted, Unchanging):
 
     def p_value(self, x: Container) -> Answer:
         """Give P(density ≤ density at x). It is small where x is surprising."""
-        return self._ask(lambda law, x: law.p_value(x), x=(x, NUMBER))
+        return self._ask(lambda law, x: law.p_value(x), self._points(x))
 
     def cdf(self, x: Container) -> Answer:
         """Give P(X ≤ x)."""
-        return self._ask(lambda law, x: law.tails(x)[0], x=(x, NUMBER))
+        return self._ask(lambda law, x: law.tails(x)[0], self._points(x))
 
     def sf(self, x: Container) -> Answer:
         """Give P(X > x), which keeps its digits far in the tail."""
-        return self._ask(lambda law, x: law.tails(x)[1], x=(x, NUMBER))
+        return self._ask(lambda law, x: law.tails(x)[1], self._points(x))
 
     def ppf(self, q: Container) -> Answer:
         """Give the least x with P(X ≤ x) ≥ q."""
@@ -153,7 +133,7 @@ class Distribution(Plotted, Unchanging):
             lower, upper = law.support
             return np.where(inner, law.ppf(np.where(inner, q, 0.5)), np.where(q > 0, upper, lower))
 
-        return self._ask(quantile, q=(q, SHARE))
+        return self._ask(quantile, batch(q=(q, SHARE)), pairs=False)
 
     @quiet
     def prob(self, event: Hypothesis) -> Answer:
@@ -161,11 +141,11 @@ class Distribution(Plotted, Unchanging):
         require_plain_meaning(event, self._one)
         if isinstance(event, Set | range):
             return self._answer(read_event(event)[0].prob(self._one))
-        lower, upper = pair("event", event)
-        read_event((lower, upper))
-        return self._ask(
-            lambda law, a, b: law.between(a, b), lower=(lower, NUMBER), upper=(upper, NUMBER)
+        found, shape, labels = read_event(
+            event if isinstance(event, list) else pair("event", event)
         )
+        ends = Points([found.lower, found.upper], shape, labels)
+        return self._ask(lambda law, a, b: law.between(a, b), ends)
 
     @quiet
     def mean(self) -> Answer:
@@ -244,10 +224,7 @@ class Distribution(Plotted, Unchanging):
                 repr(law), [(str(v), chance(float(self.pdf(v)))) for v in labels_of(law)[:20]]
             )
         mean, std = law.mean(), law.std()
-        rows = [
-            ("mean", _moment(mean, std)),
-            ("standard deviation", _moment(std + 0.0 if std == std else std)),
-        ]
+        rows = [("mean", _moment(mean, std)), ("standard deviation", _spread(std))]
         return Card(repr(law), [*rows, tuple(str(law.hpd(0.95)).split(": ", 1))])
 
     def __repr__(self) -> str:
@@ -361,10 +338,15 @@ def _moment(value: Numbers, spread: Numbers = 0.0) -> str:
     return measured(value if isinstance(value, float) else float(value), mcse_of(value), spread)
 
 
+def _spread(std: Numbers) -> str:
+    """Write a standard deviation, without any Monte Carlo error of its own."""
+    return _moment(std if np.isnan(std) else float(std))
+
+
 def in_brief(law: Univariate, prob: float = 0.95) -> str:
     """Describe one plain law on a line."""
     region = str(law.hpd(prob))
     if law.labelled:
         return region
     mean, std = law.mean(), law.std()
-    return f"mean {_moment(mean, std)}, sd {_moment(std + 0.0 if std == std else std)}; {region}"
+    return f"mean {_moment(mean, std)}, sd {_spread(std)}; {region}"

@@ -182,7 +182,11 @@ def _of_model(
         return prior.find(x) if isinstance(prior, Finite) and prior.labelled else x
 
     truths = family.space.draw(source.prior.law, (count,), rng)
-    summaries = source.family.draw_summaries(truths, single("n", model.sizes(n)[0], NUMBER), rng)
+    size = single("n", model.sizes(n)[0], NUMBER)
+    if source is not model and family.constants:  # a summary would hold the simulator's own
+        summaries = family.summarize_blocks(source.family.simulate(truths, size, rng))
+    else:
+        summaries = source.family.draw_summaries(truths, size, rng)
     for i in range(count):
         s, truth = select(summaries, (count,), i), at_rows(truths, slice(i, i + 1))
         if not np.isfinite(family.log_likelihood(s, truth)).all():  # a wild draw may overflow

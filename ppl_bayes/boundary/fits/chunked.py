@@ -1,11 +1,12 @@
 """Run a fit and a question on each chunk of a Dask-backed batch."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...laws.law import Improper
 from ...numerics import Array
@@ -14,7 +15,7 @@ from ...numerics.functions import Portable
 from ..distributions.distribution import held
 from ..inputs.categories import category_axis
 from ..inputs.kinds import Answer, is_dataarray
-from ..inputs.labels import Labels, joint_dims, labelled, match
+from ..inputs.labels import Labels, joint_dims, labelled, match, point_dims
 from .exact import ExactFit
 
 if TYPE_CHECKING:
@@ -109,31 +110,40 @@ class Chunked:
         first = self.model.with_prior(held(prior.take(prior.batch_shape, 0)))
         return first.fit(**given, dim="observation")
 
-    def placed(self, value: object) -> object:
-        """Put an argument that has a value for each member in the batch's order."""
+    def points(self, x: object, pairs: bool = True) -> object:
+        """Label bare points as the whole batch would, which a chunk of it could not."""
         import xarray as xr
 
+        if labelled(x) is not None or isinstance(x, Set | range):
+            return x
+        if isinstance(x, tuple):  # the ends of an interval, or one label
+            return tuple(self.points(end, pairs) for end in x)
+        if not (shape := np.asarray(x).shape):
+            return x
+        paired = pairs and shape == self.labels.shape
+        return xr.DataArray(np.asarray(x), dims=self.dims if paired else point_dims(len(shape)))
+
+    def placed(self, value: object) -> object:
+        """Put an argument that has a value for each member in the batch's order."""
         if isinstance(value, tuple):
             return tuple(map(self.placed, value))
-        positions = self.labels.positions
-        if isinstance(value, np.ndarray) and value.shape == positions.shape:
-            value = xr.DataArray(value, dims=positions.dims)
         if (array := labelled(value)) is None:
             return value
-        return match({"the batch": positions, "the argument": array})[1]
+        return match({"the batch": self.labels.positions, "the argument": array})[1]
 
     def ask(
         self,
         question: Callable[[ExactFit, Members], Sequence[Answer]],
-        dtypes: Sequence[type | None],
+        dtypes: Sequence[DTypeLike | None],
     ) -> "list[xr.DataArray]":
-        """Put a question to each chunk, and give lazy arrays. A dtype of None is the probe's."""
+        """Put a question to each chunk, and give lazy arrays. A dtype may be left to the probe."""
         import xarray as xr
 
         dims, arrays = self.dims, self.arrays
         shown = [xr.DataArray(x) for x in question(self.probe, dict.fromkeys(dims, 0))]
         others = [[dim for dim in x.dims if dim != _MEMBER] for x in shown]
-        kinds = [dtype or x.dtype for dtype, x in zip(dtypes, shown, strict=True)]
+        probed = (x.dtype if x.dtype.kind in "biuf" else object for x in shown)
+        kinds = [dtype or own for dtype, own in zip(dtypes, probed, strict=True)]
         # A block does not know its own place, so it is given its members' positions on each axis.
         places = [
             xr.DataArray(np.arange(arrays.sizes[d]), dims=d).chunk({d: arrays.chunksizes[d]})
@@ -142,14 +152,13 @@ class Chunked:
         names, layout = list(arrays), arrays.drop_vars(list(arrays))
         own = {name: arrays[name].dims for name in names}
         outputs = list(zip(others, kinds, strict=True))
-        cores: list[list[Hashable]] = [[] for _ in dims]
-        cores += [[self.core] if self.core in own[name] else [] for name in names]
+        cores = [[dim for dim in axes if dim == self.core] for axes in own.values()]
         sizes = {dim: size for x in shown for dim, size in x.sizes.items() if dim != _MEMBER}
         found = xr.apply_ufunc(
             _Block(replace(self, arrays=layout), own, question, outputs),
             *places,
             *(arrays[name] for name in names),
-            input_core_dims=cores,
+            input_core_dims=[*[()] * len(dims), *cores],
             output_core_dims=others,
             dask="parallelized",
             output_dtypes=kinds,
@@ -172,7 +181,9 @@ class _Block(Portable):
     source: Chunked  # with its coordinates alone
     axes: Mapping[Hashable, tuple[Hashable, ...]]  # of each of its arrays
     question: Callable[[ExactFit, Members], Sequence[Answer]]
-    outputs: Sequence[tuple[list[Hashable], type]]  # each one's further dimensions, and its type
+    outputs: Sequence[
+        tuple[list[Hashable], DTypeLike]
+    ]  # each one's further dimensions, and its type
 
     def __call__(self, *blocks: Array) -> Array | tuple[Array, ...]:
         import xarray as xr

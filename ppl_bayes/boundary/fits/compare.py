@@ -155,8 +155,8 @@ def _kind(value: object) -> str:
 
 def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
     """Find the (chain, draw) values of each of the fit's parameters."""
-    from ...updates.sampling.names import variable_name
-    from .trees import scalar_draws
+    from ...updates.sampling.names import as_text
+    from .trees import scalar_draws, stored_name
 
     if isinstance(draws, Fit) and _is_sampled(draws):
         laws = {
@@ -180,7 +180,8 @@ def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
         )
     found = {}
     for name in fit.parameters:
-        spellings = name, variable_name(name), *(f"{v}[{name}]" for v in fit.after.vectors)
+        elements = [f"{vector}[{as_text(name)}]" for vector in fit.after.vectors]
+        spellings = name, stored_name(name), *elements
         x = next((named[s] for s in spellings if s in named and named[s].ndim == 2), None)
         if x is None:
             continue

@@ -16,9 +16,8 @@ from ...numerics import Array
 from ...numerics.batches import chunks
 from ...numerics.rules import one_of
 from ...updates.posterior import Known
-from ...updates.sampling.names import variable_name
 from .of_model import ModelFit
-from .trees import batch_axes, draws_dataset, parameters_dataset
+from .trees import batch_axes, draws_dataset, parameters_dataset, stored_name
 
 POINTWISE = ("log_likelihood", "posterior_predictive", "prior_predictive")
 _OF_THE_PRIOR = ("prior", "log_prior", "prior_predictive")
@@ -41,35 +40,25 @@ def to_datatree(
 ) -> xr.DataTree:
     """Give the groups that are asked for; by default, all that the fit can give."""
     space, prior, shape = fit.model.family.space, fit.model.prior.law, fit.batch_shape
-    lacking = {
-        *_OF_THE_DATA * (fit.data.parts is None),
-        *_OF_THE_PRIOR * isinstance(prior, Improper),
-    }
+    lacking = {}
+    if isinstance(prior, Improper):
+        lacking |= dict.fromkeys(_OF_THE_PRIOR, "a proper prior, but this one is improper")
+    if fit.data.parts is None:
+        lacking |= dict.fromkeys(_OF_THE_DATA, "the observations, but this fit has only summaries")
     wanted = read_groups(groups, [group for group in GROUPS if group not in lacking])
-    for group in lacking & set(wanted):
-        needs = (
-            "the observations, but this fit has only summaries"
-            if fit.data.parts is None and group in _OF_THE_DATA
-            else "a proper prior, but this one is not"
-        )
-        raise ValueError(f"The group {group!r} needs {needs}. Fit that, or leave the group out.")
+    for group in (group for group in wanted if group in lacking):
+        raise ValueError(f"The group {group!r} needs {lacking[group]}. Leave the group out.")
     count = 4 * draws if isinstance(fit.after, Known) else prod(fit.after.draws(0, rng)[1])
     require_room(count, prod(shape), "members", "Select some members, or take fewer draws.")
     if set(wanted) & set(POINTWISE):
-        require_room(
-            count,
-            int(np.sum(fit.data.summary.n)),
-            "observations",
-            "Pass groups=['posterior', 'prior'], or take fewer draws.",
-        )
+        remedy = "Pass groups=['posterior', 'prior'], or take fewer draws."
+        require_room(count, int(np.sum(fit.data.summary.n)), "observations", remedy)
 
     after, stats = fit.draws(rng, draws)
     found = {"posterior": parameters_dataset(fit, after), "sample_stats": stats}
-    before = (
-        space.draw(prior, (1, count, *shape), rng)
-        if {"prior", "prior_predictive"} & set(wanted)
-        else {}
-    )
+    before: Values = {}
+    if {"prior", "prior_predictive"} & set(wanted):
+        before = space.draw(prior, (1, count, *shape), rng)
     if "prior" in wanted:
         found["prior"] = parameters_dataset(fit, before)
     if "log_prior" in wanted:
@@ -108,8 +97,9 @@ def _of_the_data(
     coords, y = {"observation": range(len(owner))}, columns["data"]
     constants = {name: x for name, x in columns.items() if x.ndim == 1 and name != "data"}
     for vector in family.space.vectors.values() if "design" in columns else ():
-        pairs = zip(map(variable_name, vector.labels), columns["design"].T, strict=True)
-        constants |= {name: x for name, x in pairs if name not in ("Intercept", *coords)}
+        names = (stored_name(term, ("chain", "draw", *coords)) for term in vector.labels)
+        constants |= zip(names, columns["design"].T, strict=True)
+    constants.pop("Intercept", None)
     found = {
         "observed_data": xr.Dataset(
             {"y": ("observation", y.astype(np.result_type(y, int)))}, coords
@@ -144,6 +134,5 @@ def require_room(count: int, width: int, of: str, remedy: str) -> None:
     if count * width > MOST_CELLS:
         raise ValueError(
             f"A group must hold at most {MOST_CELLS:,} numbers, but {count:,} draws of {width:,} "
-            f"{of} "
-            f"would take {count * width * 8 / 1e9:,.1f} GB of memory. {remedy}"
+            f"{of} would take {count * width * 8 / 1e9:,.1f} GB of memory. {remedy}"
         )

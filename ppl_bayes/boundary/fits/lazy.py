@@ -3,10 +3,12 @@
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter, itemgetter
+from numbers import Real
+from operator import attrgetter, itemgetter, methodcaller
 from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ...laws.law import Law
 from ...numerics import Array
@@ -15,12 +17,11 @@ from ...updates.posterior import Known, Posterior
 from ..distributions.distribution import Distribution, JointDistribution
 from ..distributions.priors import Finite
 from ..inputs.kinds import Answer, Container, Hypothesis, Index, PsiLike, Seed
-from ..inputs.labels import labelled
 from ..results.checks import Checks
 from ..results.decisions import Decision, Test
 from ..results.evidence import Evidence, RelativeBelief
 from ..results.region import Region
-from ..results.result import Result, columns_of
+from ..results.result import Result, columns_of, with_columns
 from ..results.shown import Card
 from .chunked import Chunked, Members, narrowed
 from .exact import ExactFit
@@ -35,7 +36,8 @@ if TYPE_CHECKING:
     from ..models.model import Model
 
 
-_MAY_BE_NONE = ("passed", "bound")  # with no data, the probe cannot show their type
+_TYPES: dict[str, DTypeLike] = {"passed": object, "bound": object}
+"""The fields whose type the probe cannot show, as it has no data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +67,16 @@ class Deferred[T](Portable):
         """Load the whole batch, and make it."""
         return self.make(self.source.fit(self.source.arrays.compute()), {})
 
-    def arrays(self, fields: Callable[[T], Mapping[Any, Answer]]) -> "dict[Any, xr.DataArray]":
+    def at(self, step: Callable[..., Answer], x: object, pairs: bool = True) -> "xr.DataArray":
+        """Give the answers to a question at some points, as a Dask-backed array."""
+        return self.then(step, self.source.points(x, pairs)).array()
+
+    def arrays(
+        self, fields: Callable[[T], Mapping[Any, Answer]], **types: DTypeLike
+    ) -> "dict[Any, xr.DataArray]":
         """Give some of its numbers as Dask-backed arrays, which are computed together."""
         make, names = self.make, list(fields(self.probe))
-        dtypes = [object if np.ravel(name)[-1] in _MAY_BE_NONE else None for name in names]
+        dtypes = [(_TYPES | types).get(np.ravel(name)[-1]) for name in names]
         found = self.source.ask(
             lambda fit, members: list(fields(make(fit, members)).values()), dtypes
         )
@@ -79,8 +87,8 @@ class Deferred[T](Portable):
         return self.arrays(lambda found: {"value": found})["value"]
 
 
-def _result[R: Result](deferred: Deferred[R]) -> R:
-    return replace(deferred.probe, **deferred.arrays(columns_of))
+def _result[R: Result](deferred: Deferred[R], **types: DTypeLike) -> R:
+    return with_columns(deferred.probe, deferred.arrays(columns_of, **types))
 
 
 def _extended[R: Result](kind: type[R], deferred: Deferred[Any], **more: object) -> R:
@@ -102,7 +110,7 @@ class LazyRegion(Region):
         return self.deferred.then(attrgetter("values")).array()
 
     def contains(self, x: Container) -> Answer:
-        return self.deferred.then(Region.contains, x).array()
+        return self.deferred.at(Region.contains, x)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -115,7 +123,7 @@ class LazyRelativeBelief(RelativeBelief):
         return _extended(LazyRegion, self.deferred.then(RelativeBelief.region, prob))
 
     def ratio(self, x: Container) -> Answer:
-        return self.deferred.then(RelativeBelief.ratio, x).array()
+        return self.deferred.at(RelativeBelief.ratio, x)
 
 
 class _LazyArgument:
@@ -178,24 +186,29 @@ class LazyDistribution(Distribution):
         """Give the law of one named quantity of a joint law."""
         return LazyDistribution(self.deferred.then(lambda law: law.marginal(name)))
 
+    def _at(self, question: str, x: Container) -> Answer:
+        if isinstance(self.deferred.probe, JointDistribution):  # x is one point, of several entries
+            return self.deferred.then(methodcaller(question, x)).array()
+        return self.deferred.at(getattr(Distribution, question), x)
+
     def logpdf(self, x: Container) -> Answer:
-        return self.deferred.then(lambda law, x: law.logpdf(x), x).array()
+        return self._at("logpdf", x)
 
     def p_value(self, x: Container) -> Answer:
-        return self.deferred.then(lambda law, x: law.p_value(x), x).array()
+        return self._at("p_value", x)
 
     def cdf(self, x: Container) -> Answer:
-        return self.deferred.then(Distribution.cdf, x).array()
+        return self.deferred.at(Distribution.cdf, x)
 
     def sf(self, x: Container) -> Answer:
-        return self.deferred.then(Distribution.sf, x).array()
+        return self.deferred.at(Distribution.sf, x)
 
     def ppf(self, q: Container) -> Answer:
-        if labelled(q) is None:  # bare levels are asked of every member
-            return self.deferred.then(lambda law: law.ppf(q)).array()
-        return self.deferred.then(lambda law, q: law.ppf(q), q).array()
+        return self.deferred.at(lambda law, q: law.ppf(q), q, pairs=False)
 
     def prob(self, event: Hypothesis) -> Answer:
+        if isinstance(event, tuple):
+            return self.deferred.at(Distribution.prob, event)
         return self.deferred.then(Distribution.prob, event).array()
 
     def mean(self) -> Answer:
@@ -357,7 +370,11 @@ class LazyFit(Fit):
         actions: Iterable[object] | None = None,
     ) -> Decision:
         listed = list(actions) if isinstance(actions, Iterator) else actions
-        return _result(self._deferred.then(lambda fit: fit.decide(psi, loss, listed)))
+        deferred = self._deferred.then(lambda fit: fit.decide(psi, loss, listed))
+        if not isinstance(listed, Iterable):
+            return _result(deferred)
+        numeric = all(isinstance(action, Real) for action in listed)
+        return _result(deferred, action=np.array(list(listed)).dtype if numeric else object)
 
     def evidence(self, psi: PsiLike, hypothesis: Hypothesis) -> Evidence:
         return _result(self._deferred.then(ExactFit.evidence, psi, hypothesis))

@@ -1,6 +1,6 @@
 """Between named draws and ArviZ's DataTree."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 
 import numpy as np
 import xarray as xr
@@ -13,6 +13,11 @@ from ..inputs.labels import Labels
 from .of_model import ModelFit
 
 
+def stored_name(name: Hashable, dims: Collection[str] = ("chain", "draw")) -> str:
+    """Name a variable in a tree, where it may not share the name of a dimension."""
+    return f"{name}_" if name in dims else variable_name(name)
+
+
 def draws_dataset(
     variables: Mapping[str, Array],
     dims: Mapping[str, list[str]],
@@ -21,13 +26,11 @@ def draws_dataset(
     """Label arrays whose first axes are (chain, draw)."""
     chains, draws = next(iter(variables.values())).shape[:2]
     data = {
-        variable_name(name): (["chain", "draw", *dims[name]], values)
+        stored_name(name): (["chain", "draw", *dims[name]], values)
         for name, values in variables.items()
     }
     used = {dim for each in dims.values() for dim in each}
-    own = {"chain": np.arange(chains), "draw": np.arange(draws)} | {
-        d: c for d, c in coords.items() if d in used
-    }
+    own = {"chain": range(chains), "draw": range(draws), **{d: coords[d] for d in used & {*coords}}}
     return xr.Dataset(data, own, {"sample_dims": ["chain", "draw"]})
 
 
@@ -43,11 +46,8 @@ def batch_axes(
         dim: f"{dim}_group" if dim in taken else variable_name(dim) for dim in labels.positions.dims
     }
     indexes = labels.positions.indexes
-    return list(names.values()), {
-        name: list(plain_labels(list(indexes[dim])))
-        for dim, name in names.items()
-        if dim in indexes
-    }
+    coords = {names[dim]: list(plain_labels(list(indexes[dim]))) for dim in names if dim in indexes}
+    return list(names.values()), dict(coords)
 
 
 def parameters_dataset(fit: ModelFit, values: Values) -> xr.Dataset:
@@ -56,11 +56,8 @@ def parameters_dataset(fit: ModelFit, values: Values) -> xr.Dataset:
     axes, coords = batch_axes(fit.batch_shape, fit.labels, (*space.names, *space.vectors))
     if len(space.parameters) == len(space.vectors) == 1:  # otherwise each element is a variable
         (vector,) = space.parameters
-        return draws_dataset(
-            values,
-            {vector.name: [*axes, vector.dim]},
-            coords | {vector.dim: list(plain_labels(vector.labels))},
-        )
+        coords[vector.dim] = list(plain_labels(vector.labels))
+        return draws_dataset(values, {vector.name: [*axes, vector.dim]}, coords)
     named = space.named(values)
     variables, attributes = {str(name): named[name] for name in space.names}, {}
     if isinstance(prior, Finite) and prior.labelled:  # a label is stored as its position
@@ -77,7 +74,7 @@ def scalar_draws(posterior: xr.Dataset) -> dict[Hashable, Array]:
     for name, variable in posterior.data_vars.items():
         variable = variable.transpose("chain", "draw", ...)
         named[name] = values = variable.values
-        labels = element_names(name, [variable[dim].values.tolist() for dim in variable.dims[2:]])
+        labels = element_names(name, map(variable.get_index, variable.dims[2:]))
         for label, index in zip(labels, np.ndindex(values.shape[2:]), strict=True):
             named.setdefault(label, values[:, :, *index])
     return named

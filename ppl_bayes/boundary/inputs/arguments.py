@@ -16,7 +16,7 @@ from ...numerics.text import show
 from ...verbs.events import Event
 from .containers import as_numbers
 from .kinds import Container, Seed
-from .labels import Labels, join, labelled, naming
+from .labels import Labels, Points, join, labelled, naming
 
 
 def checked(name: str, value: object, rule: Rule) -> tuple[Array, Labels | None]:
@@ -45,18 +45,25 @@ def single(name: str, value: object, rule: Rule) -> Array:
     return number
 
 
-def batch(**arguments: tuple[object, Rule]) -> tuple[list[Array], Shape, Labels | None]:
+def batch(**arguments: tuple[object, Rule]) -> Points:
     """Check numbers or arrays that belong together, and match their members."""
     parts = {name: checked(name, value, rule) for name, (value, rule) in arguments.items()}
     arrays = [array for array, _ in parts.values()]
     if not any(array.ndim for array in arrays):
-        return arrays, (), None
+        return Points(arrays, (), None)
     shape, labels, places = join(*((name, a.shape, own) for name, (a, own) in parts.items()))
-    return (
-        [a if i is None else a.flat[i] for a, i in zip(arrays, places, strict=True)],
-        shape,
-        labels,
-    )
+    arrays = [a if i is None else a.flat[i] for a, i in zip(arrays, places, strict=True)]
+    return Points(arrays, shape, labels)
+
+
+def read_points(x: object, are_labels: bool) -> Points:
+    """Check numbers; or take labels, of which a tuple is one."""
+    if not are_labels:
+        return batch(x=(x, NUMBER))
+    values = objects([x]).reshape(()) if isinstance(x, tuple) else np.asarray(x, object)
+    if (named := labelled(x)) is None:
+        return Points([values], values.shape, None)
+    return Points([values.reshape(named.shape)], named.shape, Labels.like(named))
 
 
 def pair(name: str, value: object) -> tuple[Container, Container]:
@@ -115,23 +122,23 @@ def one_value(name: str, value: object) -> Array:
     return np.array(value, object) if isinstance(value, str) else single(name, value, FINITE)
 
 
-def read_event(value: object, name: str = "The interval") -> tuple[Event, Shape, Labels | None]:
+def read_event(value: object) -> tuple[Event, Shape, Labels | None]:
     """Check a value, a pair ``(a, b)`` or a set. Numbers may be arrays, one for each member."""
     if isinstance(value, Set | range):
         numbers = all(isinstance(x, Real | np.bool_) for x in value)
-        return (
-            Event(
-                values=checked("event", list(value), NUMBER)[0] if numbers else objects(list(value))
-            ),
-            (),
-            None,
-        )
+        values = checked("event", list(value), NUMBER)[0] if numbers else objects(list(value))
+        return Event(values=values), (), None
     if isinstance(value, str):
         return Event(values=objects([value]), is_point=True), (), None
     if not isinstance(value, tuple | list):
         (x,), shape, labels = batch(value=(value, NUMBER))
         return Event(x, x, is_point=True), shape, labels
-    lower, upper = pair(name, value)
+    if len(value) != 2 or any(isinstance(end, str) for end in value):
+        raise TypeError(
+            f"An interval must be a pair of numbers (lower, upper), but it is {show(value)}. For "
+            "a set of values, use braces."
+        )
+    lower, upper = value
     (a, b), shape, labels = batch(lower=(lower, NUMBER), upper=(upper, NUMBER))
     with naming(labels):
         require(a <= b, "An interval must have lower <= upper", "Swap them.", lower=a, upper=b)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -59,8 +59,7 @@ class Labels:
         values = np.asarray(values)
         split = values.ndim - len(event)
         shape = np.broadcast_shapes(values.shape[:split], self.shape)
-        extra = len(shape) - len(self.shape)
-        points = ["point"] if extra == 1 else [f"point_{i}" for i in range(extra)]
+        points = point_dims(len(shape) - len(self.shape))
         return xr.DataArray(
             np.array(np.broadcast_to(values, shape + values.shape[split:])),
             coords=self.positions.coords,
@@ -88,7 +87,7 @@ class Labels:
             if (mask := labelled(part)) is not None and mask.dtype == bool and mask.ndim == 1:
                 parts[i] = match({"the batch": self.positions, "the mask": mask})[1].values
         self.positions[tuple(parts)]  # refuse a position that is not there
-        if (i := next((i for i, part in enumerate(parts) if part is ...), None)) is not None:
+        for i in [i for i, part in enumerate(parts) if part is ...]:
             parts[i : i + 1] = [slice(None)] * (len(self.shape) - len(parts) + 1)
         return dict(zip(self.positions.dims, parts, strict=False))
 
@@ -101,6 +100,11 @@ class Labels:
         )
 
 
+def point_dims(count: int) -> list[str]:
+    """Name the axes of bare points that are asked of every member."""
+    return ["point"] if count == 1 else [f"point_{i}" for i in range(count)]
+
+
 def match(arrays: "dict[str, xr.DataArray]") -> "list[xr.DataArray]":
     """Put arrays that have the same labels in the order of the first to have them."""
     seen: dict[Hashable, tuple[str, pd.Index]] = {}
@@ -111,8 +115,8 @@ def match(arrays: "dict[str, xr.DataArray]") -> "list[xr.DataArray]":
             other, index = seen.setdefault(dim, (name, own))
             if own.equals(index):
                 continue
-            odd = [*index.symmetric_difference(own, sort=False), *own[own.duplicated()]]
-            if odd:
+            mine, theirs = own.to_flat_index(), index.to_flat_index()
+            if odd := [*theirs.symmetric_difference(mine, sort=False), *mine[mine.duplicated()]]:
                 raise ValueError(
                     f"{name} and {other} must have the same labels along {dim!r}, once each, but "
                     f"they differ at {show(odd[0])}. Select the same members from both."
@@ -187,6 +191,28 @@ def join(
     joint, positions = align(named)
     found = dict(zip(named, positions, strict=True))
     return joint.shape, joint, [found.get(name) for name, _, _ in batches]
+
+
+class Points(NamedTuple):
+    """Where a question is asked: arrays that broadcast together, with their shape and labels."""
+
+    values: list[Array]
+    shape: Shape
+    labels: Labels | None
+
+    def against(
+        self, shape: Shape, labels: Labels | None, pairs: bool = True
+    ) -> tuple[list[Array], Labels | None]:
+        """Lay them out to broadcast against a batch, and give the answer's labels.
+
+        Bare points are asked of every labelled member, unless they ``pair`` off with the members.
+        """
+        if labels and not self.labels and not (pairs and self.shape == shape):
+            return [np.reshape(v, v.shape + (1,) * len(shape)) for v in self.values], labels
+        if not (self.shape and (self.labels or (shape and not labels))):
+            return self.values, labels
+        _, labels, (_, at) = join(("the batch", shape, labels), ("the argument", *self[1:]))
+        return [v.flat[at] if at is not None and v.ndim else v for v in self.values], labels
 
 
 def dress(values: object, labels: Labels | None) -> Answer:

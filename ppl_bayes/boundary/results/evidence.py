@@ -8,12 +8,11 @@ import numpy as np
 from ...laws.draws.heavy_tails import Unresolved
 from ...numerics import quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.rules import NUMBER
 from ...numerics.text import chance, measured, number
 from ...verbs.belief import AnyBelief, Beliefs
 from ...verbs.events import Event
 from ...verbs.measure import Bound, Measure
-from ..inputs.arguments import checked, probability
+from ..inputs.arguments import probability, read_points
 from ..inputs.kinds import Answer, Container
 from ..inputs.labels import Labels, dress
 from .region import Region, held_region
@@ -135,12 +134,9 @@ class RelativeBelief(Result, Plotted):
     @quiet
     def ratio(self, x: Container) -> Answer:
         """Give the ratio at x; nan outside the prior's support, and where draws are too few."""
-        if np.asarray(x).dtype.kind in "UO":
-            return dress(self.belief.ratio(np.asarray(x, object)), self.labels)
-        x = checked("x", x, NUMBER)[0]
-        if self.labels:
-            x = np.reshape(x, x.shape + (1,) * len(self.batch_shape))
-        return dress(self.belief.ratio(x), self.labels)
+        points = read_points(x, are_labels=np.asarray(x).dtype.kind in "UO")
+        (values,), labels = points.against(self.batch_shape, self.labels)
+        return dress(self.belief.ratio(values), labels)
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Give the estimate and the plausible region, with one row for each member of the batch."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import cast
 
 import numpy as np
@@ -10,7 +11,8 @@ from numpy.typing import ArrayLike
 from ...laws.level_sets import region
 from ...numerics import Shape
 from ...numerics.batches import objects
-from ..inputs.kinds import Answer, Container, is_dataarray
+from ..inputs.arguments import read_points
+from ..inputs.kinds import Answer, Container
 from ..inputs.labels import Labels, dress
 from .result import Result, dressed
 
@@ -56,9 +58,11 @@ class Region(Result):
 
     def contains(self, x: Container) -> Answer:
         """Say whether the region holds x; for a batch, whether each member's does."""
-        if self.labels and is_dataarray(x):
-            x = x.reindex_like(self.labels.positions).broadcast_like(self.labels.positions).values
-        return dress(self.plain.contains(cast("ArrayLike", x)), self.labels)
+        if not self.labels:
+            return dress(self.plain.contains(cast("ArrayLike", x)), None)
+        (values,), labels = read_points(x, are_labels=True).against(self.batch_shape, self.labels)
+        numbers = all(isinstance(value, Real) for value in values.flat)
+        return dress(self.plain.contains(values.astype(float) if numbers else values), labels)
 
     def __contains__(self, x: Container) -> bool:
         """Say whether one data set's region holds x."""
