@@ -1,7 +1,7 @@
 """Trials that succeed or fail."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,14 +19,11 @@ from .capabilities import (
     pymc_power,
     weighing,
 )
-from .family import Extra, Variables
+from .family import Extra, Tensor, Variables
 from .misfit.runs import runs
 from .misfit.shares import of_shares
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 _SWAPPED = "Did you swap them?"
 _BINARY = Rule(
@@ -113,9 +110,7 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
             return {"dispersion": of_shares(columns["data"], columns["trials"])}
         return {"runs": runs(columns["data"], np.array([s.total, s.trials - s.total]))}
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         if "trials" in columns:
@@ -123,6 +118,6 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
             return pm.Binomial("y", n=trials, p=at["theta"], **options)
         return pm.Bernoulli("y", p=at["theta"], **options)
 
-    def pymc_log_likelihood(self, s: Trials, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Trials, at: Variables) -> Tensor:
         failures = pymc_power(s.trials - s.total, np.log1p(-at["theta"]))
         return pymc_power(s.total, np.log(at["theta"])) + failures

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -14,12 +14,9 @@ from ..numerics import Array, Numbers, scalar
 from ..numerics.batches import Summary
 from ..numerics.rules import SIZE, Rule
 from ..numerics.text import percent
-from .family import Family
+from .family import Family, Tensor
 from .parameters import Values
 from .sample import Columns
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 type Given = Callable[[Values], Law]
 
@@ -183,7 +180,7 @@ def weighing(estimate: str, weight: Array) -> str:
     )
 
 
-def pymc_power(exponent: "TensorVariable", log_base: "TensorVariable") -> "TensorVariable":
+def pymc_power(exponent: Tensor, log_base: Tensor) -> Tensor:
     """Give log(base^exponent), with 0^0 = 1. Unlike in xlogy, PyTensor can simplify the log."""
     import pytensor.tensor as pt
 

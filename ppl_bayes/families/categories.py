@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -20,12 +20,9 @@ from ..numerics.rules import COUNT, Rule
 from ..numerics.special import power_log
 from ..numerics.text import show
 from .capabilities import Discrepancy, Sufficient, Summarised
-from .family import Variables
+from .family import Tensor, Variables
 from .parameters import Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 
 class Counts(NamedTuple):
@@ -52,7 +49,7 @@ class Categorical(Sufficient[Counts], Summarised[Counts]):
     def shares(self, at: Values) -> Array:
         """Give the categories' probabilities."""
 
-    def pymc_shares(self, at: Variables) -> "TensorVariable":
+    def pymc_shares(self, at: Variables) -> Tensor:
         """Give the same in PyMC's terms."""
         return self.shares(at)
 
@@ -119,14 +116,12 @@ class Categorical(Sufficient[Counts], Summarised[Counts]):
             "theta": Discrepancy(predictive(s.n), s.counts, "table of counts", s.n > 0, given=given)
         }
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         return pm.Categorical("y", p=self.pymc_shares(at), **options)
 
-    def pymc_log_likelihood(self, s: Counts, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Counts, at: Variables) -> Tensor:
         import pytensor.tensor as pt
 
         return pt.special.xlogy(s.counts, self.pymc_shares(at)).sum(axis=-1)

@@ -1,7 +1,7 @@
 """Lifetimes with a constant hazard, some of them cut short."""
 
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -14,14 +14,11 @@ from ..numerics import Array, Shape, scalar
 from ..numerics.rules import COUNT, NONNEGATIVE, Rule, require
 from ..numerics.special import log_rate_power, rate_kernel
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
-from .family import Extra, Variables
+from .family import Extra, Tensor, Variables
 from .misfit.censoring import time_on_test
 from .misfit.dispersion import of_splits
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 _FLAG = Rule(
     "True or False", lambda x: (x == 0) | (x == 1), "Mark with True the lives that had not ended."
@@ -58,13 +55,8 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
 
     def from_summaries(self, given: Mapping[str, Array]) -> Lives:
         (n, total), censored = self.needed(given, "n", "total"), given.get("censored", 0.0)
-        require(
-            censored <= n,
-            "censored must be at most n",
-            "Count them among the n.",
-            censored=censored,
-            n=n,
-        )
+        remedy = "Count them among the n."
+        require(censored <= n, "censored must be at most n", remedy, censored=censored, n=n)
         message = "The total time must be positive where a life has ended"
         require(
             (total > 0) | (censored == n), message, "Record the times more finely.", total=total
@@ -118,9 +110,7 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
     def replicate(self, at: Values, columns: Columns, shape: Shape, rng: Generator) -> Array:
         return np.minimum(super().replicate(at, columns, shape, rng), self._limits(columns))
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         if np.isinf(limits := self._limits(columns)).all():
@@ -129,5 +119,5 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
             "y", pm.Exponential.dist(lam=at["rate"]), lower=None, upper=limits, **options
         )
 
-    def pymc_log_likelihood(self, s: Lives, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Lives, at: Variables) -> Tensor:
         return pymc_power(s.events, np.log(at["rate"])) - s.total * at["rate"]

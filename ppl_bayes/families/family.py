@@ -21,7 +21,10 @@ from .sample import Columns, Sample
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
 
-type Variables = Mapping[str, TensorVariable]
+type Tensor = TensorVariable
+"""One of PyMC's symbolic values. Naming it imports nothing."""
+
+type Variables = Mapping[str, Tensor]
 """The parameters as PyMC's symbolic variables, under each of their names."""
 
 MOST_OBSERVATIONS = 10**6
@@ -91,13 +94,11 @@ class Family[S: Summary](Likelihood[S]):
         """Give the distribution of an observation at these values: this library's, or SciPy's."""
 
     @abstractmethod
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         """Add the variable ``y`` to the PyMC model in context, passing the options on to it."""
 
     @abstractmethod
-    def pymc_log_likelihood(self, s: S, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: S, at: Variables) -> Tensor:
         """Give the log likelihood, up to a constant, of a symbolic summary and constants."""
 
     @property

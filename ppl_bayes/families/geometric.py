@@ -1,7 +1,7 @@
 """The number of trials up to the first success."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +11,10 @@ from ..numerics import Array
 from ..numerics.rules import COUNT, require, whole
 from ..numerics.special import beta_kernel, log_share_power
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
-from .family import Variables
+from .family import Tensor, Variables
 from .misfit.dispersion import of_splits
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 
 class Waits(NamedTuple):
@@ -79,13 +76,11 @@ class Geometric(OneStatistic[Waits], Conjugate[Waits, Beta], Summarised[Waits], 
     def misfits(self, columns: Columns, s: Waits) -> dict[str, Discrepancy]:
         return {"dispersion": of_splits(columns["data"] - 1.0, whole=True)}
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         return pm.Geometric("y", p=at["theta"], **options)
 
-    def pymc_log_likelihood(self, s: Waits, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Waits, at: Variables) -> Tensor:
         failures = pymc_power(s.total - s.n, np.log1p(-at["theta"]))
         return pymc_power(s.n, np.log(at["theta"])) + failures

@@ -1,7 +1,6 @@
 """Normal measurements whose mean and standard deviation are both unknown."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -11,15 +10,12 @@ from ..laws.formulas.derived import StudentT
 from ..laws.formulas.normal_gamma import NormalGamma
 from ..numerics import Array
 from .capabilities import Conjugate, Discrepancy, Summarised
-from .family import Variables
+from .family import Tensor, Variables
 from .linear import NormalErrors, Reduced, Triangle, normal_log_likelihood, require_spread
 from .misfit.residuals import shape_of_residuals
 from .moments import MEASUREMENT, SUMMARIES, Moments
 from .parameters import SIGMA, Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 
 class NormalSample(NormalErrors[Moments], Conjugate[Moments, NormalGamma], Summarised[Moments]):
@@ -90,13 +86,11 @@ class NormalSample(NormalErrors[Moments], Conjugate[Moments, NormalGamma], Summa
     def misfits(self, columns: Columns, s: Moments) -> dict[str, Discrepancy]:
         return shape_of_residuals(columns["data"] - s.mean)
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         return pm.Normal("y", at["mu"], at["sigma"], **options)
 
-    def pymc_log_likelihood(self, s: Moments, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Moments, at: Variables) -> Tensor:
         squares = s.squares + s.n * (at["mu"] - s.mean) ** 2
         return (s.n * np.log(at["precision"]) - at["precision"] * squares) / 2

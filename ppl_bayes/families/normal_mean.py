@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +20,10 @@ from .capabilities import (
     Summarised,
     weighing,
 )
-from .family import Extra, Variables
+from .family import Extra, Tensor, Variables
 from .moments import MEASUREMENT, SUMMARIES, Moments
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 _ERROR = POSITIVE._replace(
     remedy="A standard error of 0 would fix the mean; check how it was rounded."
@@ -104,11 +101,8 @@ class NormalMean(
         return {"data": np.array([s.mean]), "se": np.array([s.weight**-0.5])} if s.n == 1 else None
 
     def merge(self, first: Estimates, second: Estimates) -> Estimates:
-        return Estimates(
-            first.n + second.n,
-            *first.moments.plus(second.moments),
-            first.log_scale + second.log_scale,
-        )
+        moments = first.moments.plus(second.moments)
+        return Estimates(first.n + second.n, *moments, first.log_scale + second.log_scale)
 
     def statistic(self, s: Estimates) -> tuple[Array, Array]:
         return s.mean, s.weight * self.sigma**2
@@ -152,20 +146,14 @@ class NormalMean(
 
     def summary_misfits(self, s: Estimates) -> dict[str, Discrepancy]:
         chi_squared, unknown = Gamma(np.maximum(s.n - 1, 1) / 2, scalar(0.5)), np.isnan(s.squares)
-        found = Discrepancy(
-            chi_squared,
-            np.nan_to_num(s.squares),
-            "sum of squares over sigma²",
-            (s.n > 1) & ~unknown,
-        )
+        name, usable = "sum of squares over sigma²", (s.n > 1) & ~unknown
+        found = Discrepancy(chi_squared, np.nan_to_num(s.squares), name, usable)
         return {"variance": found._replace(reason="it needs sd") if unknown.any() else found}
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         return pm.Normal("y", at["mu"], self.column(columns, "se"), **options)
 
-    def pymc_log_likelihood(self, s: Estimates, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Estimates, at: Variables) -> Tensor:
         return self.log_likelihood(s, at)

@@ -1,7 +1,7 @@
 """Counts of events."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -12,13 +12,10 @@ from ..numerics import Array, scalar
 from ..numerics.rules import COUNT, NONNEGATIVE, POSITIVE, Rule, require
 from ..numerics.special import log_rate_power, rate_kernel
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
-from .family import Extra, Variables
+from .family import Extra, Tensor, Variables
 from .misfit.counts import of_counts
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 _EXPOSED = "positive where there are events"
 
@@ -65,14 +62,8 @@ class PoissonCounts(
         total, size = self.needed(given, "total", "exposure" if "exposure" in given else "n")
         n = given.get("n", np.ones_like(size)[()])
         message = f"n and exposure must be {_EXPOSED}"
-        require(
-            (n > 0) & (size > 0) | (total == 0),
-            message,
-            "Check them.",
-            n=n,
-            exposure=size,
-            total=total,
-        )
+        exposed = (n > 0) & (size > 0)
+        require(exposed | (total == 0), message, "Check them.", n=n, exposure=size, total=total)
         known = special.xlogy(total, size) - special.gammaln(total + 1)
         return Events(n, total, size, np.where((n <= 1) | (total == 0), known, np.nan))
 
@@ -110,9 +101,7 @@ class PoissonCounts(
         exposure = np.broadcast_to(self.column(columns, "exposure"), len(columns["data"]))
         return {"dispersion": of_counts(columns["data"], exposure)}
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         exposure = np.full(len(columns["data"]), self.column(columns, "exposure"), float)
@@ -120,5 +109,5 @@ class PoissonCounts(
             "y", at["rate"] * pm.Data("exposure", exposure, dims="observation"), **options
         )
 
-    def pymc_log_likelihood(self, s: Events, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Events, at: Variables) -> Tensor:
         return pymc_power(s.total, np.log(at["rate"])) - s.exposure * at["rate"]

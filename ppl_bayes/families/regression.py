@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from math import prod
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import Generator
@@ -15,14 +14,11 @@ from ..numerics import Array, Numbers
 from ..numerics.rules import FINITE, require
 from ..numerics.triangles import beside, triangle
 from .capabilities import Conjugate, Discrepancy
-from .family import Variables
+from .family import Tensor, Variables
 from .linear import NormalErrors, Reduced, Triangle, normal_log_likelihood, require_spread
 from .misfit.residuals import shape_of_residuals
 from .parameters import SIGMA, Parameter, Values
 from .sample import Columns, Sample
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 _ROWS_AT_ONCE = 4096
 
@@ -148,14 +144,12 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
             residuals = np.zeros_like(residuals)
         return shape_of_residuals(residuals, columns["design"], to_basis)
 
-    def pymc_observations(
-        self, at: Variables, columns: Columns, **options: object
-    ) -> "TensorVariable":
+    def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm
 
         design = pm.Data("design", columns["design"], dims=("observation", "term"))
         return pm.Normal("y", design @ at["coefficients"], at["sigma"], **options)
 
-    def pymc_log_likelihood(self, s: Triangle, at: Variables) -> "TensorVariable":
+    def pymc_log_likelihood(self, s: Triangle, at: Variables) -> Tensor:
         gaps = (s.r[:, :-1] * at["coefficients"]).sum(axis=1) - s.r[:, -1]
         return (s.n * np.log(at["precision"]) - at["precision"] * (gaps**2).sum()) / 2

@@ -1,7 +1,6 @@
 """A finite set of hypotheses, each with a table of the outcomes' probabilities."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,13 +9,10 @@ from ..numerics import Array
 from ..numerics.batches import lead
 from .capabilities import Checked, Discrepancy
 from .categories import Categorical, Counts
-from .family import Variables
+from .family import Tensor, Variables
 from .misfit.table import of_table
 from .parameters import Parameter, Values
 from .sample import Columns
-
-if TYPE_CHECKING:
-    from pytensor.tensor import TensorVariable
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +39,7 @@ class Hypotheses(Categorical, Checked[Counts]):
     def misfits(self, columns: Columns, s: Counts) -> dict[str, Discrepancy]:
         return {"counts": of_table(s.counts, self.matrix)}
 
-    def pymc_shares(self, at: Variables) -> "TensorVariable":
+    def pymc_shares(self, at: Variables) -> Tensor:
         import pytensor.tensor as pt
 
         rows = at["theta"]  # in PyMC a label is its position

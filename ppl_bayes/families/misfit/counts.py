@@ -90,12 +90,8 @@ def _equal_counts(n: int, total: float) -> Univariate:
         pearson = _simulated(np.full(n, total / n), total, 0)
         return Draws.of(np.round(float(unit) * (pearson + total - n)), (0, np.inf))
     mean, variance, third = _haldane(n, Fraction(total), Fraction(n**2), Fraction(n**3))
-    return matched(
-        float(unit * (mean + int(total) - n)),
-        float(unit**2 * variance),
-        float(unit**3 * third),
-        counts=True,
-    )
+    centre = unit * (mean + int(total) - n)
+    return matched(float(centre), float(unit**2 * variance), float(unit**3 * third), counts=True)
 
 
 def _simulated(means: Array, total: float, own: int) -> Array:

@@ -25,11 +25,8 @@ def of_splits(x: Array, whole: bool) -> Discrepancy:
     if n < 2 or (whole and total < 2):
         return Discrepancy.lacking()
     if whole:
-        return Discrepancy(
-            _splits(n, int(total)),
-            scalar(pairs(x)),
-            "number of pairs of failures in one count",
-        )
+        name = "number of pairs of failures in one count"
+        return Discrepancy(_splits(n, int(total)), scalar(pairs(x)), name)
     shares = x / total
     return Discrepancy(_splits(n, None), shares @ shares, "sum of squared shares of the total")
 
@@ -59,17 +56,12 @@ def _splits(n: int, total: int | None) -> Univariate:
     def moment(*powers: int) -> Fraction:
         """Give the mean product, over different cells, of these powers of x(x - 1) or of x²."""
         terms = [_POWERS[p - 1].items() if total else [(2 * p, 1)] for p in powers]
-        return sum(
-            (
-                Fraction(
-                    prod(c * factorial(k) for k, c in term) * (perm(total, order) if total else 1),
-                    perm(n + order - 1, order),
-                )
-                for term in product(*terms)
-                for order in [sum(k for k, _ in term)]
-            ),
-            Fraction(0),
-        )
+        mean = Fraction(0)
+        for term in product(*terms):
+            order, factor = sum(k for k, _ in term), prod(c * factorial(k) for k, c in term)
+            ways = perm(total, order) if total else 1
+            mean += Fraction(factor * ways, perm(n + order - 1, order))
+        return mean
 
     first = n * moment(1)
     second = n * moment(2) + perm(n, 2) * moment(1, 1)

@@ -76,12 +76,7 @@ class Sampler:
         for name in family.constants:
             if ("constant", name) in data:
                 vars(symbolic)[name] = data["constant", name]
-        listed = [
-            r
-            if r.kind == "Flat"
-            else r._replace(arguments={k: data[r.name, k] for k in r.arguments})
-            for r in listed
-        ]
+        listed = [r._replace(arguments={k: data[r.name, k] for k in r.arguments}) for r in listed]
         with pm.Model(check_bounds=False) as plain:
             at = add_recipes(space, listed, labelled=False)
             summary = rebuilt(s, (data["summary", k] for k in s._fields))

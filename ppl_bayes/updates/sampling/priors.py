@@ -57,7 +57,7 @@ class Recipe(NamedTuple):
             case "LogFlat":
                 return pm.Deterministic(name, pt.exp(pm.Flat(f"log_{name}")))
             case "Flat":
-                return pm.Flat(name, shape=np.shape(arguments["like"]), **options)
+                return pm.Flat(name, shape=pt.as_tensor(arguments["like"]).type.shape, **options)
             case "GivenSigma" if arguments["tau0"].ndim < 2:
                 spread = known["sigma"] * arguments["tau0"]
                 return pm.Normal(name, arguments["mu0"], spread, **options)

@@ -5,11 +5,11 @@ from functools import lru_cache
 
 import numpy as np
 import pymc as pm
-from pytensor.compile.mode import Mode
 
 from ...laws.foreign.wrapped import External, Source, kind_of, parameters_of
 from ...laws.law import Law
 from ...numerics import Array, quiet, scalar
+from .graphs import evaluate
 
 type Translation = tuple[str, dict[str, Array]]
 """The name of PyMC's class, and its arguments. The variable is ``loc + times * that``."""
@@ -98,7 +98,7 @@ def _agrees(prior: External, kind: str, arguments: dict[str, Array]) -> bool:
     x = np.clip(prior.ppf(_LEVELS), *prior.warp.inside(1e-100))
     try:
         log = pm.logp(getattr(pm, kind).dist(**arguments), (x - loc) / times)
-        theirs = log.eval(mode=Mode("py", None)) - np.log(times)
+        theirs = evaluate([log])[0] - np.log(times)
     except (TypeError, ValueError):  # PyMC's class takes other arguments
         return False
     ours = prior.logpdf(x)

@@ -48,12 +48,8 @@ def prior_conflict(model: pm.Model, draws: int, rng: Generator) -> dict[str, Dis
     """
     require_simulable(model)
     data, roles = observed_data(model), find_roles(model)
-    results = {
-        rv.name: Discrepancy.lacking(
-            f"The data do not depend on {rv.name!r}, so cannot conflict with it."
-        )
-        for rv in roles.idle
-    }
+    idle = "The data do not depend on {!r}, so cannot conflict with it."
+    results = {rv.name: Discrepancy.lacking(idle.format(rv.name)) for rv in roles.idle}
     if reason := _obstacle(roles):
         results |= {rv.name: Discrepancy.lacking(reason) for rv in roles.checked}
     elif roles.checked:
