@@ -463,7 +463,9 @@ class Univariate(Law):
         """Give E|X - median|."""
 
         def deviation(law: Univariate) -> Array:
-            median = law.ppf(scalar(0.5))
+            if not np.isfinite(law.mean()):
+                return scalar(np.inf)
+            median = law.median()
             return law.expect(lambda x: np.abs(x - median))
 
         return self.each(deviation)

@@ -47,9 +47,7 @@ def breaks(f: Function, grid: Array, warp: Warp) -> Array | None:
 
 
 def _local_scale(x: Array, warp: Warp) -> Array:
-    return np.maximum(
-        np.minimum(warp.slope(x), np.where(x == 0, np.inf, np.abs(x))), 1e-5 * np.abs(x)
-    )
+    return np.maximum(np.minimum(warp.slope(x), np.maximum(np.abs(x), 1.0)), 1e-5 * np.abs(x))
 
 
 def _simplest(left: Array, right: Array) -> Array:
@@ -73,7 +71,7 @@ def _jumps(f: Function, x: Array, y: Array, clear: Array) -> Array:
     for _ in range(30):
         points = left + (right - left) * _EIGHTHS
         points[-1] = right
-        steps = np.diff(np.asarray(f(points), float), axis=0)
+        steps = np.diff(np.clip(np.asarray(f(points), float), -1e300, 1e300), axis=0)
         uneven = np.fmin(np.abs(steps - np.median(steps, axis=0)), np.inf)
         at = uneven.argmax(axis=0)
         live = (pick(uneven, at) > least) & ~np.isnan(steps).any(axis=0)

@@ -32,8 +32,8 @@ class Trend(NamedTuple):
         if abs(first - second) <= 1e-6 * abs(first):
             return cls(w[0], values[0], first / step)
         slack = tolerance * abs(third) + 1e-13 * abs(values[0])
-        geometric, quadratic = abs(second**2 / first - third), abs(2 * second - first - third)
-        if first * second > 0 and geometric <= min(slack, quadratic):
+        geometric, quadratic = abs(second / first * second - third), abs(2 * second - first - third)
+        if second / first > 0 and geometric <= min(slack, quadratic):
             rate = np.log(first / second) / step
             return cls(w[0], values[0], -first * rate / np.expm1(-rate * step), rate)
         if quadratic <= slack:

@@ -100,9 +100,15 @@ class Loss:
             isinstance(law, Simulated) or bool(np.any(law.mcse)),
         )
         rough = not (simulated or (precise and continuous))
+        hidden = continuous and not simulated and law.hides_mass
+        if hidden:
+            values = np.clip(values, *law.warp.inside(1e-130))
 
         def risk(action: object) -> Array:
-            return weights @ self.of(action)(values) if rough else law.expect(self.of(action))
+            loss = self.of(action)
+            if rough:
+                return weights @ loss(values)
+            return expectation(law, loss) if hidden else law.expect(loss)
 
         if self.actions is not None or values.dtype == object:
             options = self.actions if self.actions is not None else values
@@ -123,6 +129,13 @@ class Loss:
             return action, risk(action)
         least = expectation(law, self.of(action))  # the search took the risk to be finite
         return (action if np.isfinite(least) else np.nan), least
+
+    def diverges(self, law: Univariate) -> bool:
+        """Say whether a tail or a pole makes the risk infinite, judging by a few actions."""
+        if law.labelled or not law.parts().line:
+            return False
+        actions = law.rough_ppf(np.array([0.3, 0.7])) if self.actions is None else self.actions
+        return all(expectation(law, self.of(action)) == np.inf for action in actions)
 
     def _average(self, values: Array, action: Array) -> Array:
         return scalar(self.of(action)(values).mean())
@@ -151,10 +164,13 @@ def _descend(risk: Function, starts: Array, first: int, smooth: bool) -> float:
     step = np.ptp(starts[max(first - 1, 0) : first + 2]) / 2 or max(abs(start), 1.0)
     left, right, least = start - step, start + step, risk(start)
     for _ in range(200):
-        if (value := risk(left)) < least:
-            left, start, right, least = left - 2 * (start - left), left, start, value
-        elif (value := risk(right)) < least:
-            left, start, right, least = start, right, right + 2 * (right - start), value
+        before, after = risk(left), risk(right)
+        if right - left < 1 and np.allclose([before, after], least, 1e-10, 0):  # too short to feel
+            left, right = start - 100 * (start - left), start + 100 * (right - start)
+        elif before < least:
+            left, start, right, least = left - 2 * (start - left), left, start, before
+        elif after < least:
+            left, start, right, least = start, right, right + 2 * (right - start), after
         else:
             break
     else:

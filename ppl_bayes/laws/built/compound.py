@@ -13,6 +13,7 @@ from scipy import special
 from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import Batched, lead, pick, stack
 from ...numerics.estimate import estimated, fixed, mcse_of
+from ..draws.draws import Draws
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line, Ordering
 from ..level_sets.region import Region
@@ -22,6 +23,8 @@ from .expectation import expectation
 
 _LEVELS = special.ndtr(np.arange(-7, 7.1, 0.5))
 _MOST_BODY = 5_000
+
+type Moment = Callable[[Univariate], Array]
 
 
 def _log_tail(side: int, law: Univariate, y: Array) -> Array:
@@ -96,7 +99,7 @@ class Compound(Dear):
     def support(self) -> Ends:
         if self.batch_shape:
             lower, upper = self.each(lambda law: np.array(law.support))
-            return lower, upper
+            return (lower, upper) if self.integer else (lower.min(), upper.max())
         lower, upper = self._typical.support
         if line := self.mixing.parts()[2]:
             ends = self.given(np.array(line.inside())).support
@@ -201,12 +204,21 @@ class SampledCompound(Compound):
     """The same where x is one of many draws, so that each answer has a Monte Carlo error."""
 
     effective: float
+    law_of: Callable[[Moment], Univariate] | None
+    """Gives the law, over x, of a moment of y's law."""
     method = "average over simulated parameters"
 
     @classmethod
-    def over(cls, count: int, given: Callable[[Array], Univariate], effective: float) -> Self:
+    def over(
+        cls,
+        count: int,
+        given: Callable[[Array], Univariate],
+        effective: float,
+        law_of: Callable[[Moment], Univariate] | None = None,
+    ) -> Self:
         """Average over so many draws, whose positions ``given`` takes."""
-        return cls(Finite.weighted(np.arange(count), np.zeros(count)), given, None, effective)
+        positions = Finite.weighted(np.arange(count), np.zeros(count))
+        return cls(positions, given, None, effective, law_of)
 
     def _estimate(self, value: Array, each: Array) -> Array:
         return estimated(value, np.std(each) / np.sqrt(self.effective))
@@ -215,8 +227,30 @@ class SampledCompound(Compound):
     def mcse(self) -> float:
         return mcse_of(self.mean())
 
+    def _over_draws(self, moment: Moment) -> Univariate:
+        if self.law_of:
+            return self.law_of(moment)
+        return Draws.of(np.broadcast_to(moment(self._typical), self._typical.batch_shape))
+
     def mean(self) -> Array:
-        return self._estimate(super().mean(), self._typical.mean())
+        if not np.isfinite(mean := super().mean()):
+            return mean
+        if not np.isfinite(limit := self._over_draws(lambda law: law.mean()).mean()):
+            return limit
+        return self._estimate(mean, self._typical.mean())
+
+    def std(self) -> Array:
+        if not np.isfinite(mean := self.mean()):
+            return mean if np.isnan(mean) else scalar(np.inf)
+
+        def squares(law: Univariate) -> Array:
+            return law.std() ** 2 + (law.mean() - mean) ** 2
+
+        if not np.isfinite(std := np.sqrt(self._moment(squares))):
+            return std
+        if not np.isfinite(limit := self._over_draws(squares).mean()):
+            return limit
+        return self._estimate(std, squares(self._typical) / (2 * std))
 
     def tails(self, y: Array) -> tuple[Array, Array]:
         below, beyond = super().tails(y)

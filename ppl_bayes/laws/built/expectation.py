@@ -49,7 +49,8 @@ def expectation(law: Univariate, f: Function) -> Array:
 
 def mean_by(law: Univariate, f: Function) -> Array:
     """Give the mean of f(X), with the digits of a law that is narrow and far from 0."""
-    centre = np.nan_to_num(f(np.asarray(law.rough_ppf(scalar(0.5)))), posinf=0.0, neginf=0.0)
+    low, high = f(law.rough_ppf(np.array([0.25, 0.75])))
+    centre = low if abs(high - low) < 0.1 * abs(low) else 0.0
     return centre + expectation(law, lambda x: f(x) - centre)
 
 
@@ -157,12 +158,14 @@ class Growth(Batched):
         for u, edge in zip(self._ladders, self._edges, strict=True):
             if self._wins_at_last(u, order) or self._wins_by_overflow(edge, order):
                 signs.add(np.sign(self.function(edge)[0]) ** order)
+        usual = np.median(np.nan_to_num(np.abs(self.function(law.rough_ppf(_EVEN[::20])))))
         for pole, side in product(self.breaks, (-1, 1)):
-            reach = max(abs(pole) * 1e-9, np.minimum(law.warp.slope(pole), 1.0) * 1e-12)
+            reach = max(abs(pole) * 1e-9, np.minimum(law.warp.slope(pole), 1.0) * 1e-10)
             u = pole + side * reach * np.array([1.0, 64.0])
             values = self.function(u)
             growth, log_density = -order * np.diff(np.log(np.abs(values)))[0], law.logpdf(u)
             fall = np.diff(log_density)[0] * (law.logpdf(pole) == -np.inf)
-            if growth - fall > 0.999 * np.log(64) and np.isfinite(log_density[0]):
+            large = abs(values[0]) > usual and np.isfinite(log_density[0])
+            if large and growth - fall > 0.99 * np.log(64):
                 signs.add(np.sign(values[0]) ** order)
         return float(np.sum([sign * np.inf for sign in signs]))

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array, Numbers, Shape
-from ...numerics.batches import Batched, chunks, lead
+from ...numerics.batches import Batched, chunks, lead, rows_of
 from ...numerics.special import LOG_2PI, log_sum
 from ...numerics.triangles import beside, triangle
 from ...numerics.warp import Warp
@@ -92,6 +92,9 @@ class OverSpread(Compound):
     given: Combination
     hints: None = None
 
+    support = (-np.inf, np.inf)
+    integer = False
+
     @cached_property
     def _rule(self) -> tuple[Normal, Array] | None:
         """The normal laws at the nodes and their log weights, if the rule integrates σ's law."""
@@ -107,6 +110,28 @@ class OverSpread(Compound):
         kept = np.flatnonzero((logs > -700).reshape(len(logs), -1).any(axis=1))
         kept = np.arange(kept[0], kept[-1] + 1)
         return self.given(link.inverse(u[kept])), logs[kept]
+
+    def mean(self) -> Array:
+        if np.any(self.given.noise) or not self._rule:  # an error may have no mean
+            return super().mean()
+        laws, logs = self._rule
+        return np.sum(np.exp(logs) * laws.mu, axis=0)
+
+    def std(self) -> Array:
+        if np.any(self.given.noise) or not self._rule:
+            return super().std()
+        laws, logs = self._rule
+        return np.sqrt(
+            np.sum(np.exp(logs) * (laws.sigma**2 + (laws.mu - self.mean()) ** 2), axis=0)
+        )
+
+    def body(self) -> Array:
+        if not self._rule:
+            return super().body()
+        centre, spread = self.bulk()
+        levels = lead(np.linspace(0.02, 0.98, 25), len(self.batch_shape))
+        around = centre + spread * np.sinh(lead(np.linspace(-4, 4, 41), len(self.batch_shape)))
+        return rows_of([around, self.rough_ppf(levels)])
 
     def log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
         shape, batch = np.broadcast_shapes(np.shape(y), self.batch_shape), self.batch_shape

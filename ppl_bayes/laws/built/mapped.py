@@ -11,7 +11,7 @@ from ...numerics.quadrature import Integrand
 from ...numerics.warp import Link, Map, Unlink
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
-from .expectation import mean_by, std_by
+from .expectation import expectation, mean_by, std_by
 
 
 class Mapped(Univariate):
@@ -96,6 +96,13 @@ class Mapped(Univariate):
 
     def std(self) -> Array:
         return self.each(lambda law: std_by(law.base, law.map.forward))
+
+    def deviation(self) -> Array:
+        def deviation(law: Mapped) -> Array:
+            median = law.median()
+            return expectation(law.base, lambda u: np.abs(law.map.forward(u) - median))
+
+        return self.each(deviation)
 
     def nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
         values, weights = self.base.nodes(size, reach)

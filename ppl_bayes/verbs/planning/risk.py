@@ -8,10 +8,11 @@ from ...laws.draws.heavy_tails import Unresolved
 from ...laws.formulas.closed_form import ClosedForm
 from ...laws.formulas.finite import Finite
 from ...numerics import Array, Numbers
-from ...numerics.batches import Summary, objects
+from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
 from ...numerics.rules import Unsure
+from ...updates.posterior import Known
 from ...updates.update import INTEGRAL
 from ..decisions import Loss
 from .study import Study
@@ -30,6 +31,8 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
             return loss.best(laws)[1]
         return laws.each(lambda law: loss.best(law, precise=False)[1])
 
+    if not loss.closed and _always_infinite(study, loss, n):
+        return np.inf
     formula = isinstance(study.prior, ClosedForm) and study.update.cost == 1
     quick = loss.closed and (formula or bool(study.listed))
     family = study.family
@@ -69,8 +72,20 @@ def _least_risks(loss: Loss, draws: Array) -> Array:
     return np.array([loss.best(law, precise=False)[1] for law in laws])
 
 
+def _always_infinite(study: Study, loss: Loss, n: Array) -> bool:
+    """Say whether a typical data set leaves no finite risk, which no simulation could show."""
+    if study.listed:
+        return False
+    space = study.family.space
+    typical = space.values(study.law, study.law.centre()[None])
+    s = select(study.family.draw_summaries(typical, n, fixed()), (1,), 0)
+    return loss.diverges(Known(space, study.update.posterior(s)).of(study.psi, _DRAWS))
+
+
 def rule_risk(study: Study, loss: Loss, rule: UserFunction, n: Array) -> Numbers:
     """Give the prior risk of a function from the data to an action."""
+    if _always_infinite(study, loss, n):
+        return np.inf
     family, rng, count = study.family, fixed(), int(np.clip(5e7 // n, 200, 50_000))
     values = family.space.draw(study.law, (count,), rng)
     actions = [
