@@ -6,20 +6,41 @@ import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
-from families import FAMILIES, join, with_prior
+from families import BY_NAME, COLUMNS, FAMILIES, REFERENCE, join, with_prior
 from scipy import stats
 
 import ppl_bayes as pb
 
-pytestmark = pytest.mark.parametrize("row", FAMILIES.values(), ids=list(FAMILIES))
+PROPER = FAMILIES | COLUMNS | BY_NAME
+EVERY = PROPER | REFERENCE
+DERIVED = ("sigma2", "precision", "scale")
+
 compiles = pytest.mark.xdist_group("pymc")
+
+
+def each(rows):
+    return pytest.mark.parametrize("row", rows.values(), ids=list(rows))
+
+
+def each_and_mixtures(rows):
+    """Take each row, and each family again under a mixture of priors."""
+    plain = [pytest.param(row, False, id=name) for name, row in rows.items()]
+    mixed = [pytest.param(row, True, id=f"{name} mixture") for name, row in FAMILIES.items()]
+    return pytest.mark.parametrize(("row", "mixed"), plain + mixed)
+
+
+def proper(row):
+    return not any(row is other for other in REFERENCE.values())
+
+
+def made(checks):
+    return {name: check for name, check in checks.items() if check.passed is not None}
 
 
 def summaries(fit):
     laws = [fit.posterior(name) for name in fit.parameters]
     checks = [*fit.check_model().values(), *fit.check_prior().values()]
     return [
-        fit.log_marginal,
         *(f() for law in laws for f in (law.mean, law.std)),
         *(c.p_value for c in checks),
     ]
@@ -27,38 +48,39 @@ def summaries(fit):
 
 def robust(row):
     """Give a mixture of the prior and the posterior from other data."""
-    other = row.model.fit(row.data(seed=5, n=12))
+    other = row.fit(row.data(seed=5, n=12))
     return with_prior(row, pb.Mixture([other.prior(), other.posterior()], [0.3, 0.7]))
 
 
+@each(EVERY)
 def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
     x = row.data()
-    model = row.model.to_pymc(x)
+    model = row.model.to_pymc(**row.given(x))
     assert [rv.name for rv in model.observed_RVs] == ["y"]
     assert len(model.coords["observation"]) == len(x)
     draws = pm.sample(model=model, chains=2, cores=1, random_seed=1, progressbar=False, quiet=True)
-    comparison = pb.compare(row.model.fit(x), draws)
+    comparison = pb.compare(row.fit(x), draws)
     assert comparison.agrees, comparison
-    assert set(comparison.table.index.levels[0]) == set(row.model.fit(x).parameters)
+    assert set(comparison.table.index.levels[0]) == set(row.fit(x).parameters)
 
 
 @compiles
-@pytest.mark.parametrize("mixed", [False, True], ids=["conjugate", "mixture"])
+@each_and_mixtures(EVERY)
 def test_sampled_fit_agrees_with_the_exact_one(row, mixed):
-    fit = (robust(row) if mixed else row.model).fit(row.data(n=14))
+    fit = row.fit(row.data(n=14), robust(row) if mixed else row.model)
     sampled, psi = fit.sample(seed=1), row.psi
     assert pb.compare(fit, sampled).agrees
     assert not sampled.problems
     whole = sampled.posterior()
     assert np.all(np.abs(whole.mean() - fit.posterior().mean()) < 4 * whole.mcse)
     assert np.shape(whole.rvs(3)) == np.shape(fit.posterior().rvs(3))
-    for name, exact in fit.check_prior().items():
+    for name, exact in made(fit.check_prior()).items():
         found = sampled.check_prior()[name]
-        assert found.mcse > 0
-        assert abs(found.p_value - exact.p_value) < 4 * np.hypot(found.mcse, exact.mcse)
+        assert found.mcse > 0 or "given the sum of squares" in found.method  # that one is shared
+        assert abs(found.p_value - exact.p_value) <= 4 * np.hypot(found.mcse, exact.mcse)
     middle = fit.posterior(psi).median()
     for verb, field in (
-        (lambda f: f.evidence(psi, middle), "ratio"),
+        *[(lambda f: f.evidence(psi, middle), "ratio")] * proper(row),
         (lambda f: f.test(psi, (middle, np.inf)), "posterior_prob"),
         (lambda f: f.decide(psi), "action"),
         (lambda f: f.posterior(psi).hpd(0.8), "upper"),
@@ -73,42 +95,56 @@ def test_sampled_fit_agrees_with_the_exact_one(row, mixed):
 
 
 @compiles
-def test_sampling_never_uses_the_update(row, monkeypatch):
-    fit = row.model.fit(row.data())
+@each(EVERY)
+def test_sampling_never_uses_the_exact_answer(row, monkeypatch):
+    fit = row.fit(row.data(n=14))
+    family = type(fit.model.family)
+    log_likelihood, estimate = family.log_likelihood, family.estimate
 
     def refuse(*_):
         raise AssertionError("the PyMC path used the exact posterior")
 
-    for method in ("_update", "_posterior"):
-        monkeypatch.setattr(type(row.model), method, refuse)
+    def only_symbolic(self, s, at):
+        return refuse() if isinstance(s.n, np.ndarray | float) else log_likelihood(self, s, at)
+
+    with np.errstate(all="ignore"):
+        start = estimate(fit.model.family, fit.data.summary)  # which knows no prior
+    monkeypatch.setattr(family, "estimate", lambda *_: start)
+    monkeypatch.setattr(type(fit), "after", property(refuse))
+    monkeypatch.setattr(family, "log_likelihood", only_symbolic)
+    monkeypatch.setattr(family, "update", refuse, raising=False)
+    # This one is called to refuse an improper posterior, but what it gives must go unused.
+    monkeypatch.setattr(family, "reference", lambda *_: None, raising=False)
+    with pytest.raises(AssertionError, match="used the exact"):
+        fit.posterior(row.psi)
     sampled = fit.sample(seed=2)
     assert np.isfinite(sampled.posterior(row.psi).mean())
-    assert sampled.check_prior().passed is not None
+    monkeypatch.setattr(family, "log_likelihood", log_likelihood)  # a check may need estimates
+    monkeypatch.setattr(family, "estimate", estimate)
+    assert (sampled.check_prior().passed is not None) == proper(row)
 
 
-@pytest.mark.parametrize("mixed", [False, True], ids=["conjugate", "mixture"])
+@each_and_mixtures(EVERY)
 def test_updating_in_pieces_equals_fitting_at_once(row, mixed):
     model, first, second = robust(row) if mixed else row.model, row.data(1, 12), row.data(2, 12)
-    whole = model.fit(join(first, second))
-    np.testing.assert_allclose(
-        summaries(model.fit(first).update(second)), summaries(whole), rtol=1e-9
-    )
-    chained = with_prior(row, model.fit(first).posterior()).fit(second)
+    whole, start = row.fit(join(first, second), model), row.fit(first, model)
+    pieces = start.update(**row.given(second))
+    np.testing.assert_allclose(summaries(pieces), summaries(whole), rtol=1e-9)
+    chained = row.fit(second, with_prior(row, start.posterior()))
     assert chained.posterior(row.psi).mean() == pytest.approx(
         whole.posterior(row.psi).mean(), rel=1e-10
     )
-    assert model.fit(first).log_marginal + chained.log_marginal == pytest.approx(
-        whole.log_marginal, rel=1e-10
-    )
+    if proper(row):
+        for found in pieces.log_marginal, start.log_marginal + chained.log_marginal:
+            assert found == pytest.approx(whole.log_marginal, rel=1e-10)
 
 
+@each(PROPER)
 def test_log_marginal_is_the_prior_mean_of_the_likelihood(row):
     x = row.data(n=4)
-    fit = row.model.fit(x)
+    fit = row.fit(x)
     tree = fit.to_datatree(["prior"], draws=400)["prior"]
-    draws = {
-        name: tree[name].values[0] for name in tree.data_vars if name not in ("sigma2", "precision")
-    }
+    draws = {name: tree[name].values[0] for name in tree.data_vars if name not in DERIVED}
     if row.psi == "a":
         draws = dict(zip("abc", draws["theta"].T, strict=True))
     logs = np.array(
@@ -121,12 +157,13 @@ def test_log_marginal_is_the_prior_mean_of_the_likelihood(row):
     assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
 
 
+@each(PROPER)
 def test_regions_cover_and_p_values_are_uniform(row):
-    rng, count = np.random.default_rng(3), 250
-    covered, contents, p_values = [], [], {}
+    rng, count = np.random.default_rng(3), row.studies
+    model, covered, contents, p_values = row.planned, [], [], {}
     for _ in range(count):
         truth, x = row.simulate(rng, 12)
-        fit = row.model.fit(x)
+        fit = row.fit(x, model)
         region = fit.posterior(row.psi).hpd(0.8)
         covered.append(truth in region)
         contents.append(region.prob)
@@ -142,56 +179,60 @@ def test_regions_cover_and_p_values_are_uniform(row):
         assert found.mean() < 0.8, name
 
 
-@pytest.mark.parametrize("mixed", [False, True], ids=["conjugate", "mixture"])
+@each_and_mixtures(EVERY)
 def test_a_batch_equals_its_single_fits(row, mixed):
     model = robust(row) if mixed else row.model
-    samples = {"north": row.data(1, 12), "south": row.data(2, 7)}
-    groups = np.repeat(list(samples), [12, 7])
-    batch, psi = model.fit(join(*samples.values()), by=groups), row.psi
+    samples = {"north": row.data(1, 12), "south": row.data(2, 9)}
+    groups = np.repeat(list(samples), [12, 9])
+    batch, psi = row.fit(join(*samples.values()), model, by=groups), row.psi
     value = batch.sel(group="north").posterior(psi).median()
-    for verb in (
+    with_a_prior = (
         lambda f: f.log_marginal,
-        lambda f: f.posterior(psi).hpd(0.9).lower,
-        lambda f: f.posterior(psi).interval().upper,
-        lambda f: f.posterior(psi).mode(),
-        lambda f: f.posterior(psi).p_value(value),
-        lambda f: next(iter(f.check_model().values())).p_value,
         lambda f: next(iter(f.check_prior().values())).p_value,
-        lambda f: f.test(psi, (value, np.inf)).posterior_prob,
-        lambda f: f.decide(psi, "absolute").risk,
-        lambda f: f.decide(psi, lambda v, a: (v - a) ** 4, actions=[0.1, 0.6]).risk,
         lambda f: f.evidence(psi, value).strength,
         lambda f: f.evidence(psi, (value, np.inf)).bayes_factor,
         lambda f: f.relative_belief(psi).estimate,
         lambda f: f.relative_belief(psi).plausible.prob,
         lambda f: f.relative_belief(psi).region(0.7).upper,
+    )
+    singles = {name: row.fit(x, model) for name, x in samples.items()}
+    for verb in (
+        *with_a_prior * proper(row),
+        lambda f: f.posterior(psi).hpd(0.9).lower,
+        lambda f: f.posterior(psi).interval().upper,
+        lambda f: f.posterior(psi).mode(),
+        lambda f: f.posterior(psi).p_value(value),
+        lambda f: next(iter(f.check_model().values())).p_value,
+        lambda f: f.test(psi, (value, np.inf)).posterior_prob,
+        lambda f: f.decide(psi, "absolute").risk,
+        lambda f: f.decide(psi, lambda v, a: (v - a) ** 4, actions=[0.1, 0.6]).risk,
         lambda f: f.posterior(lambda **v: v[psi] + 1).mean(),
         lambda f: f.predictive(**row.at).pdf("a" if psi == "a" else 1),
     ):
         found = verb(batch)
-        for name, x in samples.items():
-            np.testing.assert_allclose(
-                found.sel(group=name), verb(model.fit(x)), rtol=1e-6, atol=1e-12
-            )
+        for name, single in singles.items():
+            np.testing.assert_allclose(found.sel(group=name), verb(single), rtol=1e-6, atol=1e-12)
 
 
+@each(EVERY)
 def test_arviz_takes_the_datatree(row, tmp_path):
     x = row.data()
-    fit = row.model.fit(x)
+    fit = row.fit(x)
     tree = fit.to_datatree()
     assert np.isfinite(az.summary(tree, kind="stats", round_to="none")["mean"]).all()
     point = {
         name: tree.posterior[name].values[1, 2]
         for name in tree.posterior.data_vars
-        if name not in ("sigma2", "precision")
+        if name not in DERIVED
     }
     point = dict(zip("abc", point["theta"], strict=True)) if row.psi == "a" else point
     assert tree.log_likelihood["y"][1, 2].sum() == pytest.approx(row.log_likelihood(x, **point))
-    if row.model is not FAMILIES["table"].model:  # importance weights need more than three values
+    # Importance weights need more than three values.
+    if proper(row) and row is not FAMILIES["table"]:
         assert len(az.psense_summary(tree))
         exact = sum(
             fit.log_marginal
-            - row.model.fit(np.delete(x, i) if np.ndim(x) == 1 else x.drop(i)).log_marginal
+            - row.fit(np.delete(x, i) if np.ndim(x) == 1 else x.drop(i)).log_marginal
             for i in range(len(x))
         )
         assert az.loo(tree).elpd == pytest.approx(exact, abs=0.3)
@@ -200,8 +241,9 @@ def test_arviz_takes_the_datatree(row, tmp_path):
     assert az.from_netcdf(tmp_path / "fit.nc").posterior.dataset.equals(tree.posterior.dataset)
 
 
+@each(FAMILIES | BY_NAME)
 def test_planning_matches_simulated_studies(row):
-    model, psi, rng, count = row.planned, row.psi, np.random.default_rng(4), 300
+    model, psi, rng, count = row.planned, row.psi, np.random.default_rng(4), row.studies * 6 // 5
     cut = model.fit().prior(psi).ppf(0.6)
     errors, covered, convinced = [], [], []
     for _ in range(count):
@@ -215,30 +257,63 @@ def test_planning_matches_simulated_studies(row):
         (model.bias(psi, n=12, delta=0.2), "against", np.logical_not(covered)),
         (model.power(psi, (cut, np.inf), 0.8, n=12), "value", convinced),
     ):
-        assert getattr(found, field) == pytest.approx(
-            np.mean(outcomes), abs=4 * np.hypot(stats.sem(outcomes), found.mcse) + 1e-12
+        value = getattr(found, field)
+        spread = np.std(outcomes, ddof=1) if outcomes is errors else np.sqrt(value * (1 - value))
+        assert value == pytest.approx(
+            np.mean(outcomes), abs=4 * np.hypot(spread / np.sqrt(count), found.mcse) + 1e-12
         )
 
 
-def test_no_data_give_the_prior_and_everything_pickles(row):
-    model, psi = row.planned, row.psi
-    empty, fit = model.fit(), model.fit(row.data())
+@each(PROPER)
+def test_no_data_give_the_prior(row):
+    empty, psi = row.planned.fit(), row.psi
     assert empty.posterior(psi).mean() == pytest.approx(empty.prior(psi).mean())
     assert empty.log_marginal == pytest.approx(0, abs=1e-12)
     assert empty.check_model().passed is None
     assert empty.check_prior().passed is None
     assert empty.evidence(psi, empty.prior(psi).median()).ratio == pytest.approx(1)
     assert "neither a pass nor a failure" in " ".join(str(empty.report()).split())
+
+
+@each(EVERY)
+def test_everything_pickles_and_shows(row):
+    model = row.planned
+    fit = row.fit(row.data(), model)
+    assert "Inferences" in str(fit.report())
     for thing in (
         model,
         fit,
         fit.posterior(),
         fit.check_model(),
         fit.check_prior(),
-        fit.relative_belief(psi),
+        fit.relative_belief(row.psi) if proper(row) else fit.test(row.psi, (0, 1)),
         fit.predictive(**row.at),
     ):
         assert repr(pickle.loads(pickle.dumps(thing))) == repr(thing)
         assert thing._repr_html_().startswith("<div")
     with pytest.raises(AttributeError):
         fit.model = None
+
+
+@each(REFERENCE)
+def test_verbs_that_need_a_proper_prior_say_so(row):
+    model, psi = row.planned, row.psi
+    fit = model.fit(row.data())
+    for verb in (
+        lambda: fit.log_marginal,
+        lambda: fit.prior(psi),
+        lambda: fit.evidence(psi, 0),
+        lambda: fit.evidence(psi, (0, 1)),
+        lambda: fit.relative_belief(psi),
+        lambda: fit.to_datatree(["prior"]),
+        lambda: model.prior_predictive(**row.at),
+        lambda: model.risk(psi, n=12),
+        lambda: model.bias(psi, 0, n=12, delta=1),
+        lambda: model.sample_size(psi, 0, delta=1),
+        lambda: model.power(psi, (0, np.inf), n=12),
+        model.prior_ess,
+    ):
+        with pytest.raises(ValueError, match="proper"):
+            verb()
+    assert fit.check_prior().passed is None
+    assert all("proper" in check.reason for check in fit.check_prior().values())
