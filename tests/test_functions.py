@@ -107,6 +107,14 @@ def test_a_jump_leaves_a_gap():
     low, high = COIN.posterior().hpd().intervals[0]
     assert np.ravel(law.hpd().intervals) == approx([low, 0.7, 1.7, high + 1])
     assert law.prob((0.71, 1.69)) == 0
+    with pytest.raises(ValueError, match="prior density is 0"):
+        COIN.evidence(lambda theta: theta + (theta > 0.7), 1.2)
+
+def test_a_pole_sends_its_two_sides_opposite_ways():
+    gap = pb.contrast(COIN, COIN.model.fit(n=20, successes=9), "theta")
+    law, own = gap.posterior(lambda difference: 1 / difference), gap.posterior("difference")
+    assert own.prob((1 / law.ppf(0.025), 0)) == approx(0.025)
+    assert np.isnan(law.mean())
 
 
 @pytest.mark.parametrize("value", [0, 0.1])
@@ -145,3 +153,13 @@ def test_a_ratio_whose_moments_only_just_diverge(way):
     one, none = (COIN.model.fit(n=6, successes=k) for k in (1, 0))
     assert pb.contrast(COIN, one, "theta").posterior(way).std() == np.inf
     assert pb.contrast(COIN, none, "theta").posterior(way).mean() == np.inf
+
+
+def test_bias_at_a_fold_weighs_both_branches():
+    prior, n, totals = stats.expon(), 50, np.arange(400)
+    weights = prior.pdf([0.5, 1.5]) / prior.pdf([0.5, 1.5]).sum()
+    given = stats.poisson.pmf(totals[:, None], n * np.array([0.5, 1.5])) @ weights
+    against = given[given <= stats.nbinom.pmf(totals, 1, 1 / (1 + n))].sum()
+    model = pb.PoissonModel(pb.Gamma(1, 1))
+    found = model.bias(lambda rate: abs(rate - 1), 0.5, n=n, delta=0.3)
+    assert found.against == approx(against, abs=4 * found.mcse)

@@ -86,7 +86,7 @@ class OnLink(Batched):
         if np.isinf(u).any():  # at an end itself the formula has the last word, unless it jumps
             at_end = self.function(np.where(np.isinf(u), self.link.inverse(u), x))
             slack = 1e-9 * (1 + np.abs(y))
-            jumps = (np.abs(carried - y) <= slack) & (np.abs(at_end - y) > slack)
+            jumps = np.isinf(carried) | (np.abs(carried - y) <= slack) & (abs(at_end - y) > slack)
             carried = np.where(np.isinf(u) & ~np.isnan(at_end) & ~jumps, at_end, carried)
         rounding = np.isnan(carried) & (np.abs(distance) < 1)
         return np.where((distance == 0) | np.isinf(y) | rounding, y, carried)

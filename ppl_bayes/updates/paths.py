@@ -57,6 +57,10 @@ class Paths:
         """Draw the sources."""
         return [source.draw(shape, rng) for source in self.law.sources]
 
+    def needed(self, count: int) -> int:
+        """Say how many draws to solve for: one is enough where there is no other source."""
+        return count if len(self.law.sources) > 1 else 1
+
     @cached_property
     def moving(self) -> list[int]:
         """The continuous sources that psi depends on most."""
@@ -112,7 +116,8 @@ class Paths:
         """
         source = self.law.sources[index]
         warp, ndim = source.warp, np.ndim(others[0])
-        near = source.rough_ppf(lead(special.ndtr(np.arange(-4, 4.1)), len(source.batch_shape)))
+        levels = special.ndtr(np.linspace(-4, 4, 25 if len(others) > 1 else 800))
+        near = source.rough_ppf(lead(levels, len(source.batch_shape)))
         grid = np.sort(rows_of([near, source.outward(near, 5.0)]), axis=0)
         grid = np.broadcast_to(
             grid.reshape(len(grid), *[1] * (ndim + 1 - grid.ndim), *grid.shape[1:]),
@@ -141,7 +146,7 @@ class Paths:
     def best_source(self, value: float) -> int:
         """Choose the source whose solutions have the most even weights."""
         one = replace(self, law=self.law.take(self.law.batch_shape, 0))
-        others = one.draw((200,), fixed(3))
+        others = one.draw((one.needed(200),), fixed(3))
         return max(
             one.moving or [0], key=lambda i: effective_count(one.solve(value, i, others)[1].ravel())
         )

@@ -113,12 +113,12 @@ class Belief:
         atoms = self.prior.parts().atoms
         return atoms.logpdf(x) > -np.inf if atoms else np.zeros(np.shape(x), bool)
 
-    def _at_pole(self, x: Array) -> Array:
-        """Say where the prior density is infinite inside the support, and gives no ratio."""
+    def _undefined(self, x: Array) -> Array:
+        """Say where the prior density is 0 or infinite inside the support, and gives no ratio."""
         if self.likelihood or not (densities := self._densities):
             return NONE
         u = densities.map.inverse(x) if densities.map else x
-        return np.isfinite(u) & (densities.prior.logpdf(u) == np.inf) & ~self._has_mass(x)
+        return np.isfinite(u) & np.isinf(densities.prior.logpdf(u)) & ~self._has_mass(x)
 
     def log_ratio(self, x: Array) -> Array:
         """Give the log ratio at a point, or its limit at an end of the support; otherwise nan."""
@@ -190,7 +190,7 @@ class Belief:
         require_in_support(x, self.prior)
         log = self.log_ratio(x)
         message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
-        require((log < np.inf) & ~self._at_pole(x), message, "Ask about an interval around it.")
+        require((log < np.inf) & ~self._undefined(x), message, "Ask about an interval around it.")
         strength = self.ordering.at_most(log)
         if not np.any(listed := self._has_mass(x)):
             return Measure(log, strength, np.exp(log))

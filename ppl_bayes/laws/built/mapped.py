@@ -1,11 +1,12 @@
 """A monotone function of one quantity, by change of variables."""
 
 from functools import cached_property
+from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics import Array, Shape
+from ...numerics import Array, Shape, scalar
 from ...numerics.batches import lead
 from ...numerics.quadrature import Integrand
 from ...numerics.warp import Link, Map, Unlink
@@ -91,10 +92,33 @@ class Mapped(Univariate):
         inward = None if hints is None else self.map.inverse(hints)
         return base.log_expect(lambda u, i: log_f(forward(u), i), count, inward)
 
+    @cached_property
+    def _moments(self) -> tuple[Array, Array] | None:
+        """The mean and the standard deviation of a whole batch, if both plainly exist."""
+        if not isinstance(self.map, Unlink):
+            return None
+        shape, count = self.batch_shape, prod(self.batch_shape)
+        far = lead(np.array([-1, 1]) * (1e50 if self.map.link.is_identity else 290.0), len(shape))
+        log_size = np.log1p(np.abs(self.map.forward(far)))
+        if not np.all(self.base.logpdf(far) + 3 * log_size < -100):
+            return None
+        centre = np.broadcast_to(self.rough_ppf(scalar(0.5)), shape).ravel()
+
+        def log_part(x: Array, i: Array) -> Array:
+            gap = x - centre[i % count]
+            return np.log(np.choose(i // count, [gap, -gap, gap**2]).clip(0))
+
+        above, below, square = np.exp(self.log_expect(log_part, 3 * count)).reshape(3, *shape)
+        return centre.reshape(shape) + above - below, np.sqrt(square - (above - below) ** 2)
+
     def mean(self) -> Array:
+        if self._moments:
+            return self._moments[0]
         return self.each(lambda law: mean_by(law.base, law.map.forward))
 
     def std(self) -> Array:
+        if self._moments:
+            return self._moments[1]
         return self.each(lambda law: std_by(law.base, law.map.forward))
 
     def deviation(self) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol, Self, cast, runtime_checkable
+from typing import ClassVar, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 from numpy.random import Generator
@@ -59,7 +59,7 @@ class Draws(Univariate):
     values: Array
     bounds: tuple[float, float]
     atoms: Array
-    shared = ("values", "bounds", "atoms")
+    shared: ClassVar[Sequence[str]] = ("values", "bounds", "atoms")
     noise = 1e-9
 
     @classmethod

@@ -159,7 +159,7 @@ class Study:
             found = log_sum(np.fmax(terms, -np.inf)) - update.log_evidence(s)
             # Where a few points rule the sum and the ratio may be near 1, it cannot be trusted.
             doubtful = np.flatnonzero((effective_count(terms) < _FEWEST_EFFECTIVE) & (found > -30))
-            if len(doubtful) > 0.05 * len(found):
+            if len(doubtful) > 0.05 * len(found) and len(space.headline) > 1:
                 after = update.posterior(select(s, found.shape, doubtful))
                 found[doubtful] = (
                     log_density(space, after, self.psi, float(value)) - given.log_density

@@ -81,15 +81,16 @@ def conditioned(space: Space, prior: Law, psi: Psi, value: Array, rng: Generator
     hits = psi.at(space.named(space.values(prior, points)), (len(points),)) == value
     if hits.sum() >= 10:  # the value has mass of its own
         return Cloud.even(prior, points[hits][:_POINTS])
-    found, logs = [], []
+    found, logs, count = [], [], 1
     for paths, log in _paths(space, prior, psi) if value.dtype != object else ():
-        index, others = paths.best_source(float(value)), paths.draw((_POINTS,), rng)
+        count = paths.needed(_POINTS)
+        index, others = paths.best_source(float(value)), paths.draw((count,), rng)
         roots, weights = paths.solve(float(value), index, others)
         solved = paths.points([*others[:index], roots, *others[index + 1 :]])[weights > -np.inf]
         found.append(solved[:, 0] if isinstance(prior, Univariate) else solved)
-        logs.append(log + weights[weights > -np.inf] - np.log(_POINTS))
+        logs.append(log + weights[weights > -np.inf] - np.log(count))
     weights = np.concatenate([np.empty(0), *logs])
-    if effective_count(weights) < _POINTS / 40:
+    if effective_count(weights) < count / 40:
         raise Unsure(
             f"The prior must give {psi.name} = {show(value)} enough ways to arise, but almost none "
             "was found. Check that the value is possible, or give every parameter's value."
@@ -102,9 +103,8 @@ def log_density(space: Space, law: Law, psi: Psi, value: float) -> Array:
     """Give psi's log density at a value, for a batch of laws, in the same way."""
     logs = []
     for paths, log in _paths(space, law, psi):
-        others = paths.draw((_PER_POSTERIOR, *law.batch_shape), fixed(1))
+        count = paths.needed(_PER_POSTERIOR)
+        others = paths.draw((count, *law.batch_shape), fixed(1))
         weights = paths.solve(value, paths.best_source(value), others)[1]
-        logs.append(log + weights.reshape(-1, *law.batch_shape))
-    return log_sum(np.concatenate([*logs, np.full((1, *law.batch_shape), -np.inf)])) - np.log(
-        _PER_POSTERIOR
-    )
+        logs.append(log + weights.reshape(-1, *law.batch_shape) - np.log(count))
+    return log_sum(np.concatenate([*logs, np.full((1, *law.batch_shape), -np.inf)]))
