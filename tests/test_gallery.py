@@ -38,6 +38,7 @@ FINDINGS = {
     "normal_heights": ["no misfit found", "no conflict", "66.76 to 68.62"],
     "normal_mean": ["posterior mean 2.500, conflict p-value 0.0124", "The limit is 0.0124"],
     "poisson_discoveries": ["the data contradict the model", "no conflict"],
+    "priors_by_name": ["no conflict", "0.264 to 0.383", "prior: 95% HPD region: 0.263 to 0.382"],
     "regression_cars": ["no misfit found", "no conflict", "At 20 mph, with probability 95%: 31 to"],
     "regression_galton": ["the data contradict the model", "0.561 to 0.718", "against excess = 1"],
     "robust_prior": ["worth 100 patients", "mean 0.314", "mean 0.595", "has weight 0.9994"],
