@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ...numerics import Array, scalar
+from ...numerics.threads import one_thread
 
 type End = Literal["tail", "wall", "pole"]
 """Whether a density falls to 0 at an end, stops at a positive height, or grows without limit."""
@@ -26,6 +27,7 @@ class Smoothed:
     them that count as independent.
     """
 
+    @one_thread()
     def __init__(self, draws: Array, bounds: tuple[float, float], step: float, efficiency: float):
         self.draws, self.efficiency = draws, efficiency
         low, lower = _end(draws, bounds[0] - step / 2, step, efficiency)
