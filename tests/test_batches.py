@@ -260,7 +260,7 @@ def test_each_verb_of_a_lazy_fit_waits_and_then_equals_the_loaded_one(name, verb
 
 @pytest.mark.parametrize("name", LAZY)
 def test_a_lazy_fit_has_the_members_of_the_loaded_one(name):
-    lazy, loaded, psi = both_ways(name)
+    lazy, loaded, _ = both_ways(name)
     assert lazy.batch_shape == loaded.batch_shape
     for select in (
         lambda f: f[0],
@@ -269,7 +269,6 @@ def test_a_lazy_fit_has_the_members_of_the_loaded_one(name):
         lambda f: f[..., [1, 0]],
         lambda f: f.sel(site="b"),
         lambda f: f.sel(site=["b", "c"]),
-        lambda f: pb.contrast(f, f.sel(site="a"), psi),
     ):
         pd.testing.assert_frame_equal(*(select(f).to_dataframe() for f in (lazy, loaded)))
     with pytest.raises(IndexError):
@@ -282,8 +281,11 @@ def test_what_needs_the_whole_of_a_lazy_batch_loads_it():
     xr.testing.assert_equal(lazy.to_datatree(draws=5), loaded.to_datatree(draws=5))
     xr.testing.assert_equal(*(f.update(COUNTS, dim="obs").log_marginal for f in (lazy, loaded)))
     xr.testing.assert_equal(*(f.posterior("mu").rvs(2, seed=1) for f in (lazy, loaded)))
-    with pytest.raises(ValueError, match="one data set"):
-        lazy.sample()
+    gaps = (pb.contrast(f, f[0], "mu").posterior("difference").mean() for f in (lazy, loaded))
+    xr.testing.assert_equal(*gaps)
+    for verb in (lazy.sample, lazy.plot_predictive):
+        with pytest.raises(ValueError, match="one data set"):
+            verb()
 
 
 def test_lazy_distributions_have_their_arguments():

@@ -65,7 +65,9 @@ LISTED = pb.BernoulliModel(pb.Finite([0.2, 0.4, 0.6]))
         lambda: DIE.prob([2, 6]),
         lambda: DIE.prob(np.array([2, 6])),
         lambda: DIE.prob([1, 3, 5]),
+        lambda: DIE.prob(pd.Series([2, 6])),
         lambda: DIE.given([2, 6]),
+        lambda: pb.Mixture([pb.Finite([0, 1]), pb.Beta(1, 1)]).prob([0, 1]),
         lambda: pb.Finite(["a", "b", "c"]).prob(["a", "c"]),
         lambda: COIN.prior_predictive(10).prob([2, 6]),
         lambda: COIN.fit(n=[5, 6], successes=1).predictive(10).prob([2, 6]),
@@ -98,6 +100,16 @@ def test_an_index_picks_members_by_position_and_a_mask_by_label(load):
     assert fit[mask].n.values.tolist() == fit[fit.n > 25].n.values.tolist() == [30]
     with pytest.raises(TypeError, match="sel"):
         fit["year"]
+
+
+def test_a_column_without_its_data_does_not_give_the_prior():
+    for call in (
+        lambda: COIN.fit(trials=10),
+        lambda: pb.NormalMeanModel(pb.Normal(0, 1)).fit(mean=None, se=0.5),
+        lambda: pb.PoissonModel(pb.Gamma(1, 1)).fit(exposure=10),
+    ):
+        with pytest.raises(TypeError, match="Pass the data"):
+            call()
 
 
 def test_one_fit_is_not_an_empty_batch():

@@ -196,3 +196,9 @@ def test_a_vague_prior_leaves_the_axes_on_the_scale_of_the_data():
         assert 0.01 < axes_of(plot())[0].get_xlim()[1] < 10
     for ax in axes_of(pb.contrast(model.fit([12]), model.fit([4])).plot()):
         assert 10 < ax.get_xlim()[1] < 100
+
+
+def test_rows_with_one_predictive_mean_are_drawn_apart():
+    fit = pb.NormalMeanModel("reference").fit([1, 2, 1.4], se=[0.3, 1, 0.5])
+    (ax,) = axes_of(fit.plot_predictive())
+    assert ax.lines[-1].get_xydata().tolist() == [[0, 1], [1, 2], [2, 1.4]]

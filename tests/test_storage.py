@@ -41,7 +41,9 @@ KEPT = {
     "reference": lambda: pb.NormalMeanModel("reference").fit(mean=1, se=2),
     "regression": lambda: LINE.fit(TABLE),
     "batch": lambda: COIN.fit([1, 0, 1], by=list("aab")),
-    "contrast": lambda: pb.contrast(tosses(), tosses()),
+    "contrast": lambda: pb.contrast(
+        *(pb.NormalMeanModel(pb.Normal(0, 1)).fit([x]) for x in (1, 2))
+    ),
     "function": lambda: tosses().posterior(lambda theta: theta**2),
     "prediction": lambda: tosses().predict(lambda theta: pb.Normal(theta, 1)),
     "region": lambda: tosses().posterior().hpd(),

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import special
 
+from ...families.sample import Columns
 from ...laws.formulas.continuous import Gamma
 from ...laws.formulas.derived import Power
 from ...laws.level_sets.region import Region
@@ -173,30 +174,35 @@ def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: object) -> "Pl
         )
     collection, (ax,) = canvas.panels(["y"], options)
     x, family = columns["data"], fit.model.family
-    if all(
-        name in family.extras and np.all(columns[name] == family.extras[name].default)
-        for name in set(columns) - {"data"}
-    ):
+    extras = {name: column for name, column in columns.items() if name != "data"}
+    if all(k in family.extras and np.all(v == family.extras[k].default) for k, v in extras.items()):
         law = one_quantity(fit.predictive().law)
         _one_law(ax, law, "one observation", prob, data=family.as_given(x))
     else:
-        rng = np.random.default_rng(0)
-        rows = np.sort(rng.permutation(len(x))[:1500])
-        values = fit.draws(rng, 500)[0]
-        at = {name: v.reshape(-1, 1, *v.shape[2:])[:2000] for name, v in values.items()}
-        some = {name: column[rows] for name, column in columns.items()}
-        draws = family.replicate(at, some, (len(next(iter(at.values()))), len(rows)), rng)
-        centre = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows))
-        low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-        ax.vlines(centre, low, high, color=MAIN, alpha=0.3 if len(rows) < 200 else 0.03, lw=3)
-        interval = f"{percent(prob)} equal-tailed predictive interval"
-        ax.plot([], [], color=MAIN, alpha=0.3, lw=3, label=interval)
-        label = "data" if len(rows) == len(x) else f"{len(rows):,} of the data"
-        ax.plot(centre, x[rows], ".", color="0.2", label=label)
-        ax.set_ylabel("observation")
-        canvas.finish(ax, "predictive mean", density=False)
+        _row_by_row(ax, fit, columns, prob)
     canvas.legend([ax])
     return collection
+
+
+def _row_by_row(ax: "Axes", fit: ModelFit, columns: Columns, prob: float) -> None:
+    """Draw each observation against its own predictive interval."""
+    rng, x, family = np.random.default_rng(0), columns["data"], fit.model.family
+    rows = np.sort(rng.permutation(len(x))[:1500])
+    at = {k: v.reshape(-1, 1, *v.shape[2:])[:2000] for k, v in fit.draws(rng, 500)[0].items()}
+    some = {name: column[rows] for name, column in columns.items()}
+    draws = family.replicate(at, some, (len(next(iter(at.values()))), len(rows)), rng)
+    low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
+    place, axis = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows)), "predictive mean"
+    if np.ptp(place) == 0:
+        place, axis = rows.astype(float), "row"
+        ax.locator_params(axis="x", integer=True)
+    ax.vlines(place, low, high, color=MAIN, alpha=0.3 if len(rows) < 200 else 0.03, lw=3)
+    interval = f"{percent(prob)} equal-tailed predictive interval"
+    ax.plot([], [], color=MAIN, alpha=0.3, lw=3, label=interval)
+    label = "data" if len(rows) == len(x) else f"{len(rows):,} of the data"
+    ax.plot(place, x[rows], ".", color="0.2", label=label)
+    ax.set_ylabel("observation")
+    canvas.finish(ax, axis, density=False)
 
 
 def forest[K: Hashable](

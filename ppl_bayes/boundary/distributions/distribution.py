@@ -17,7 +17,6 @@ from ..inputs.arguments import (
     batch,
     checked,
     generator,
-    pair,
     probability,
     read_event,
     read_points,
@@ -141,9 +140,12 @@ class Distribution(Plotted, Unchanging):
         require_plain_meaning(event, self._one)
         if isinstance(event, Set | range):
             return self._answer(read_event(event)[0].prob(self._one))
-        found, shape, labels = read_event(
-            event if isinstance(event, list) else pair("event", event)
-        )
+        if not (isinstance(event, list | tuple | np.ndarray) and np.iterable(event)):
+            raise TypeError(
+                f"event must be a pair (lower, upper) or a set, but event={show(event)}. For one "
+                "value, use pdf or a set."
+            )
+        found, shape, labels = read_event(tuple(event))
         ends = Points([found.lower, found.upper], shape, labels)
         return self._ask(lambda law, a, b: law.between(a, b), ends)
 

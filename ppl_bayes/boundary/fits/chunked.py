@@ -194,7 +194,8 @@ class _Block(Portable):
         arrays = source.arrays.isel(members, missing_dims="ignore")
         for (name, axes), values in zip(self.axes.items(), blocks[len(dims) :], strict=True):
             kept = [dim for dim in (*dims, source.core) if dim in axes]
-            arrays[name] = kept, values.reshape([sizes.get(dim, values.shape[-1]) for dim in kept])
+            shape = tuple(values.shape[-1] if dim == source.core else sizes[dim] for dim in kept)
+            arrays[name] = kept, values.reshape(shape)
         answers, found = self.question(source.fit(arrays), members), []
         for answer, (extra, dtype) in zip(answers, self.outputs, strict=True):
             x = xr.DataArray(answer).variable

@@ -40,7 +40,7 @@ def to_datatree(
 ) -> xr.DataTree:
     """Give the groups that are asked for; by default, all that the fit can give."""
     space, prior, shape = fit.model.family.space, fit.model.prior.law, fit.batch_shape
-    lacking = {}
+    lacking: dict[str, str] = {}
     if isinstance(prior, Improper):
         lacking |= dict.fromkeys(_OF_THE_PRIOR, "a proper prior, but this one is improper")
     if fit.data.parts is None:

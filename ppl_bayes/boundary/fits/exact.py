@@ -20,6 +20,7 @@ from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, sampler_options
 from ..inputs.kinds import Container, Index, Seed, Table
 from ..inputs.labels import Labels, naming
+from ..results.shown import Card
 from .data import Data
 from .of_model import ModelFit, predictive_of
 
@@ -124,6 +125,11 @@ class ExactFit(ModelFit):
             self._update.likelihood.reference(self.data.summary)  # refuse an improper posterior
         seed = either_seed(seed, options)
         return SampledFit(self.model, self.given, seed, sampler_options(draws, chains, options))
+
+    def card(self) -> Card:
+        if isinstance(self._update, Reference) and not np.any(self.data.summary.n):
+            return self.ingredients()._replace(title="Fit that has no posterior until it has data")
+        return super().card()
 
     def draws(self, rng: Generator, count: int) -> tuple[Values, None]:
         return self.after.space.draw(self.after.law, (4, count, *self.batch_shape), rng), None

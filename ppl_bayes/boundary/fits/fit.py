@@ -46,12 +46,8 @@ class Fit(Plotted, Unchanging):
 
     Attributes
     ----------
-    before, after
-        The prior and the posterior on plain arrays: each a ``Posterior``, which the verbs ask.
     labels
         The names of the batch's axes and members, if it has any.
-    problems
-        What a sampler's convergence diagnostics found; empty if nothing.
     """
 
     batch_shape: Shape = ()
@@ -64,14 +60,17 @@ class Fit(Plotted, Unchanging):
 
     @property
     def before(self) -> Posterior:
+        """The prior on plain arrays, which the verbs ask."""
         raise NotImplementedError
 
     @property
     def after(self) -> Posterior:
+        """The posterior on plain arrays, which the verbs ask."""
         raise NotImplementedError
 
     @property
     def problems(self) -> tuple[str, ...]:
+        """What a sampler's convergence diagnostics found; empty if nothing."""
         return ()
 
     def member(self, position: int) -> "Fit":

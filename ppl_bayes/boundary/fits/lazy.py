@@ -390,10 +390,7 @@ class LazyFit(Fit):
 
     def sample(self, *args: int, **options: object) -> NoReturn:
         """Refuse, as for any batch."""
-        raise ValueError(
-            f"sample takes one data set, but this is a batch of shape {self.batch_shape}. "
-            "Select one with fit.sel(...) or fit[i]."
-        )
+        raise self._not_one("sample")
 
     def to_datatree(
         self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
@@ -406,6 +403,16 @@ class LazyFit(Fit):
 
     def plot(self, *args: object, **options: object) -> "PlotCollection":
         return self.compute().plot(*args, **options)
+
+    def plot_predictive(self, prob: float = 0.95, **options: object) -> NoReturn:
+        """Refuse, as for any batch."""
+        raise self._not_one("plot_predictive")
+
+    def _not_one(self, verb: str) -> ValueError:
+        return ValueError(
+            f"{verb} takes one data set, but this is a batch of shape {self.batch_shape}. "
+            "Select one with fit.sel(...) or fit[i]."
+        )
 
     def report(
         self,

@@ -204,7 +204,7 @@ class ModelFit(Fit):
     def ingredients(self) -> Card:
         family, prior, s = self.model.family, self.model.prior.law, self.data.summary
         count = f"{s.n:,.0f}" if not self.batch_shape else brief(np.ravel(s.n), digits=16)
-        count += " observation" + "s" * bool(np.any(s.n != 1))
+        count += " observation" if count == "1" else " observations"
         extras = {} if self.batch_shape else self.data.columns() or family.columns_from(s) or {}
         for name in (name for name in family.extras if name in extras):
             count += f", {name} {brief(extras[name] + 0)}"

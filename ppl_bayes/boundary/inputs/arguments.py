@@ -147,15 +147,12 @@ def read_event(value: object) -> tuple[Event, Shape, Labels | None]:
 
 def require_plain_meaning(event: object, law: Law) -> None:
     """Refuse a list of two values where it could be an interval or could be a set."""
-    if not (
-        isinstance(event, list | np.ndarray)
-        and np.shape(event) == (2,)
-        and isinstance(law, Univariate)
-    ):
+    listed = isinstance(event, list | np.ndarray) and np.shape(event) == (2,)
+    if not (listed and isinstance(law, Univariate)):
         return
-    law = law.take(law.batch_shape, 0)
-    if law.integer or not law.parts().line:
-        a, b = map(show, event)
+    ends, (atoms, _, line) = np.asarray(event), law.take(law.batch_shape, 0).parts()
+    if law.integer or not line or (atoms and len(np.intersect1d(ends, atoms.ordered)) == 2):
+        a, b = map(show, ends)
         raise TypeError(
             f"On discrete values a list could be a set or an interval, but [{a}, {b}] was given. "
             f"Write {{{a}, {b}}} for those two values, or ({a}, {b}) for all from one to the other."

@@ -139,6 +139,11 @@ class Model(Shown, Unchanging):
             )
         given = {key: value for key, value in given.items() if value is not None}
         if not (own := [key for key in given if key not in family.extras]):
+            if data is None and given:
+                raise TypeError(
+                    f"{next(iter(given))} goes with observations or summaries, but fit was given "
+                    "neither. Pass the data too."
+                )
             columns = {"data": [] if data is None else data} | given
             return self, Data.of(family, self._observations(columns, dim, by, missing))
         if data is not None or dim is not None or by is not None:
@@ -148,7 +153,8 @@ class Model(Shown, Unchanging):
             )
         if stray := set(given) - set(summaries):
             raise TypeError(
-                f"{stray.pop()} goes with observations, but summaries were given. Leave it out."
+                f"{stray.pop()} goes with observations, but summaries were given. The summaries "
+                f"are {', '.join(summaries)}."
             )
         assert isinstance(family, Summarised)
         arrays, labels = self._summaries(
@@ -166,9 +172,8 @@ class Model(Shown, Unchanging):
         self, given: dict[str, tuple[object, Rule]]
     ) -> tuple[dict[str, Array], Labels | None]:
         arrays, shape, labels = batch(**given)
-        return {
-            name: np.broadcast_to(a, shape)[()] for name, a in zip(given, arrays, strict=True)
-        }, labels
+        spread = (np.broadcast_to(array, shape)[()] for array in arrays)
+        return dict(zip(given, spread, strict=True)), labels
 
     def new_rows(
         self, at: Table | None, labels: Labels | None

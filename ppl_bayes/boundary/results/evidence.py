@@ -1,7 +1,7 @@
 """Evidence by relative belief (Evans, 2015, chapter 4)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -79,7 +79,12 @@ class Evidence(Result):
 
     def sentence(self) -> str:
         log, limit = float(self.log_ratio), _LIMITS[self.bound]
-        if (self.bound == "upper" and log >= 0) or (self.bound == "lower" and log <= 0):
+        unclear = {
+            "upper": log >= 0,
+            "lower": log <= 0,
+            None: abs(float(self.ratio) - 1) < 2 * float(self.mcse),
+        }
+        if unclear[cast("Bound", self.bound)]:
             verdict = "Too few draws to tell the evidence on"
         elif abs(log) < 1e-9:
             verdict = "No evidence either way on"
