@@ -213,3 +213,36 @@ assert not {"pymc", "pytensor", "arviz", "arviz_plots", "matplotlib"} & set(sys.
     subprocess.run(
         [sys.executable, "-c", program], env=environment, check=True, stdout=subprocess.PIPE
     )
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        lambda theta_hat, p: (p - theta_hat) * (0.9 - (p < theta_hat)),
+        lambda pred, y: (y - pred) * (0.9 - (y < pred)),
+        lambda d, q: (d - q) * (0.9 - (d < q)),
+        lambda a, b: (a - b) * (0.9 - (a < b)),
+        lambda q, true_rate: (true_rate - q) * (0.9 - (true_rate < q)),
+        lambda *, action, theta: (theta - action) * (0.9 - (theta < action)),
+        lambda x, y, share=0.9: (x - y) * (share - (x < y)),
+    ],
+)
+def test_a_pinball_loss_gives_its_quantile_however_it_is_written(loss):
+    fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=3)
+    assert fit.decide("theta", loss).action == pytest.approx(fit.posterior().ppf(0.9), rel=1e-4)
+
+
+def test_a_loss_that_cannot_be_read_is_refused():
+    fit = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2)).fit([1, 2, 4])
+    with pytest.raises(ValueError, match="in that order"):
+        fit.decide("mu", lambda x, y: y if x == "ship" else 100, ["ship", "rework"])
+    with pytest.raises(ValueError, match="another parameter"):
+        fit.decide("mu", lambda action, sigma: abs(action - sigma))
+    with pytest.raises(TypeError, match="a value and an action"):
+        fit.decide("mu", lambda mu, sigma, action: abs(action - mu))
+
+
+def test_a_position_is_not_taken_for_a_numbered_category():
+    fit = pb.MultinomialModel(pb.Dirichlet({1: 1, 2: 1})).fit([1, 1, 2])
+    with pytest.raises(ValueError, match="psi must be one of 1, 2"):
+        fit.posterior(0)

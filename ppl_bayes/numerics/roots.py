@@ -1,20 +1,26 @@
 """Roots, integer boundaries and turning points, for one problem or a batch."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from . import Array, Function, scalar
 from .batches import lead, pick
 
 
-def root(f: Function, low: Array, high: Array, noise: float = 0.0) -> Array:
+def root(
+    f: Callable[..., Array], low: Array, high: Array, noise: float = 0.0, each: Array | None = None
+) -> Array:
     """Find where ``f`` changes sign; without a change, give the end that is nearer to one.
 
     ``f`` maps an array of the brackets' shape to the same shape. A value within ``noise`` is 0.
+    Where the problems differ only by ``each``, ``f`` takes that too, and only the unsolved ones.
     """
     from scipy import optimize
 
-    def tame(x: Array) -> Array:  # log densities reach 1e260, which defeats interpolation
-        value = np.arcsinh(np.fmin(np.fmax(f(x), -1e300), 1e300))
+    def tame(x: Array, own: Array | None = each) -> Array:
+        value = f(x) if own is None else f(x, own)
+        value = np.arcsinh(np.fmin(np.fmax(value, -1e300), 1e300))  # 1e260 defeats interpolation
         return value * (np.abs(value) > noise)
 
     at_low, at_high = tame(low), tame(high)
@@ -30,6 +36,8 @@ def root(f: Function, low: Array, high: Array, noise: float = 0.0) -> Array:
     from scipy.optimize.elementwise import find_root
 
     def unfinished(x: Array, index: Array) -> Array:
+        if each is not None:
+            return tame(x, each.flat[index])
         nearer.flat[index] = x
         return tame(nearer).flat[index]
 

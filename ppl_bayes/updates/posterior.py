@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable
 from math import prod
+from numbers import Integral
 from typing import Self
 
-import numpy as np
 from numpy.random import Generator
 
 from ..families.parameters import Named, Space
@@ -166,14 +166,16 @@ class Known(Posterior):
         return self._ratio() if self._ratio else None
 
     def read(self, psi: object) -> Psi:
+        """Take a position too, for one vector whose labels could not be mistaken for positions."""
         only_vector = len(self.space.parameters) == len(self.vectors) == 1
+        numbered = any(name in range(len(self.names)) for name in self.names)
         if (
             only_vector
-            and isinstance(psi, int | np.integer)
-            and psi not in self.names
-            and 0 <= psi < len(self.names)
+            and not numbered
+            and isinstance(psi, Integral)
+            and 0 <= int(psi) < len(self.names)
         ):
-            psi = self.names[psi]
+            psi = self.names[int(psi)]
         return super().read(psi)
 
     def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:

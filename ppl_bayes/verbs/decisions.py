@@ -1,7 +1,6 @@
 """Choose the action with the least posterior risk."""
 
-import inspect
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,20 +17,7 @@ from ..numerics.functions import Elementwise, UserFunction
 from ..numerics.rules import Unsure, one_of
 from ..numerics.text import show
 from ..updates.psi import Psi
-
-_VALUE_WORDS = ("value", "truth", "true", "actual", "state", "psi", "parameter", "y_true")
-_ACTION_WORDS = (
-    "action",
-    "act",
-    "a",
-    "decision",
-    "choice",
-    "estimate",
-    "est",
-    "guess",
-    "prediction",
-    "y_pred",
-)
+from .loss_order import value_first
 
 
 def quadratic(value: Array, action: Array) -> Array:
@@ -54,9 +40,13 @@ class Loss:
 
     @classmethod
     def read(
-        cls, psi: Psi, loss: str | UserFunction, actions: Iterable[object] | None = None
+        cls,
+        psi: Psi,
+        names: Collection[Hashable],
+        loss: str | UserFunction,
+        actions: Iterable[object] | None,
     ) -> "Loss":
-        """Check the user's ``loss`` and ``actions``."""
+        """Check the user's ``loss`` and ``actions``. ``names`` are the parameters'."""
         listed = None
         if actions is not None:
             if (
@@ -70,7 +60,7 @@ class Loss:
                 )
             listed = objects(actions)
         if callable(loss):
-            return cls("your", Elementwise(_in_order(psi, loss)), listed)
+            return cls("your", Elementwise(value_first(loss, psi, names)), listed)
         named = {"quadratic": quadratic, "absolute": absolute}
         one_of("loss", loss, named)
         return cls(loss, Elementwise(named[loss]), listed)
@@ -116,6 +106,7 @@ class Loss:
                 risk(action) if rough else expectation(law, self.of(action)) for action in options
             ]
             index = self._least(risks, options)
+            self._require_value_matters(values, options)
             return options[index], risks[index]
         starts = np.unique(law.nodes(60)[0] if len(values) > 400 else values)
         starts = starts[:: 1 + len(starts) // 200].astype(float)
@@ -129,6 +120,16 @@ class Loss:
             return action, risk(action)
         least = expectation(law, self.of(action))  # the search took the risk to be finite
         return (action if np.isfinite(least) else np.nan), least
+
+    def _require_value_matters(self, values: Array, options: Array) -> None:
+        """Refuse a loss that takes the labels of the actions for values."""
+        if len(values) < 2 or not all(isinstance(action, str) for action in options):
+            return
+        if len(np.unique([self.of(action)(values) for action in options])) == 1:
+            raise ValueError(
+                "loss must depend on the value or the action, but it is the same for all. Is it "
+                "loss(value, action), in that order?"
+            )
 
     def diverges(self, law: Univariate) -> bool:
         """Say whether a tail or a pole makes the risk infinite, judging by a few actions."""
@@ -187,22 +188,3 @@ def _descend(risk: Function, starts: Array, first: int, smooth: bool) -> float:
     return float(
         start + found.x * (right - left) if found.fun < least - 1e-13 * abs(least) else start
     )
-
-
-def _in_order(psi: Psi, loss: UserFunction) -> UserFunction:
-    """Give a loss as a function of the value and then the action, whichever way its names say."""
-    try:
-        names = list(inspect.signature(loss).parameters)[:2]
-    except ValueError:  # a built-in that shows no signature
-        return loss
-    values = {psi.name, *psi.arguments, *_VALUE_WORDS}
-    says = [
-        (name in values) - (name.lower() in _ACTION_WORDS and name not in values) for name in names
-    ]
-    if len(says) == 2 and says[0] < says[1]:
-        return partial(_swapped, loss)
-    return loss
-
-
-def _swapped(loss: UserFunction, value: object, action: object) -> object:
-    return loss(action, value)

@@ -195,7 +195,7 @@ class Fit(Plotted, Unchanging):
         do. ``actions`` lists the choices; by default any number may be chosen.
         """
         quantity = self.before.read(psi)
-        whole, chosen = self.after.of(quantity), Loss.read(quantity, loss, actions)
+        whole, chosen = self.after.of(quantity), Loss.read(quantity, self.parameters, loss, actions)
 
         def one(law: Univariate) -> Decision:
             action, risk = chosen.best(law)

@@ -253,7 +253,11 @@ class Model(Shown, Unchanging):
         if rule is not None and not callable(rule):
             raise TypeError(f"rule must be a function of the data, but rule={rule!r}. Try np.mean.")
         return self._plan(
-            psi, n, lambda study, n: Risk.of(study, n, Loss.read(study.psi, loss, actions), rule)
+            psi,
+            n,
+            lambda study, n: Risk.of(
+                study, n, Loss.read(study.psi, self.parameters, loss, actions), rule
+            ),
         )
 
     @quiet

@@ -38,7 +38,7 @@ class Dear(Univariate):
     reach = 3.0
 
     @cached_property
-    def _some_draws(self) -> Array:
+    def some_draws(self) -> Array:
         count = 4000 if prod(self.batch_shape) < 50 else 400
         return np.sort(
             np.clip(self.draw((count, *self.batch_shape), fixed()), -1e130, 1e130), axis=0
@@ -47,8 +47,8 @@ class Dear(Univariate):
     def rough_ppf(self, p: Array) -> Array:
         shape = np.broadcast_shapes(np.shape(p), self.batch_shape)
         draws, place = (
-            lead(self._some_draws, len(shape)),
-            np.broadcast_to(p, shape) * (len(self._some_draws) - 1),
+            lead(self.some_draws, len(shape)),
+            np.broadcast_to(p, shape) * (len(self.some_draws) - 1),
         )
         low, high = (
             pick(draws, np.floor(place).astype(int)),

@@ -47,13 +47,16 @@ class Monotone(Batched):
             np.isnan(y), np.where(u <= self.grid[0], self.images[0], self.images[-1]), y
         )[()]
 
+    def _excess(self, w: Array, y: Array) -> Array:
+        """Give the function's excess relative to y, so that a tiny value keeps its digits."""
+        return (self.forward(self.warp.inverse(w)) - y) / np.where(y == 0, 1.0, np.abs(y))
+
     def inverse(self, y: Array) -> Array:
         """Give the u that maps to y, or the nearer infinity if there is none."""
         sign, warp = 1 if self.increasing else -1, self.warp
         after = np.clip(np.searchsorted(sign * self.images, sign * y), 1, len(self.grid) - 1)
         ends = warp.forward(self.grid[after - 1]), warp.forward(self.grid[after])
-        size = np.where(y == 0, 1.0, np.abs(y))  # so that a tiny value is found to all its digits
-        u = warp.inverse(root(lambda w: (self.forward(warp.inverse(w)) - y) / size, *ends))
+        u = warp.inverse(root(self._excess, *ends, noise=2e-16, each=np.asarray(y)))
         u = np.where(sign * y >= sign * self.images[-1], np.inf, u)
         return np.where(sign * y <= sign * self.images[0], -np.inf, u)[()]
 

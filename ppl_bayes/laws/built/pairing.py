@@ -146,7 +146,7 @@ class Paired(Dear):
         centre, spread = self.bulk()
         piled = (
             np.mean(
-                np.abs(self._some_draws) < 1e-12 * np.abs(self._some_draws[[0, -1]]).min(axis=0),
+                np.abs(self.some_draws) < 1e-12 * np.abs(self.some_draws[[0, -1]]).min(axis=0),
                 axis=0,
             )
             > 0.002
