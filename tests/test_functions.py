@@ -110,6 +110,7 @@ def test_a_jump_leaves_a_gap():
     with pytest.raises(ValueError, match="prior density is 0"):
         COIN.evidence(lambda theta: theta + (theta > 0.7), 1.2)
 
+
 def test_a_pole_sends_its_two_sides_opposite_ways():
     gap = pb.contrast(COIN, COIN.model.fit(n=20, successes=9), "theta")
     law, own = gap.posterior(lambda difference: 1 / difference), gap.posterior("difference")
@@ -163,3 +164,12 @@ def test_bias_at_a_fold_weighs_both_branches():
     model = pb.PoissonModel(pb.Gamma(1, 1))
     found = model.bias(lambda rate: abs(rate - 1), 0.5, n=n, delta=0.3)
     assert found.against == approx(against, abs=4 * found.mcse)
+
+
+def test_a_prior_with_no_variance_may_leave_a_finite_risk():
+    model = pb.NormalModel({"mu": stats.cauchy(), "sigma": pb.Finite([1.0])})
+    found, right = model.risk("mu", 4), pb.NormalMeanModel(stats.cauchy()).risk("mu", 4)
+    assert found.value == approx(right.value, abs=4 * found.mcse)
+    heavy = pb.NormalModel({"mu": pb.Normal(0, 1), "sigma": stats.halfcauchy()})
+    assert heavy.risk("sigma", 4).value == np.inf
+    assert np.isnan(heavy.prior_predictive().mean())

@@ -269,3 +269,27 @@ def test_binomial_counts_share_one_theta():
     assert model.fit(counts, trials=25).posterior().beta == 83
     with pytest.raises(ValueError, match="at most trials"):
         model.fit(trials, trials=counts)
+
+
+def test_two_groups_under_priors_by_name():
+    model = pb.NormalModel({"mu": pb.Normal(0, 10), "sigma": stats.halfnorm(scale=3)})
+    a, b = model.fit(n=12, mean=3, sd=2), model.fit(n=9, mean=1, sd=1.5)
+    x = np.linspace(-20, 20, 4001)
+    density = np.trapezoid(a.posterior("mu").pdf(x) * b.posterior("mu").pdf(x), x)
+    found = pb.contrast(a, b, "mu").evidence("difference", 0)
+    assert found.ratio == pytest.approx(density / stats.norm(0, 200**0.5).pdf(0), rel=1e-6)
+
+
+def test_a_term_may_be_written_as_the_formula_has_it():
+    frame = {"x": [1.0, 2, 3, 5, 6], "z": [0.0, 1, 0, 1, 1], "y": [2.0, 3, 7, 9, 15]}
+    rest = {"Intercept": pb.Normal(0, 5), "sigma": stats.expon()}
+    typed = rest | {"I(x**2)": pb.Normal(1, 1), "z:x": pb.Normal(2, 1)}
+    fit = pb.RegressionModel("y ~ I(x**2) + x:z", typed).fit(frame)
+    assert [fit.prior(term).mean() for term in fit.model.terms] == [0, 1, 2]
+    with pytest.raises(ValueError, match="must have a term"):
+        pb.RegressionModel("y ~ 0", "reference").fit(frame)
+
+
+def test_successes_with_their_trials():
+    fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(successes=3, trials=10)
+    assert fit.posterior().mean() == pytest.approx(4 / 12)

@@ -203,3 +203,40 @@ def test_five_parameters_are_refused():
 
     with pytest.raises(ValueError, match="at most 4"):
         pb.Model(Five(), dict.fromkeys("abcde", pb.Normal(0, 1)))
+
+
+class Kept(NamedTuple):
+    n: np.ndarray
+    x: np.ndarray
+
+
+class Logistic(pb.Family):
+    """It has no sufficient statistic, and takes no notice of batches."""
+
+    parameters = (pb.Parameter("centre"),)
+    pymc_observations = pymc_log_likelihood = None
+
+    def summarize(self, sample):
+        return Kept(sample.n, sample.x)
+
+    def log_likelihood(self, s, at):
+        return stats.logistic.logpdf(s.x, np.asarray(at["centre"])[..., None]).sum(axis=-1)
+
+    def observation(self, at, columns):
+        return stats.logistic(at["centre"])
+
+
+def test_a_summary_that_is_no_sum():
+    model, x = pb.Model(Logistic(), pb.Normal(0, 3)), np.array([0.3, 2.1, -0.4, 1.7, 3.0, 0.9])
+    grid = np.linspace(-15, 15, 6001)
+
+    def mean(x):
+        weights = stats.norm.pdf(grid, 0, 3) * stats.logistic.pdf(x[:, None], grid).prod(axis=0)
+        return np.average(grid, weights=weights)
+
+    assert model.fit(x[:3]).update(x[3:]).posterior().mean() == pytest.approx(mean(x))
+    batch = model.fit(x[:2], by=["a", "b"]).update(x[2:], by=list("abab")).posterior().mean()
+    assert batch.values == pytest.approx([mean(x[::2]), mean(x[1::2])])
+    assert model.fit(x).check_model().passed
+    with pytest.raises(ValueError, match="one at a time"):
+        model.fit(x, by=list("aaaabb"))

@@ -55,6 +55,7 @@ def test_the_log_of_a_rate_without_events():
     assert law.std() == approx(special.polygamma(1, 0.001) ** 0.5, rel=1e-6)
     assert law.cdf(-2000) == approx(np.exp(-2) * 3.001**0.001 / special.gamma(1.001), rel=1e-6)
 
+
 def test_a_loss_on_the_log_of_such_a_rate():
     found = events(0, 0.01).decide("rate", lambda rate, action: (np.log(rate) - action) ** 2)
     assert found.action == approx(special.digamma(0.01) - np.log(3.01), rel=1e-4)
@@ -91,3 +92,19 @@ def test_data_that_fit_perfectly_leave_no_proper_posterior():
     model = pb.NormalModel({"mu": pb.Normal(0, 10), "sigma": stats.halfcauchy()})
     with pytest.raises(ValueError, match="must be proper"):
         model.fit([4, 4, 4]).posterior("sigma")
+
+
+@pytest.mark.parametrize("shape", [0.001, 0.03])
+def test_the_predictive_of_a_vague_precision_by_name(shape):
+    model = pb.NormalModel({"mu": pb.Normal(3, 1e-3), "precision": pb.Gamma(shape, shape)})
+    law, t = model.prior_predictive(), pb.NormalGamma(3, 1, shape, shape).marginal("mu")
+    assert law.median() == approx(3)
+    assert law.cdf([-1e100, 50]) == approx(t.cdf([-1e100, 50]), rel=1e-6)
+    assert law.interval().upper == approx(t.interval().upper, rel=1e-4)
+    assert np.isnan(law.mean())
+
+
+def test_a_bias_that_rounding_would_decide_is_refused():
+    model = pb.NormalModel({"mu": pb.Normal(0, 10), "precision": pb.Gamma(0.001, 0.001)})
+    with pytest.raises(ValueError, match="less vague"):
+        model.bias("mu", 0, n=20, delta=1)

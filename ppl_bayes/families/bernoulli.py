@@ -46,7 +46,7 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
     parameters = (Parameter("theta", 0, 1),)
     description = "independent trials that succeed with probability theta"
     extras = {"trials": Extra(COUNT, 1)}
-    summaries = {"n": COUNT, "successes": COUNT}
+    summaries = {"n": COUNT, "successes": COUNT, "trials": COUNT}
     conjugate = Beta
     statistic_name = "number of successes"
     model_checks = ("runs",)
@@ -68,7 +68,9 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
         return Trials(sample.n, sample.sum(trials), sample.sum(sample.x), sample.sum(ways))
 
     def from_summaries(self, given: Mapping[str, Array]) -> Trials:
-        n, successes = self.needed(given, "n", "successes")
+        if "n" in given and "trials" in given:
+            raise TypeError("successes goes with n or trials, but both were given. Leave one out.")
+        n, successes = self.needed(given, "trials" if "trials" in given else "n", "successes")
         require(successes <= n, "successes must be at most n", _SWAPPED, successes=successes, n=n)
         return self.summary(successes, n)
 

@@ -11,12 +11,12 @@ from numpy.random import Generator
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, scalar
-from ..numerics.batches import Summary
+from ..numerics.batches import Summary, rebuilt
 from ..numerics.rules import SIZE, Rule
 from ..numerics.text import percent
 from .family import Family, Tensor
 from .parameters import Values
-from .sample import Columns
+from .sample import Columns, Sample
 
 type Given = Callable[[Values], Law]
 
@@ -54,6 +54,13 @@ class Summarised[S: Summary](Family[S]):
     @abstractmethod
     def from_summaries(self, given: Mapping[str, Array]) -> S:
         """Make the summary from those that were given, which keep their rules and share a shape."""
+
+    def merge(self, first: S, second: S) -> S:
+        """Give the summary of two samples together. By default, statistics are sums."""
+        return rebuilt(first, (a + b for a, b in zip(first, second, strict=True)))
+
+    def summarize_batch(self, sample: Sample) -> S:
+        return self.summarize(sample)
 
     def needed(self, given: Mapping[str, Array], *names: str) -> list[Array]:
         """Give some summaries that must be there."""

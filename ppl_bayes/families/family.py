@@ -134,9 +134,34 @@ class Family[S: Summary](Likelihood[S]):
         """Give what a summary tells of one data set's observations, if that is of any use."""
         return None
 
-    def merge(self, first: S, second: S) -> S:
-        """Give the summary of two samples together. By default, statistics are sums."""
-        return rebuilt(first, (a + b for a, b in zip(first, second, strict=True)))
+    def merge(self, first: S, second: S) -> S | None:
+        """Give the summary of two samples together, or None to have them summarized afresh."""
+        return None
+
+    def summarize_batch(self, sample: Sample) -> S:
+        """Summarize a batch at once, or member by member if ``summarize`` ignores the groups."""
+        if not hasattr(whole := self.summarize(sample), "n"):
+            raise TypeError(
+                f"summarize must give a named tuple with a field n, but it gave {whole!r}. "
+                "Declare a NamedTuple class for it."
+            )
+        if sample.group is None or not len(sample.x):
+            return whole
+        position, axes = int(sample.group[0]), len(sample.shape)
+        if all(np.shape(field)[:axes] == sample.shape for field in whole):
+            own = sample.group == position
+            alone = self.summarize(Sample({k: v[own] for k, v in sample.columns.items()}))
+            pairs = zip(alone, select(whole, sample.shape, position), strict=True)
+            if all(np.shape(a) == np.shape(b) and _agree(a, b) for a, b in pairs):
+                return whole
+        each = [self.summarize(Sample(sample.member(i))) for i in range(prod(sample.shape))]
+        if len({tuple(map(np.shape, own)) for own in each}) > 1:
+            raise ValueError(
+                f"In a batch, {type(self).__name__}.summarize must give each member a summary of "
+                "one shape, but they differ. Fit the groups one at a time."
+            )
+        fields = map(np.array, zip(*each, strict=True))
+        return rebuilt(whole, (v.reshape(*sample.shape, *v.shape[1:]) for v in fields))
 
     def log_constant(self, s: S) -> Array:
         """Give what ``log_likelihood`` leaves out; nan where the summaries do not fix it."""
@@ -172,7 +197,7 @@ class Family[S: Summary](Likelihood[S]):
     def summarize_rows(self, rows: Array) -> S:
         """Summarize each row of simulated observations."""
         group = np.repeat(np.arange(len(rows)), rows.shape[1])
-        return self.summarize(Sample({"data": rows.ravel()}, group, (len(rows),)))
+        return self.summarize_batch(Sample({"data": rows.ravel()}, group, (len(rows),)))
 
     def summarize_blocks(self, blocks: Iterable[Array]) -> S:
         """Do the same for all that ``simulate`` gives, which may be another family's."""
@@ -192,6 +217,10 @@ class Family[S: Summary](Likelihood[S]):
         """Give the call that makes it."""
         listed = ", ".join(f"{name}={value!r}" for name, value in self.constants.items())
         return f"{type(self).__name__}({listed})"
+
+
+def _agree(a: Array, b: Array) -> bool:
+    return np.allclose(a, b, 1e-6, 1e-9 * np.abs(np.nan_to_num(a)).max(initial=0), equal_nan=True)
 
 
 class MeanOf(Law):

@@ -64,6 +64,9 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
     def merge(self, first: Triangle, second: Triangle) -> Triangle:
         return Triangle(first.n + second.n, triangle(first.r, second.r))
 
+    def summarize_batch(self, sample: Sample) -> Triangle:
+        return self.summarize(sample)
+
     def least_squares(self, s: Triangle) -> Triangle:
         return s
 

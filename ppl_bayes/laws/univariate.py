@@ -87,6 +87,10 @@ class Univariate(Law):
         """Split into point masses and the rest."""
         return Parts(None, -np.inf, self)
 
+    def same_as(self, x: Array) -> Array:
+        """Give the value in the support that x stands for: itself, unless it is an angle."""
+        return x
+
     def reaching(self, log_likelihood: Function, peak: Array) -> "Univariate":
         """Give this prior in a form that is right wherever its posterior lies, or refuse.
 
@@ -364,7 +368,7 @@ class Univariate(Law):
         grid = np.sort(np.fmax(self.grid(), -np.inf), axis=0)
         return rows_of([np.array([self.link.lower, self.link.upper]), grid[::4]])
 
-    def log_integrals(self, log_f: Integrand, knots: Array) -> Array:
+    def log_integrals(self, log_f: Integrand, knots: Array, floor: float = -700.0) -> Array:
         """Integrate against the density, between each row's knots. Rows cycle over the batch."""
         shape = self.batch_shape
         members = np.arange(len(knots)) % prod(shape)
@@ -376,9 +380,8 @@ class Univariate(Law):
 
         warp = self.warp
         centre, scale = (np.broadcast_to(v, shape) for v in (warp.centre, warp.scale))
-        return integrate(
-            weighted, replace(warp, centre=centre, scale=scale).of(members), knots
-        ).log_value
+        warp = replace(warp, centre=centre, scale=scale).of(members)
+        return integrate(weighted, warp, knots, floor=floor).log_value
 
     def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         """Give log E exp(log_f(X, i)) for each i below ``count``.

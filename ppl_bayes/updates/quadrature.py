@@ -40,6 +40,7 @@ class _Tilt(Kernel):
         own = self.log_likelihood(self.summary, self.scale.inverse(u))
         both = own + self.prior.logpdf(u)
         unbounded = (own[:2] > own[2:] + 1) & (both[:2] > both[2:] - 20)
+        unbounded &= ~np.isfinite(self.scale.forward(self.peak))
         require(
             self.scale.is_identity or ~unbounded.any(axis=0),
             "The posterior must be proper, but the likelihood grows without bound, as it does "

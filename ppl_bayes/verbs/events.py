@@ -79,7 +79,10 @@ def test(
     before, after = event.prob(prior) if prior else scalar(np.nan), event.prob(posterior)
     possible = (before > 0) | (after > 0)
     if not np.all(possible) and not event.is_point:
-        possible = event.logs(prior)[0] > -np.inf if prior and not mcse_of(before) else ALL
+        if prior and mcse_of(before):  # draws may miss an interval, unless it is out of bounds
+            possible = ~((event.upper <= prior.support[0]) | (event.lower >= prior.support[1]))
+        else:
+            possible = event.logs(prior)[0] > -np.inf if prior else ALL
     require(
         possible,
         "A tested hypothesis must have positive prior probability, but "

@@ -26,8 +26,8 @@ def value_first(loss: UserFunction, psi: Psi, parameters: Collection[Hashable]) 
         p.default is p.empty and p.kind is not p.VAR_KEYWORD for p in declared[2:]
     ):
         raise TypeError(
-            f"loss must take a value and an action, but it takes ({', '.join(p.name for p in declared)}). "
-            "Write it as lambda value, action: ..."
+            "loss must take a value and an action, but it takes "
+            f"({', '.join(p.name for p in declared)}). Write it as lambda value, action: ..."
         )
     own, pair = {psi.name, *psi.arguments}, declared[:2]
     first, second = (_leaning(p.name, own) for p in pair)

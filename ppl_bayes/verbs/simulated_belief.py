@@ -124,10 +124,12 @@ class SimulatedBelief:
 
     def at_point(self, x: Array, hypothesis: str) -> Measure:
         """Measure the evidence for one value."""
-        require_in_support(x, self.prior)
+        require_in_support(x := self.posterior.same_as(x), self.prior)
         laws, near, has_mass = (self.posterior, self.prior), self._near(x), self._has_mass(x)
         if isinstance(self.prior, Simulated):
-            regular = has_mass or not self.prior.tally.at_pole(x)
+            piled = near[0].count >= ENOUGH and near[1].log > near[0].log + 50
+            drawn = isinstance(self.posterior, Simulated)
+            regular = has_mass or not (self.prior.tally.at_pole(x) or (piled and drawn))
         else:
             regular = np.isfinite(near[1].log)
         if not regular:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -34,7 +35,7 @@ class Data:
             sample = replace(sample, columns=family.clean(sample))
             for column in sample.columns.values():
                 column.flags.writeable = False
-            summary = family.summarize(sample)
+            summary = family.summarize_batch(sample)
         defaults = {name: extra.default for name, extra in family.extras.items()}
         return cls(summary, sample.labels, ((sample, numbered(sample.shape)),), defaults)
 
@@ -89,6 +90,13 @@ class Data:
             for name, column in empty.items()
         }
 
+    def _together(self) -> Sample:
+        """Give all the observations as one sample."""
+        each = [self.member(i).columns() or {} for i in range(prod(self.shape))]
+        columns = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
+        group = np.repeat(np.arange(len(each)), [len(own["data"]) for own in each])
+        return Sample(columns, group if self.shape else None, self.shape)
+
     def plus(self, family: Family[Any], more: "Data") -> "Data":
         """Add more data. Labelled groups are matched by name, and may be new or absent."""
         labels: Labels | None
@@ -116,4 +124,6 @@ class Data:
             data.placed(shape, labels, at) for data, at in zip((self, more), places, strict=True)
         )
         parts = old.parts + new.parts if old.parts and new.parts else None
-        return Data(family.merge(old.summary, new.summary), labels, parts, self.defaults)
+        if (summary := family.merge(old.summary, new.summary)) is None:
+            summary = family.summarize_batch(replace(old, parts=parts)._together())
+        return Data(summary, labels, parts, self.defaults)

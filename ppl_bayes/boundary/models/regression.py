@@ -114,6 +114,11 @@ class RegressionModel(Model):
         return self._with(Design.learn(self._formula, frame, planned=True))
 
     def _with(self, design: Design) -> Self:
+        if not design.terms:
+            raise ValueError(
+                f"formula must have a term, but {self.formula!r} has none. Keep the intercept, or "
+                "use NormalModel with a point mass for mu."
+            )
         if taken := set(design.terms) & {*SPREADS, "coefficients"}:
             raise ValueError(
                 f"A term must not share a parameter's name, but one is called {taken.pop()!r}. "
@@ -221,12 +226,20 @@ class RegressionModel(Model):
         return f"RegressionModel({self.formula!r}, {self.prior.law!r})"
 
 
+def _spelling(term: str) -> frozenset[str]:
+    """Give what two ways to write one term share: its factors, in any order and without spaces."""
+    return frozenset("".join(str(term).split()).split(":"))
+
+
 def _covered(names: Collection[str], design: Design) -> dict[str, list[str]]:
     """List what each prior is for. A factor's is for those of its terms that have no other."""
     found: dict[str, list[str]] = {}
-    for name in names:
-        is_factor = name in design.factors and name not in design.terms
-        terms = [t for t in design.factors[name] if t not in names] if is_factor else [name]
+    known = {_spelling(name): name for name in (*design.factors, *design.terms)}
+    exact = {*design.factors, *design.terms}
+    meant = {name: name if name in exact else known.get(_spelling(name), name) for name in names}
+    for name, own in meant.items():
+        is_factor = own in design.factors and own not in design.terms
+        terms = [t for t in design.factors[own] if t not in meant.values()] if is_factor else [own]
         for other in found:
             if twice := [term for term in terms if term in found[other]]:
                 raise ValueError(

@@ -11,7 +11,7 @@ from scipy import special
 
 from ...numerics import Array, Function, Numbers, Shape, scalar
 from ...numerics.batches import lead
-from ...numerics.warp import IDENTITY, LOG, LOGIT, Map, Unlink
+from ...numerics.warp import IDENTITY, LOG, LOGIT, Link, Map, Unlink
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
@@ -19,9 +19,11 @@ from .compound import Compound
 from .each import Each
 from .expectation import mean_by, std_by
 from .image import Piecewise
+from .linear_normal import OverSpread
 from .mapped import Mapped
-from .mixture import mix
+from .mixture import mix, parts_of
 from .pairing import Paired, PositiveGap, Quotient, ShareGap, ShareRatio, Way
+from .tabulated import interpolated
 
 
 class Comparison(NamedTuple):
@@ -116,7 +118,8 @@ class Compared(Mapped):
         else:
             pairing, back = {IDENTITY: Way(), LOG: PositiveGap(), LOGIT: ShareGap()}[link], IDENTITY
         ends = float(np.nanmin(corners)), float(np.nanmax(corners))
-        return cls(Paired(pairing, a.linked(link), b.linked(link), ends), Unlink(back), way, a, b)
+        first, second = (_for_integrals(law, link) for law in (a, b))
+        return cls(Paired(pairing, first, second, ends), Unlink(back), way, a, b)
 
     def on_real_line(self) -> tuple[Univariate, Map]:
         return super().on_real_line() if self.way.divides else self.base.on_real_line()
@@ -147,6 +150,13 @@ class Compared(Mapped):
     def __repr__(self) -> str:
         name = next(name for name, way in COMPARISONS.items() if way == self.way)
         return f"The {name} of {self.a!r} and {self.b!r}"
+
+
+def _for_integrals(law: Univariate, link: Link) -> Univariate:
+    """Give the law of the link, as a table if each value of its density is an integral."""
+    linked = law.linked(link)
+    dear = any(isinstance(part, OverSpread) for part in parts_of(law))
+    return interpolated(linked) if dear else linked
 
 
 def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:

@@ -178,7 +178,15 @@ class Compound(Dear):
         return Ordering(Line.scanned(self, self.logpdf, grid)).at_most(self.logpdf(y))
 
     def mean(self) -> Array:
-        return self.each(lambda one: one._moment(lambda law: law.mean()))
+        if self.batch_shape:
+            return self.each(Compound.mean)
+        mean = self._moment(lambda law: law.mean())
+        # Spreads that have no mean leave none to y, even where its laws share one centre.
+        spread = np.isinf(self.support).all() and np.isfinite(self._typical.std()).all()
+        return scalar(np.nan) if spread and self._spreads_diverge() else mean
+
+    def _spreads_diverge(self) -> bool:
+        return bool(self._moment(lambda law: law.std()) == np.inf)
 
     def std(self) -> Array:
         if self.batch_shape:
@@ -220,12 +228,21 @@ class SampledCompound(Compound):
         positions = Finite.weighted(np.arange(count), np.zeros(count))
         return cls(positions, given, None, effective, law_of)
 
+    @cached_property
+    def _near(self) -> Array:
+        positions = self.mixing.nodes(0)[0]
+        return self._points(self.given(positions[:: 1 + len(positions) // 500]))
+
     def _estimate(self, value: Array, each: Array) -> Array:
         return estimated(value, np.std(each) / np.sqrt(self.effective))
 
     @property
     def mcse(self) -> float:
         return mcse_of(self.mean())
+
+    def _spreads_diverge(self) -> bool:
+        spreads = self._over_draws(lambda law: law.std()).mean()
+        return bool(spreads == np.inf)
 
     def _over_draws(self, moment: Moment) -> Univariate:
         if self.law_of:

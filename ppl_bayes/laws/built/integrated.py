@@ -253,8 +253,9 @@ class Integrated(OnLinks):
 
 
 _UNRESOLVED = (
-    "Quadrature must converge, but it does not on this posterior, which is too rough or too near "
-    "to improper. Use smoother or less vague priors, or sample the model from to_pymc."
+    "Quadrature must converge, but it does not on this posterior, which is too rough, too near to "
+    "improper, or cut off where the data rule values out. Use less vague priors, keep them to the "
+    "values that the data allow, or sample the model from to_pymc."
 )
 
 

@@ -12,7 +12,7 @@ from ...numerics import Array, Numbers, Shape
 from ...numerics.batches import Batched, chunks, lead, rows_of
 from ...numerics.special import LOG_2PI, log_sum
 from ...numerics.triangles import beside, triangle
-from ...numerics.warp import Warp
+from ...numerics.warp import LOG, Warp
 from ..formulas.continuous import Normal
 from ..formulas.finite import Finite
 from ..formulas.normal_gamma import STANDARD_NORMAL
@@ -20,6 +20,8 @@ from ..joint import LARGEST_LOG, SPREADS, Assembled, Joint
 from ..univariate import Univariate
 from .compound import Compound
 from .integrated import Independent
+from .mapped import unlinked
+from .mixture import from_parts
 
 _STEPS = np.arange(-160, 161) / 16
 
@@ -96,6 +98,18 @@ class OverSpread(Compound):
     integer = False
 
     @cached_property
+    def _adaptive(self) -> Compound:
+        """The same law by an integral at each point, over log σ, where no mass is lost."""
+        atoms, log_odds, line = self.mixing.parts()
+        mixing = from_parts(atoms, log_odds, line and unlinked(line.linked(LOG), LOG))
+        return Compound(mixing, self.given, None)
+
+    def bulk(self) -> tuple[Array, Array]:
+        line = self.mixing.parts().line
+        sigma = np.exp(line.linked(LOG).bulk()[0]) if line else self.mixing.median()
+        return self.given(sigma).bulk()
+
+    @cached_property
     def _rule(self) -> tuple[Normal, Array] | None:
         """The normal laws at the nodes and their log weights, if the rule integrates σ's law."""
         if self.mixing.parts().atoms:
@@ -126,8 +140,6 @@ class OverSpread(Compound):
         )
 
     def body(self) -> Array:
-        if not self._rule:
-            return super().body()
         centre, spread = self.bulk()
         levels = lead(np.linspace(0.02, 0.98, 25), len(self.batch_shape))
         around = centre + spread * np.sinh(lead(np.linspace(-4, 4, 41), len(self.batch_shape)))
@@ -136,7 +148,7 @@ class OverSpread(Compound):
     def log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
         shape, batch = np.broadcast_shapes(np.shape(y), self.batch_shape), self.batch_shape
         if not (self._rule and prod(shape) and shape[len(shape) - len(batch) :] == batch):
-            return super().log_average(log_f, y)
+            return self._adaptive.log_average(log_f, y)
         (laws, logs), rows = self._rule, np.broadcast_to(y, shape).reshape(-1, 1, *batch)
         halves = []
         for some in chunks(rows.shape[:1], 1 + 2**16 // laws.mu.size):
@@ -148,7 +160,7 @@ class OverSpread(Compound):
         allowed = 1e-3 * np.exp(np.maximum(-found, 0) / 15)
         if (rough := np.flatnonzero(np.abs(even - odd) > allowed)).size:
             points = np.broadcast_to(y, shape).flat[rough]
-            found.flat[rough] = Compound.log_average(self.take(shape, rough), log_f, points)
+            found.flat[rough] = self._adaptive.take(shape, rough).log_average(log_f, points)
         return found
 
 

@@ -1,24 +1,28 @@
 """A density on the real line that is known up to a constant, made exact by quadrature."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from math import prod
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from numpy.random import Generator
 
-from ...numerics import Array, Shape, scalar
+from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import Batched, chunks, lead, numbered, pick, rows_of
 from ...numerics.quadrature import NODES, Integral, integrate
 from ...numerics.rules import Unsure
 from ...numerics.warp import Warp
 from ..univariate import Univariate
 
+if TYPE_CHECKING:
+    from scipy.interpolate import BSpline
+
 _FAR = 1e-5  # a tail smaller than this is integrated by itself, to keep its relative precision
 _AT_ONCE = 256  # members
+_OUTER = 4 * np.sinh(np.linspace(-2, 2, 400))
 
 
 class Kernel(Batched):
@@ -73,11 +77,12 @@ class _Table:
     area: Array  # its antiderivative
     before: Array  # the member's probability to the left of each panel
     first: Array  # each member's first panel, and then the number of all
+    splines: dict[int, Function] = field(default_factory=dict)  # for the tails, as they are needed
 
     @classmethod
-    def of(cls, kernel: Kernel, warp: Warp, knots: Array) -> Self:
+    def of(cls, kernel: Kernel, warp: Warp, knots: Array, floor: float = -np.inf) -> Self:
         totals, ends, kept, done = [], [], [], 0
-        for log_value, panels, log_ends in kernel.integrals(warp, knots, kernel.tolerance, -np.inf):
+        for log_value, panels, log_ends in kernel.integrals(warp, knots, kernel.tolerance, floor):
             if np.any(np.isfinite(log_value) & (np.abs(log_value) > 1e11)):
                 raise Unsure(
                     "The posterior must be within reach of floating point, but the prior and the "
@@ -147,6 +152,8 @@ class Tabulated(Univariate):
     kernel: Kernel
     table: _Table
     rows: Array
+    floor: ClassVar[float] = -700.0
+    """The log of a tail that is too small for its integral to need to converge."""
     noise = 1e-10
     method = "quadrature"
 
@@ -154,9 +161,13 @@ class Tabulated(Univariate):
     def of(cls, kernel: Kernel) -> Self:
         """Integrate a kernel."""
         (warp, knots), everyone = kernel.flat_frame(), np.arange(prod(kernel.batch_shape))
-        table = _Table.of(kernel, warp, knots)
+        try:
+            table, sure = _Table.of(kernel, warp, knots), True
+        except Unsure:  # a rough table still says where the law lies
+            table, sure = _Table.of(kernel, warp, knots, floor=np.inf), False
         low, middle, high = table.solve(np.array([[0.16], [0.5], [0.84]]), everyone)
-        if (narrow := (low < high) & (high - low < 1e-3 * warp.slope(middle))).any():
+        narrow = (low < high) & (high - low < 1e-3 * warp.slope(middle))
+        if narrow.any() or not sure:
             # A law far narrower than its frame needs a coordinate of its own.
             warp = Warp(
                 -np.inf,
@@ -208,7 +219,7 @@ class Tabulated(Univariate):
         own = warp.inverse(warp.forward(u) + sign * np.array([0, 0.02, 0.2, 2, np.inf])[:, None])
         marks = lead(self.body()[::4], 1)
         knots = rows_of([own, sign * np.maximum(sign * marks, sign * u)]).T
-        return np.exp(self.log_integrals(lambda *_: scalar(0), knots))
+        return np.exp(self.log_integrals(lambda *_: scalar(0), knots, self.floor))
 
     def rough_ppf(self, p: Array) -> Array:
         return self.table.solve(*np.broadcast_arrays(p, self.rows))
@@ -242,7 +253,7 @@ class Tabulated(Univariate):
 class Interpolated(Tabulated):
     """The same where each value of the kernel is an integral, so that the table stands in."""
 
-    noise = 1e-7
+    noise, floor = 1e-7, -25.0
 
     def logpdf(self, u: Array) -> Array:
         table, (u, rows) = self.table, np.broadcast_arrays(u, self.rows)
@@ -252,5 +263,52 @@ class Interpolated(Tabulated):
         log = np.array(np.log(height / (table.half[panel] * table.warp.of(rows).slope(u))))
         error = np.abs(series[-3:]).max(axis=0) + 1e-15 * np.abs(series[0])
         if (rest := np.flatnonzero(~((np.abs(t) <= 1) & (error < 1e-6 * height)))).size:
-            log.flat[rest] = Tabulated.logpdf(self.take(u.shape, rest), u.flat[rest])
+            members, splines = np.unique(rows.flat[rest]), table.splines
+            if rest.size < 100 * len(set(members) - set(splines)):
+                log.flat[rest] = Tabulated.logpdf(self.take(u.shape, rest), u.flat[rest])
+                return log[()]
+            for row in members:
+                own = rest[rows.flat[rest] == row]
+                splines[row] = splines.get(row) or self.take(u.shape, own[0])._spline()
+                log.flat[own] = splines[row](u.flat[own])
         return log[()]
+
+    def _spline(self) -> Function:
+        """Give the log density by a spline, which keeps its relative precision in the tails."""
+        from scipy.interpolate import make_interp_spline
+
+        warp = Warp(-np.inf, np.inf, *self.bulk())
+        logs = Tabulated.logpdf(self, warp.inverse(_OUTER))
+        lost = ~(logs > -1e6)
+        first = _OUTER[lost & (_OUTER < 0)].max(initial=-np.inf)
+        kept = (first < _OUTER) & (_OUTER[lost & (_OUTER > 0)].min(initial=np.inf) > _OUTER)
+        w, logs = _OUTER[kept], logs[kept]
+        spline = make_interp_spline(w, np.arcsinh((logs - logs.max()) / 30), k=5)
+        return partial(_continued, spline, warp, logs.max())
+
+
+def _continued(spline: "BSpline", warp: Warp, top: float, u: Array) -> Array:
+    """Give a log density from its spline, and as a power law beyond its ends."""
+    w = warp.forward(u)
+    held = np.clip(w, spline.t[0], spline.t[-1])
+    value, slope = spline(held), spline(held, 1)
+    return top + 30 * (np.sinh(value) - np.cosh(value) * np.abs(slope * (w - held)))
+
+
+class _Density(Kernel):
+    """A law's own density."""
+
+    law: Univariate
+
+    tolerance = 1e-8
+
+    def __call__(self, u: Array) -> Array:
+        return self.law.logpdf(u)
+
+    def frame(self) -> tuple[Warp, Array]:
+        return Warp(-np.inf, np.inf, *self.law.bulk()), self.law.landmarks()
+
+
+def interpolated(law: Univariate) -> Univariate:
+    """Tabulate a smooth law on the real line whose density is dear, for use inside an integral."""
+    return Interpolated.of(_Density(law))

@@ -313,7 +313,11 @@ class Draws(Univariate):
         if self.labelled:
             return values[best]
         rivals = values[scores + np.minimum(errors, 1) >= scores[best] - errors[best]]
-        return Estimate(values[best], np.ptp(rivals) / 4)
+        return Estimate(values[best], np.ptp(self.apart(rivals, values[best])) / 4)
+
+    def apart(self, values: Array, centre: Array) -> Array:
+        """Give how far some values are from one, with a sign."""
+        return values - centre
 
     def hpd(self, prob: float) -> Region:
         return self.level_set(HPD, self._ranks, self._near_each.count**-0.5, prob)

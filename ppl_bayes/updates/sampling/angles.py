@@ -47,6 +47,12 @@ class Angles(Chains):
             return super().between(a, b)
         return self._share((self.values - a) % (2 * np.pi) <= b - a)
 
+    def apart(self, values: Array, centre: Array) -> Array:
+        return wrap(values - centre)
+
+    def same_as(self, x: Array) -> Array:
+        return np.where(np.abs(x) <= np.pi, x, wrap(x))[()]
+
     def interval(self, prob: float) -> Region:
         return _rolled(self._unrolled.interval(prob))
 

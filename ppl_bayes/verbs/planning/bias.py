@@ -7,9 +7,11 @@ import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array
-from ...numerics.batches import chunks
+from ...numerics.batches import Summary, chunks
 from ...numerics.estimate import Estimate, fixed, mcse_of, mean_of
+from ...numerics.rules import Unsure
 from ...numerics.text import number, show
+from ...updates.update import INTEGRAL
 from ..measure import require_in_support
 from .exact_bias import exact_bias, prior_nodes
 from .study import Study
@@ -96,7 +98,17 @@ class Question:
         self, value: Array, n: Array, count: int, rng: Generator | None
     ) -> tuple[float, float]:
         study, value = self.study, np.asarray(value, object if isinstance(value, str) else None)
-        ratios = study.log_ratios(value)
+        log_ratios = study.log_ratios(value)
+
+        def ratios(s: Summary) -> Array:
+            found = log_ratios(s)
+            if study.update.cost > INTEGRAL and np.mean(np.abs(found) < 1e-8) > 0.02:
+                raise Unsure(
+                    "The ratio must differ from 1 by more than rounding, but under this prior many "
+                    f"data sets say next to nothing of {study.psi.name}. Use a less vague prior."
+                )
+            return found
+
         against = study.average(lambda s: ratios(s) <= _TIE, study.truth(value), n, count, rng)
         seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
         worst = 0.0

@@ -12,7 +12,7 @@ from ...laws.built.compound import Compound
 from ...laws.built.integrated import Independent
 from ...laws.formulas.finite import Finite
 from ...laws.joint import Joint
-from ...laws.law import Law
+from ...laws.law import Improper, Law, NoPrior
 from ...laws.level_sets.ordering import Line, Ordering
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers, scalar
@@ -120,6 +120,11 @@ class Goal:
             point = space.join(space.headline, self._values(at))
             like = Independent((), space.headline)
             return Cloud.even(like, point[None])
+        if isinstance(study.law, Improper):
+            raise NoPrior(
+                "at must give every parameter a value when the prior is 'reference', but it leaves "
+                f"some to the prior. Pass a mapping for {', '.join(map(str, space.headline))}."
+            )
         if not isinstance(at, Law):
             require_in_support(at, study.prior)
             return study.truth(at)

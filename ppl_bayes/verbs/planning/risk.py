@@ -3,11 +3,14 @@
 import numpy as np
 
 from ...families.capabilities import OneStatistic
+from ...families.linear import NormalErrors
 from ...laws.draws.draws import Draws
 from ...laws.draws.heavy_tails import Unresolved
 from ...laws.formulas.closed_form import ClosedForm
 from ...laws.formulas.finite import Finite
-from ...numerics import Array, Numbers
+from ...laws.joint import SPREADS
+from ...laws.univariate import Univariate
+from ...numerics import Array, Numbers, scalar
 from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
@@ -50,16 +53,34 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
             if not terms[weights < 10.0 ** -(reach**2 / 4.7)].sum() > 1e-6 * terms.sum():
                 return terms.sum()
         return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
-    moment = {"quadratic": study.prior.std, "absolute": study.prior.mean}.get(loss.name)
-    bound = moment() if moment else Unresolved("no moment of the prior bounds this loss")
-    if not (isinstance(bound, Unresolved) or np.isfinite(bound)):
+    if (bound := _bound(study, loss, n)) == np.inf:
         return np.inf  # no simulation could show it
     count = study.count if quick else min(study.count, 400)
     if study.listed:
         return study.average(posterior_risks, study.law, n, count)
     values = family.space.draw(study.law, (count,), rng := fixed())
     risks = posterior_risks(family.draw_summaries(values, n, rng))
-    return mean_of(risks) if np.isfinite(bound) else _average(risks)
+    return mean_of(risks) if bound < np.inf else _average(risks)
+
+
+def _bound(study: Study, loss: Loss, n: Array) -> Numbers:
+    """Give a finite number if the risk is known to be finite, inf if infinite, or else nan."""
+    if loss.name == "your":
+        return np.nan
+
+    def moment(law: Univariate) -> Array:
+        found = law.std() if loss.name == "quadratic" else law.mean()
+        return found if isinstance(found, Unresolved) or np.isfinite(found) else scalar(np.inf)
+
+    if (own := moment(study.prior)) != np.inf or study.update.cost == 1:
+        return own
+    if isinstance(study.family, NormalErrors) and not study.psi.function:
+        # A spread is known only to within a factor, but a location to within sigma.
+        if study.psi.arguments[0] in SPREADS:
+            return np.inf
+        if n >= len(study.family.space.headline) - 1:
+            return 0.0 if np.isfinite(moment(study.before.marginal("sigma"))) else np.nan
+    return np.inf if _always_infinite(study, loss, n) else np.nan
 
 
 def _least_risks(loss: Loss, draws: Array) -> Array:

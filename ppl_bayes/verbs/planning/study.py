@@ -18,7 +18,7 @@ from ...laws.joint import Joint
 from ...laws.law import Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
-from ...numerics.batches import Summary, select
+from ...numerics.batches import Summary, chunks, select
 from ...numerics.estimate import fixed, mcse_of, mean_of
 from ...numerics.special import log_sum
 from ...updates.choose import choose
@@ -135,9 +135,12 @@ class Study:
 
     def posterior_draws(self, s: Summary, count: int) -> Array:
         """Give a row of draws from psi's posterior for each of a row of data sets."""
-        after, rng = Known(self.family.space, self.update.posterior(s)), fixed(1)
-        members = (after.member(after.batch_shape, i) for i in range(len(s.n)))
-        return np.array([self.psi.at(*member.draws(count, rng)) for member in members])
+        rng, rows = fixed(1), []
+        for some in chunks(s.n.shape, 50):
+            after = Known(self.family.space, self.update.posterior(select(s, s.n.shape, some)))
+            for i in range(len(some)):
+                rows.append(self.psi.at(*after.member(some.shape, i).draws(count, rng)))
+        return np.array(rows)
 
     def log_ratios(self, value: Array) -> Callable[[Summary], Array]:
         """Give the function from a batch of data sets to the log ratio at a value."""
