@@ -246,3 +246,10 @@ def test_a_position_is_not_taken_for_a_numbered_category():
     fit = pb.MultinomialModel(pb.Dirichlet({1: 1, 2: 1})).fit([1, 1, 2])
     with pytest.raises(ValueError, match="psi must be one of 1, 2"):
         fit.posterior(0)
+
+
+@pytest.mark.parametrize("p", [np.array([0.1, 0.3]), np.array([0.1, 0.3, 0.8])])
+def test_a_list_with_each_components_weights(p):
+    parts = [pb.Finite([0]), pb.Normal(0, 1)]
+    assert pb.Mixture(parts, [p, 1 - p]).prob({0}) == pytest.approx(p)
+    assert pb.Mixture(parts, [[q, 1 - q] for q in p]).prob({0}) == pytest.approx(p)

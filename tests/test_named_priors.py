@@ -293,3 +293,35 @@ def test_a_term_may_be_written_as_the_formula_has_it():
 def test_successes_with_their_trials():
     fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(successes=3, trials=10)
     assert fit.posterior().mean() == pytest.approx(4 / 12)
+
+
+@pytest.mark.parametrize(
+    ("priors", "n", "psi", "moments"),
+    [  # by a dense grid
+        ({"mu": stats.cauchy(), "sigma": stats.halfcauchy()}, 2, "sigma", (1.3014, 1.1522)),
+        ({"mu": stats.cauchy(), "sigma": stats.halfcauchy()}, 2, "sigma2", (3.0213, np.inf)),
+    ],
+)
+def test_moments_under_heavy_tailed_priors(priors, n, psi, moments):
+    law = pb.NormalModel(priors).fit(n=n, mean=0, sd=1).posterior(psi)
+    assert (law.mean(), law.std()) == pytest.approx(moments, rel=1e-3)
+
+
+def test_a_function_whose_tail_begins_beyond_the_draws():
+    fit = pb.NormalModel({"mu": stats.t(3), "sigma": stats.halfcauchy()}).fit(n=30, mean=0, sd=0.5)
+    assert fit.posterior(lambda mu, sigma: np.exp(mu + sigma**2 / 2)).mean() == np.inf
+    assert fit.predict(lambda mu, sigma: stats.lognorm(sigma, 0, np.exp(mu))).mean() == np.inf
+    assert fit.posterior(lambda mu, sigma: mu / sigma).mean() == pytest.approx(0, abs=0.005)
+
+
+def test_the_mean_of_a_huge_new_sample_has_the_law_of_mu():
+    fit = pb.NormalModel({"mu": stats.t(3), "sigma": stats.expon()}).fit([4.1, 5.3, 2.2, 6.0])
+    found, right = fit.predictive(10**6).hpd(), fit.posterior("mu").hpd()
+    assert np.ravel(found.intervals) == pytest.approx(right.intervals[0], abs=4 * found.mcse)
+
+
+def test_a_perfect_line_leaves_no_proper_posterior():
+    priors = {"Intercept": pb.Normal(0, 10), "x": pb.Normal(0, 10), "sigma": stats.expon()}
+    x = np.arange(20) * 1.1
+    with pytest.raises(ValueError, match="must be proper"):
+        pb.RegressionModel("y ~ x", priors).fit({"x": x, "y": 2 * x + 1}).posterior("sigma")

@@ -95,6 +95,10 @@ class Assembled(Joint):
         """The independent quantities' laws: on the real line, or on listed values."""
         raise NotImplementedError
 
+    def source_given(self, index: int, values: Sequence[Array]) -> Univariate:
+        """Give one source's law, given the values of the others."""
+        return self.sources[index]
+
     def assemble(self, values: Sequence[Array], limit: float = LARGEST_LOG) -> Array:
         """Give the points that the sources' values make, with logs ``squeezed`` past a limit."""
         raise NotImplementedError

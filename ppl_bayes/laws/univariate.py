@@ -61,6 +61,8 @@ class Univariate(Law):
 
     reach: ClassVar[float] = 300.0
     """How far beyond the bulk, in the warped coordinate, a scan of the density goes."""
+    deepest: ClassVar[float] = -1e9
+    """The least log density whose slope can be trusted."""
 
     @property
     def integer(self) -> bool:

@@ -68,6 +68,8 @@ class ThroughSpread(Update[NormalErrors[Any], LinearNormal]):
         old = self.prior.coefficients
         new, misfit = old.updated(r[..., :-1, :-1], r[..., :-1, -1])
         n, squares, misfit = np.broadcast_arrays(n, r[..., -1, -1] ** 2, misfit)
+        perfect = squares + misfit <= 1e-28 * np.sum(r[..., -1] ** 2, axis=-1)  # but for rounding
+        squares, misfit = np.where(perfect, 0.0, [squares, misfit])
         vectors = np.broadcast_arrays(new.sizes, new.shifts, old.sizes, old.shifts)
         return new, Residue(n, squares, misfit, *vectors)
 

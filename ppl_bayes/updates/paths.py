@@ -105,7 +105,7 @@ class Paths:
                 for x, s in zip(starts, sources, strict=True)
             ]
             path = partial(self.along, index, others, limit=np.inf)
-            found += Growth(sources[index], lambda u, path=path: f(path(u))).infinity(order)  # type: ignore[misc]
+            found += Growth(self.law.source_given(index, others), _after(f, path)).infinity(order)
         return found
 
     def solve(self, value: float, index: int, others: Sequence[Array]) -> tuple[Array, Array]:
@@ -150,6 +150,10 @@ class Paths:
         return max(
             one.moving or [0], key=lambda i: effective_count(one.solve(value, i, others)[1].ravel())
         )
+
+
+def _after(f: Function, g: Function) -> Function:
+    return lambda u: f(g(u))
 
 
 def effective_count(log_weights: Array) -> Array:

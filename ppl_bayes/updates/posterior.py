@@ -6,14 +6,18 @@ from math import prod
 from numbers import Integral
 from typing import Self
 
+import numpy as np
 from numpy.random import Generator
 
 from ..families.parameters import Named, Space
 from ..laws.built.each import Each
 from ..laws.built.image import Piecewise
+from ..laws.built.integrated import Integrated
 from ..laws.built.mixture import parts_of
+from ..laws.built.sampled_compound import Moment
+from ..laws.built.slices import Slices
 from ..laws.draws.draws import Draws, Simulated
-from ..laws.joint import Assembled
+from ..laws.joint import DRAWS, Assembled
 from ..laws.law import Improper, Law, NoPrior
 from ..laws.univariate import Univariate
 from ..numerics import Array, Function, Shape
@@ -115,6 +119,30 @@ class Posterior(ABC):
             )
         return Each.of([self.member(shape, i).of(psi, count) for i in range(prod(shape))], shape)
 
+    def of_moment(
+        self, names: tuple[Hashable, ...], given: Callable[[Named], Univariate], moment: Moment
+    ) -> Univariate:
+        """Give the law of a moment of a new quantity, whose law ``given`` makes of draws."""
+
+        def function(*values: Array) -> Array:
+            shape = values[0].shape[names[0] in self.vectors :]
+            rows = [v.reshape(-1, prod(shape)).T for v in values]
+            # Far along a tail, a law would refuse the values that have overflowed.
+            usable = np.abs(np.hstack(rows)).max(axis=1) < 1e130
+            usable &= np.abs(np.hstack(rows)).min(axis=1) > 1e-130
+            pairs = zip(names, rows, strict=True)
+            named = {k: v[usable] if k in self.vectors else v[usable, 0] for k, v in pairs}
+            found = np.full(prod(shape), np.nan)
+            found[usable] = moment(given(named))
+            return found.reshape(shape)
+
+        try:
+            return self.of(Psi("a moment", names, Elementwise(function)), DRAWS)
+        except ValueError:  # it takes only part of the range, so the draws alone must tell
+            named, shape = self.draws(DRAWS, fixed())
+            rows = {k: named[k].reshape(prod(shape), *named[k].shape[len(shape) :]) for k in names}
+            return Draws.of(moment(given(rows)))
+
     def proper(self, psi: Psi) -> Univariate | None:
         """Give the same, or None under a prior that is improper or cannot be drawn."""
         try:
@@ -180,11 +208,8 @@ class Known(Posterior):
 
     def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
         values = psi.at(*self.draws(count, rng))
-        paths = [
-            Paths(self.space, part, psi)
-            for part in parts_of(self.law)
-            if isinstance(part, Assembled)
-        ]
+        parts = (Slices(p) if isinstance(p, Integrated) else p for p in parts_of(self.law))
+        paths = [Paths(self.space, part, psi) for part in parts if isinstance(part, Assembled)]
         if values.dtype.kind != "f" or not paths:
             return Draws.of(values)
         for each in paths:

@@ -8,20 +8,22 @@ import numpy as np
 
 from ..families.capabilities import Conjugate, OneStatistic
 from ..families.categories import Categorical
-from ..families.family import Family
+from ..families.family import Family, MeanOf
 from ..families.linear import NormalErrors
-from ..families.parameters import Values, at_rows
-from ..laws.built.compound import Compound, SampledCompound
+from ..families.parameters import Named, Values, at_rows
+from ..laws.built.compound import Compound
 from ..laws.built.each import Each
 from ..laws.built.mixture import mix, parts_of, through
+from ..laws.built.sampled_compound import DrawsOf, SampledCompound
 from ..laws.draws.draws import Draws
 from ..laws.formulas.finite import Finite
 from ..laws.joint import DRAWS
 from ..laws.law import Improper, Law
 from ..laws.univariate import Univariate
-from ..numerics import Array
+from ..numerics import Array, scalar
 from ..numerics.estimate import fixed
 from .linear import as_linear
+from .posterior import Known
 
 
 def predictive(family: Family[Any], law: Law, n: Array, rows: Array | None = None) -> Law:
@@ -57,7 +59,8 @@ def predictive(family: Family[Any], law: Law, n: Array, rows: Array | None = Non
         ]
         return Each.of(cast("list[Univariate]", laws), shape)
     if not all(_has_integral(family, part, n) for part in parts):
-        return by_draws(family, family.space.draw(law, (DRAWS,), fixed()), n, rows)
+        values, known = family.space.draw(law, (DRAWS,), fixed()), Known(family.space, law)
+        return by_draws(family, values, n, rows, known)
     return through(law, partial(_averaged, family, n=n, rows=rows))
 
 
@@ -91,10 +94,21 @@ def _at_draws(
     return family.sampling(at_rows(values, index), n, rows)
 
 
-def by_draws(family: Family[Any], values: Values, n: Array, rows: Array | None) -> Univariate:
-    """Average over a row of independent draws: the densities if there are any, or else draws."""
+def by_draws(
+    family: Family[Any], values: Values, n: Array, rows: Array | None, known: Known | None = None
+) -> Univariate:
+    """Average over a row of independent draws: the densities if there are any, or else draws.
+
+    Where their law is ``known``, it shows which moments are infinite.
+    """
     count, given = len(next(iter(values.values()))), partial(_at_draws, family, values, n, rows)
-    everyone = np.arange(count)
-    if not isinstance(law := given(everyone), Univariate):
-        return Draws.of(law.draw((count,), fixed(1)))
-    return SampledCompound.over(count, cast("Callable[[Array], Univariate]", given), count)
+    if not isinstance(law := given(np.arange(count)), Univariate):
+        draws = Draws.of(law.draw((count,), fixed(1)))
+        if not isinstance(law, MeanOf):
+            return draws
+        return DrawsOf(
+            **draws.fields, law=by_draws(family, values, scalar(1), rows, known), share=1.0
+        )
+    sampling = cast("Callable[[Named], Univariate]", partial(family.sampling, n=n, rows=rows))
+    law_of = partial(known.of_moment, tuple(values), sampling) if known else None
+    return SampledCompound.over(count, cast("Callable[[Array], Univariate]", given), count, law_of)

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from ..families.family import Family
-from ..laws.built.compound import Compound, Moment, SampledCompound
+from ..families.parameters import Named
+from ..laws.built.compound import Compound
 from ..laws.built.each import Each
 from ..laws.built.mixture import from_parts, mix
+from ..laws.built.sampled_compound import SampledCompound
 from ..laws.draws.draws import Draws, Simulated
 from ..laws.foreign.external import as_law
 from ..laws.joint import DRAWS
@@ -20,9 +22,8 @@ from ..laws.univariate import Univariate
 from ..numerics import Array
 from ..numerics.batches import objects
 from ..numerics.estimate import fixed
-from ..numerics.functions import Elementwise, Portable, UserFunction, arguments_of
+from ..numerics.functions import Portable, UserFunction, arguments_of
 from ..updates.posterior import Known, Posterior
-from ..updates.psi import Psi
 
 CALLS = 4_000
 """How many draws are taken when the function must be called for each."""
@@ -125,31 +126,12 @@ def _averaged(
             [given(i) for i in np.linspace(0, count - 1, min(count, CALLS)).astype(int)]
         )
     efficiency = law.efficiency if isinstance(law, Simulated) else 1.0
-    return SampledCompound.over(
-        count, given, count * efficiency, partial(_law_of, given, parameters)
-    )
+    law_of = partial(parameters.of_moment, tuple(names), partial(_at_rows, given))
+    return SampledCompound.over(count, given, count * efficiency, law_of)
 
 
-def _law_of(given: Given, parameters: Posterior, moment: Moment) -> Univariate:
-    """Give the law of a moment of the new quantity, which is a function of the parameters."""
-    names = tuple(given.draws or ())
-
-    def function(*values: Array) -> Array:
-        shape = np.broadcast_shapes(
-            *(v.shape[k in parameters.vectors :] for k, v in zip(names, values, strict=True))
-        )
-        rows = {k: v.reshape(-1, prod(shape)).T for k, v in zip(names, values, strict=True)}
-        # Far along a tail, g would refuse the values that have overflowed.
-        usable = np.flatnonzero(np.abs(np.log(np.abs(np.hstack(list(rows.values()))))).max(1) < 300)
-        draws = {k: v if k in parameters.vectors else v[:, 0] for k, v in rows.items()}
-        found = np.full(prod(shape), np.nan)
-        found[usable] = moment(replace(given, draws=draws)(usable))
-        return found.reshape(shape)
-
-    try:
-        return parameters.of(Psi("a moment of g", names, Elementwise(function)), DRAWS)
-    except ValueError:  # g takes only part of the range, so the draws alone must tell
-        return Draws.of(moment(given(np.arange(len(next(iter((given.draws or {}).values())))))))
+def _at_rows(given: Given, rows: Named) -> Univariate:
+    return replace(given, draws=dict(rows))(np.arange(len(next(iter(rows.values())))))
 
 
 def one_from_each(laws: list[Univariate]) -> Draws:

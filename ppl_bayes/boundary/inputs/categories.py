@@ -1,7 +1,7 @@
 """Values that come one for each category."""
 
-from collections.abc import Collection, Hashable, Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -50,11 +50,29 @@ def category_axis(array: "xr.DataArray", known: Collection[Hashable]) -> Hashabl
 
 
 @quiet
+def _is_by_component(weights: Sequence[Any], count: int) -> bool:
+    """Say whether a list holds each component's weights, and not each member's.
+
+    Where the shapes allow both, weights that sum to 1 tell which.
+    """
+    shapes = set(map(np.shape, weights))
+    if len(weights) != count or shapes == {()}:
+        return False
+    if shapes != {(count,)}:
+        return all(shape[-1:] != (count,) for shape in shapes) or len(shapes) > 1
+    return np.allclose(np.sum(weights, axis=0), 1) and not np.allclose(np.sum(weights, axis=1), 1)
+
+
 def read_weights(weights: Container | None, count: int, of: str) -> tuple[Array, Labels | None]:
     """Check weights, whose last axis has an entry for each of ``count`` things."""
     if weights is None:
         weights = np.ones(count)
     labels = None
+    if isinstance(weights, list | tuple) and _is_by_component(weights, count):
+        columns, _, labels = batch(
+            **{f"weights[{i}]": (w, NONNEGATIVE) for i, w in enumerate(weights)}
+        )
+        weights = np.stack(np.broadcast_arrays(*columns), axis=-1)
     if is_dataarray(weights) and weights.ndim > 1:
         labels = Labels.like(weights[..., 0].drop_vars(weights.dims[-1], errors="ignore"))
     weights, _ = checked("weights", as_numbers("weights", weights), NONNEGATIVE)

@@ -1,10 +1,8 @@
 """The law of y when its own law depends on a random x: ∫ p(y | x) dP(x)."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import cached_property, partial
 from math import prod
-from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -12,19 +10,14 @@ from scipy import special
 
 from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import Batched, lead, pick, stack
-from ...numerics.estimate import estimated, fixed, mcse_of
-from ..draws.draws import Draws
-from ..formulas.finite import Finite
+from ...numerics.estimate import fixed
 from ..level_sets.ordering import Line, Ordering
-from ..level_sets.region import Region
 from ..univariate import Ends, Univariate
 from .each import Each
 from .expectation import expectation
 
 _LEVELS = special.ndtr(np.arange(-7, 7.1, 0.5))
 _MOST_BODY = 5_000
-
-type Moment = Callable[[Univariate], Array]
 
 
 def _log_tail(side: int, law: Univariate, y: Array) -> Array:
@@ -77,10 +70,10 @@ class Compound(Dear):
         return "quadrature" if self.mixing.parts()[2] else "exact"
 
     @cached_property
-    def _typical(self) -> Univariate:
+    def typical(self) -> Univariate:
         """The laws of y at values that span x's range."""
         if self.batch_shape:
-            return self.take(self.batch_shape, 0)._typical
+            return self.take(self.batch_shape, 0).typical
         atoms, _, line = self.mixing.parts()
         values = [atoms.nodes(0)[0]] if atoms else []
         if line:
@@ -93,14 +86,14 @@ class Compound(Dear):
 
     @cached_property
     def integer(self) -> bool:
-        return self._typical.integer
+        return self.typical.integer
 
     @cached_property
     def support(self) -> Ends:
         if self.batch_shape:
             lower, upper = self.each(lambda law: np.array(law.support))
             return (lower, upper) if self.integer else (lower.min(), upper.max())
-        lower, upper = self._typical.support
+        lower, upper = self.typical.support
         if line := self.mixing.parts()[2]:
             ends = self.given(np.array(line.inside())).support
             lower, upper = np.append(lower, ends[0]), np.append(upper, ends[1])
@@ -137,7 +130,7 @@ class Compound(Dear):
             small[chosen] = np.minimum(np.exp(logs), 1.0)
         return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
 
-    def _points(self, law: Univariate) -> Array:
+    def points(self, law: Univariate) -> Array:
         """Give points that resolve the features of some of y's laws."""
         rows = law.body() if self.integer else law.ppf(lead(_LEVELS, 1))
         rows = np.sort(np.broadcast_to(rows, (len(rows), *(law.batch_shape or (1,)))), axis=0)
@@ -153,15 +146,15 @@ class Compound(Dear):
         return points[np.unique(np.linspace(0, len(points) - 1, most).round().astype(int))]
 
     @cached_property
-    def _near(self) -> Array:
+    def near(self) -> Array:
         if self.batch_shape:
             each = [law.body() for law in self.members()]
             most = max(map(len, each))
             return stack([np.resize(own, most) for own in each], self.batch_shape)
-        return self._points(self._typical)
+        return self.points(self.typical)
 
     def body(self) -> Array:
-        return self._near
+        return self.near
 
     def p_value(self, y: Array) -> Array:
         if self.batch_shape:
@@ -171,7 +164,7 @@ class Compound(Dear):
             return p
         # The usual grid stops where the probability is spent, which is too soon for this y.
         grid = np.concatenate(
-            [self.grid(), self.outward(np.append(self._near, y), 12.0), np.ravel(y)]
+            [self.grid(), self.outward(np.append(self.near, y), 12.0), np.ravel(y)]
         )
         if np.isinf(self.support).all():
             grid = np.append(grid, 2 * self.bulk()[0] - grid[-np.size(y) - 14 :])
@@ -180,13 +173,13 @@ class Compound(Dear):
     def mean(self) -> Array:
         if self.batch_shape:
             return self.each(Compound.mean)
-        mean = self._moment(lambda law: law.mean())
+        mean = self.moment(lambda law: law.mean())
         # Spreads that have no mean leave none to y, even where its laws share one centre.
-        spread = np.isinf(self.support).all() and np.isfinite(self._typical.std()).all()
-        return scalar(np.nan) if spread and self._spreads_diverge() else mean
+        spread = np.isinf(self.support).all() and np.isfinite(self.typical.std()).all()
+        return scalar(np.nan) if spread and self.spreads_diverge() else mean
 
-    def _spreads_diverge(self) -> bool:
-        return bool(self._moment(lambda law: law.std()) == np.inf)
+    def spreads_diverge(self) -> bool:
+        return bool(self.moment(lambda law: law.std()) == np.inf)
 
     def std(self) -> Array:
         if self.batch_shape:
@@ -194,10 +187,10 @@ class Compound(Dear):
         mean = self.mean()
         if not np.isfinite(mean):
             return np.abs(mean)
-        return np.sqrt(self._moment(lambda law: law.std() ** 2 + (law.mean() - mean) ** 2))
+        return np.sqrt(self.moment(lambda law: law.std() ** 2 + (law.mean() - mean) ** 2))
 
-    def _moment(self, of: Callable[[Univariate], Array]) -> Array:
-        if not np.isfinite(typical := np.median(of(self._typical))):
+    def moment(self, of: Callable[[Univariate], Array]) -> Array:
+        if not np.isfinite(typical := np.median(of(self.typical))):
             return typical
         return expectation(self.mixing, lambda x: of(self.given(x)) + np.zeros(np.shape(x)))
 
@@ -206,93 +199,3 @@ class Compound(Dear):
 
     def __repr__(self) -> str:
         return f"Predictive law, averaged over {self.mixing!r}"
-
-
-class SampledCompound(Compound):
-    """The same where x is one of many draws, so that each answer has a Monte Carlo error."""
-
-    effective: float
-    law_of: Callable[[Moment], Univariate] | None
-    """Gives the law, over x, of a moment of y's law."""
-    method = "average over simulated parameters"
-
-    @classmethod
-    def over(
-        cls,
-        count: int,
-        given: Callable[[Array], Univariate],
-        effective: float,
-        law_of: Callable[[Moment], Univariate] | None = None,
-    ) -> Self:
-        """Average over so many draws, whose positions ``given`` takes."""
-        positions = Finite.weighted(np.arange(count), np.zeros(count))
-        return cls(positions, given, None, effective, law_of)
-
-    @cached_property
-    def _near(self) -> Array:
-        positions = self.mixing.nodes(0)[0]
-        return self._points(self.given(positions[:: 1 + len(positions) // 500]))
-
-    def _estimate(self, value: Array, each: Array) -> Array:
-        return estimated(value, np.std(each) / np.sqrt(self.effective))
-
-    @property
-    def mcse(self) -> float:
-        return mcse_of(self.mean())
-
-    def _spreads_diverge(self) -> bool:
-        spreads = self._over_draws(lambda law: law.std()).mean()
-        return bool(spreads == np.inf)
-
-    def _over_draws(self, moment: Moment) -> Univariate:
-        if self.law_of:
-            return self.law_of(moment)
-        return Draws.of(np.broadcast_to(moment(self._typical), self._typical.batch_shape))
-
-    def mean(self) -> Array:
-        if not np.isfinite(mean := super().mean()):
-            return mean
-        if not np.isfinite(limit := self._over_draws(lambda law: law.mean()).mean()):
-            return limit
-        return self._estimate(mean, self._typical.mean())
-
-    def std(self) -> Array:
-        if not np.isfinite(mean := self.mean()):
-            return mean if np.isnan(mean) else scalar(np.inf)
-
-        def squares(law: Univariate) -> Array:
-            return law.std() ** 2 + (law.mean() - mean) ** 2
-
-        if not np.isfinite(std := np.sqrt(self._moment(squares))):
-            return std
-        if not np.isfinite(limit := self._over_draws(squares).mean()):
-            return limit
-        return self._estimate(std, squares(self._typical) / (2 * std))
-
-    def tails(self, y: Array) -> tuple[Array, Array]:
-        below, beyond = super().tails(y)
-        if np.ndim(y):
-            return below, beyond
-        each = self._typical.tails(y)[0]
-        return self._estimate(below, each), self._estimate(beyond, each)
-
-    def _shift(self, y: Array) -> float:
-        """Give the Monte Carlo error of a quantile at y: that of its tail, over the density."""
-        return float(mcse_of(self.tails(scalar(y))[0]) / np.exp(self.logpdf(scalar(y))))
-
-    def ppf(self, p: Array) -> Array:
-        y = super().ppf(p)
-        return y if np.ndim(y) else estimated(y, self._shift(y))
-
-    def _with_error(self, region: Region) -> Region:
-        error = np.nanmax([0.0, self._shift(region.lower), self._shift(region.upper)])
-        return replace(region, method=self.method, mcse=error)
-
-    def interval(self, prob: float) -> Region:
-        return self._with_error(super().interval(prob))
-
-    def hpd(self, prob: float) -> Region:
-        return self._with_error(super().hpd(prob))
-
-    def __repr__(self) -> str:
-        return "Predictive law, averaged over simulated parameters"

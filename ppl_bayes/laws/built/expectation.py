@@ -131,12 +131,13 @@ class Growth(Batched):
         """Say whether the integrand has not begun to fall where the density can last be trusted."""
 
         def usable(u: Array) -> Array:
-            return (self.law.logpdf(u) > -1e9) & ~np.isnan(self.continued(u)[1])
+            return (self.law.logpdf(u) > self.law.deepest) & ~np.isnan(self.continued(u)[1])
 
         def rising(u: Array) -> bool:
             log_density, log_size = self.law.logpdf(u), self.continued(u)[1]
             outer, inner = order * log_size + log_density + np.log(np.abs(u - self._centre))
-            margin = 1e-7 * abs(log_density[0] - log_density[1])  # which rounding cannot make
+            noise = max(1e-7, 1000 * self.law.noise)
+            margin = noise * abs(log_density[0] - log_density[1])  # which rounding cannot make
             return bool(log_size[0] > -np.inf and not outer < inner - margin)
 
         rungs = np.flatnonzero(usable(ladder))

@@ -25,6 +25,8 @@ from .tabulated import Interpolated, Kernel
 type LogLikelihood = Callable[[Any, Array], Array]
 """Maps a family's summary, and points that broadcast against it, to the log likelihood."""
 
+EDGE = 130.0
+"""Beyond this on a link's scale a likelihood may overflow, and a density is an exponential."""
 _MOST_COMBINATIONS = 200
 _KNOTS = np.array([-np.inf, -1e3, -20, -6, -2.5, 0, 2.5, 6, 20, 1e3, np.inf])
 
@@ -282,6 +284,14 @@ class _Marginal(Kernel):
         return Warp(-np.inf, np.inf, centres[0], spreads[0]), rows_of(knots)
 
     def __call__(self, u: Array) -> Array:
+        if list(self.law.origin.links.values())[self.axis].is_identity or np.all(np.abs(u) <= EDGE):
+            return self._integrals(u)
+        held = np.clip(u, -EDGE, EDGE)
+        log, inner = self._integrals(held), self._integrals(held - 10 * np.sign(held))
+        slope = np.where(np.isfinite(log), np.minimum(log - inner, 0) / 10, 0.0)
+        return log + slope * np.abs(u - held)
+
+    def _integrals(self, u: Array) -> Array:
         shape, axis = np.broadcast_shapes(np.shape(u), self.batch_shape), self.axis
         fixed, count = np.broadcast_to(u, shape).ravel(), prod(shape)
         law = self.law.take(shape, np.arange(count))

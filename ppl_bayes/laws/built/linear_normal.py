@@ -1,6 +1,7 @@
 """Coefficients that are normal given σ, with any law for σ: what independent priors lead to."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from math import prod
 from typing import Self
@@ -17,6 +18,7 @@ from ..formulas.continuous import Normal
 from ..formulas.finite import Finite
 from ..formulas.normal_gamma import STANDARD_NORMAL
 from ..joint import LARGEST_LOG, SPREADS, Assembled, Joint
+from ..level_sets.region import HPD, Region
 from ..univariate import Univariate
 from .compound import Compound
 from .integrated import Independent
@@ -138,6 +140,12 @@ class OverSpread(Compound):
         return np.sqrt(
             np.sum(np.exp(logs) * (laws.sigma**2 + (laws.mu - self.mean()) ** 2), axis=0)
         )
+
+    def hpd(self, prob: float) -> Region:
+        centre, spread = self.bulk()
+        if np.all(spread < 1e-14 * np.abs(centre)):  # floats are too coarse to show its shape
+            return replace(self.interval(prob), kind=HPD)
+        return super().hpd(prob)
 
     def body(self) -> Array:
         centre, spread = self.bulk()

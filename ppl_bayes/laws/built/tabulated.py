@@ -253,7 +253,7 @@ class Tabulated(Univariate):
 class Interpolated(Tabulated):
     """The same where each value of the kernel is an integral, so that the table stands in."""
 
-    noise, floor = 1e-7, -25.0
+    noise, floor, deepest = 1e-7, -25.0, -1e4
 
     def logpdf(self, u: Array) -> Array:
         table, (u, rows) = self.table, np.broadcast_arrays(u, self.rows)
@@ -288,11 +288,13 @@ class Interpolated(Tabulated):
 
 
 def _continued(spline: "BSpline", warp: Warp, top: float, u: Array) -> Array:
-    """Give a log density from its spline, and as a power law beyond its ends."""
+    """Give a log density from its spline. Beyond its ends, a tail that is heavy stays so."""
     w = warp.forward(u)
     held = np.clip(w, spline.t[0], spline.t[-1])
     value, slope = spline(held), spline(held, 1)
-    return top + 30 * (np.sinh(value) - np.cosh(value) * np.abs(slope * (w - held)))
+    fall = np.abs(slope * (w - held))
+    power_law = np.sinh(value) - np.cosh(value) * fall
+    return top + 30 * np.where(value > -3, power_law, np.sinh(value - fall))
 
 
 class _Density(Kernel):
