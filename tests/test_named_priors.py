@@ -325,3 +325,18 @@ def test_a_perfect_line_leaves_no_proper_posterior():
     x = np.arange(20) * 1.1
     with pytest.raises(ValueError, match="must be proper"):
         pb.RegressionModel("y ~ x", priors).fit({"x": x, "y": 2 * x + 1}).posterior("sigma")
+
+
+def test_a_risk_that_lies_in_the_tail_of_sigma():
+    right = stats.halfcauchy().expect(lambda sigma: 1 / (1e-4 + 10 / sigma**2))
+    found = pb.NormalModel({"mu": pb.Normal(0, 100), "sigma": stats.halfcauchy()}).risk("mu", 10)
+    assert found.mcse < 0.3 * right
+    assert found.value == pytest.approx(right, abs=4 * found.mcse)  # as if sigma were known
+
+
+def test_every_number_of_a_simulated_predictive_has_its_error():
+    model = pb.NormalModel(pb.NormalGamma(0, 1, 3, 3))
+    law = model.predict(lambda mu, sigma: pb.Normal(mu, sigma))
+    for ask in ("pdf", 1), ("prob", (0, 1)), ("p_value", 2), ("mode",):
+        found, right = (getattr(each, ask[0])(*ask[1:]) for each in (law, model.prior_predictive()))
+        assert found == pytest.approx(right, abs=5 * found.mcse)

@@ -94,6 +94,27 @@ class SampledCompound(Compound):
         each = self.typical.tails(y)[0]
         return self._estimate(below, each), self._estimate(beyond, each)
 
+    def between(self, a: Array, b: Array) -> Array:
+        prob = super().between(a, b)
+        return prob if np.ndim(prob) else self._estimate(prob, self.typical.between(a, b))
+
+    def logpdf(self, y: Array) -> Array:
+        log = super().logpdf(y)
+        return log if np.ndim(y) else self._estimate(log, np.exp(self.typical.logpdf(y) - log))
+
+    def _by_parts(self, question: Callable[[Compound], Array]) -> float:
+        """Give an answer's Monte Carlo error, from its spread over eighths of the draws."""
+        positions = self.mixing.nodes(0)[0]
+        eighths = (Finite.weighted(own, np.zeros(len(own))) for own in np.array_split(positions, 8))
+        return float(np.std([question(Compound(x, self.given, None)) for x in eighths]) / 7**0.5)
+
+    def mode(self) -> Array:
+        return estimated(super().mode(), self._by_parts(Compound.mode))
+
+    def p_value(self, y: Array) -> Array:
+        p = super().p_value(y)
+        return p if np.ndim(y) else estimated(p, self._by_parts(lambda law: law.p_value(y)))
+
     def _shift(self, y: Array) -> float:
         """Give the Monte Carlo error of a quantile at y: that of its tail, over the density."""
         return float(mcse_of(self.tails(scalar(y))[0]) / np.exp(self.logpdf(scalar(y))))

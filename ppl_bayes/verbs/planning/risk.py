@@ -1,16 +1,20 @@
 """A rule's expected loss before the data, and the least that any rule can have."""
 
 import numpy as np
+from numpy.random import Generator
+from scipy import special
 
 from ...families.capabilities import OneStatistic
 from ...families.linear import NormalErrors
+from ...laws.built.integrated import Independent
 from ...laws.draws.draws import Draws
 from ...laws.draws.heavy_tails import Unresolved
 from ...laws.formulas.closed_form import ClosedForm
+from ...laws.formulas.continuous import Normal
 from ...laws.formulas.finite import Finite
 from ...laws.joint import SPREADS
-from ...laws.univariate import Univariate
-from ...numerics import Array, Numbers, scalar
+from ...laws.law import Law
+from ...numerics import Array, Numbers
 from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
@@ -20,6 +24,7 @@ from ...updates.update import INTEGRAL
 from ..decisions import Loss
 from .study import Study
 
+_WIDER = 1.8
 _DRAWS = 1_000  # from each posterior whose exact law would be dear
 
 
@@ -53,34 +58,41 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
             if not terms[weights < 10.0 ** -(reach**2 / 4.7)].sum() > 1e-6 * terms.sum():
                 return terms.sum()
         return np.inf if max(terms[0], terms[-1]) > 1e-3 * terms.max() else terms.sum()
-    if (bound := _bound(study, loss, n)) == np.inf:
+    if _is_infinite(study, loss, n):
         return np.inf  # no simulation could show it
     count = study.count if quick else min(study.count, 400)
     if study.listed:
         return study.average(posterior_risks, study.law, n, count)
-    values = family.space.draw(study.law, (count,), rng := fixed())
-    risks = posterior_risks(family.draw_summaries(values, n, rng))
-    return mean_of(risks) if bound < np.inf else _average(risks)
+    points, weights = _wide_draws(study.law, count, rng := fixed())
+    summaries = family.draw_summaries(family.space.values(study.law, points), n, rng)
+    return _average(weights * posterior_risks(summaries))
 
 
-def _bound(study: Study, loss: Loss, n: Array) -> Numbers:
-    """Give a finite number if the risk is known to be finite, inf if infinite, or else nan."""
+def _wide_draws(prior: Law, count: int, rng: Generator) -> tuple[Array, Numbers]:
+    """Draw with weights, more often from the tails of priors by name, where much risk may lie."""
+    if not isinstance(prior, Independent):
+        return prior.draw((count,), rng), 1.0
+    values, weights = [], np.ones(count)
+    for source in prior.sources:
+        if isinstance(source, Normal) or source.parts().atoms:
+            values.append(source.draw((count,), rng))
+            continue
+        z = special.ndtri((rng.permutation(count) + 0.5) / count)
+        values.append(source.rough_ppf(special.ndtr(_WIDER * z)))
+        weights *= _WIDER * np.exp((1 - _WIDER**2) * z**2 / 2)
+    return prior.assemble(values), weights
+
+
+def _is_infinite(study: Study, loss: Loss, n: Array) -> bool:
+    """Say whether the prior lacks the moment that a loss needs, and the data cannot make it up."""
     if loss.name == "your":
-        return np.nan
-
-    def moment(law: Univariate) -> Array:
-        found = law.std() if loss.name == "quadratic" else law.mean()
-        return found if isinstance(found, Unresolved) or np.isfinite(found) else scalar(np.inf)
-
-    if (own := moment(study.prior)) != np.inf or study.update.cost == 1:
-        return own
-    if isinstance(study.family, NormalErrors) and not study.psi.function:
-        # A spread is known only to within a factor, but a location to within sigma.
-        if study.psi.arguments[0] in SPREADS:
-            return np.inf
-        if n >= len(study.family.space.headline) - 1:
-            return 0.0 if np.isfinite(moment(study.before.marginal("sigma"))) else np.nan
-    return np.inf if _always_infinite(study, loss, n) else np.nan
+        return False
+    moment = study.prior.std() if loss.name == "quadratic" else study.prior.mean()
+    if isinstance(moment, Unresolved) or np.isfinite(moment):
+        return False
+    # Data fix a spread only to within a factor, and a conjugate prior ties a location to it.
+    spread = isinstance(study.family, NormalErrors) and study.psi.name in SPREADS
+    return spread or study.update.cost == 1 or _always_infinite(study, loss, n)
 
 
 def _least_risks(loss: Loss, draws: Array) -> Array:
