@@ -54,7 +54,13 @@ FAMILIES = {
         "mu",
         lambda n: rng.normal(0.4, 1, n),
     ),
+    "By name": (
+        pb.NormalModel({"mu": pb.Normal(0, 2), "sigma": stats.halfnorm(scale=2)}),
+        "mu",
+        lambda n: rng.normal(0.4, 1, n),
+    ),
 }
+TOO_SLOW = {("sample_size", "By name")}  # it takes minutes
 NEW_ROWS = {"x": [0.0, 1.0]}
 OF_FITS = {
     "hpd": lambda fit, psi: fit.posterior(psi).hpd(),
@@ -87,14 +93,13 @@ slowest = []
 def section(title, verbs, task, size):
     header(f"{title}, ms", *FAMILIES)
     for name, verb in verbs.items():
-        times = [task(verb, *family, size) for family in FAMILIES.values()]
-        slowest.extend(
-            (time, f"{name}, {family}, {title}")
-            for time, family in zip(times, FAMILIES, strict=True)
-        )
-        row(
-            name, *(f"{1000 * time:.2g}" if time < 0.01 else f"{1000 * time:.0f}" for time in times)
-        )
+        cells = dict.fromkeys(FAMILIES, "minutes")
+        for family, case in FAMILIES.items():
+            if (name, family) not in TOO_SLOW:
+                time = task(verb, *case, size)
+                slowest.append((time, f"{name}, {family}, {title}"))
+                cells[family] = f"{1000 * time:.2g}" if time < 0.01 else f"{1000 * time:.0f}"
+        row(name, *cells.values())
 
 
 def one(verb, model, psi, draw, n):
