@@ -340,3 +340,14 @@ def test_every_number_of_a_simulated_predictive_has_its_error():
     for ask in ("pdf", 1), ("prob", (0, 1)), ("p_value", 2), ("mode",):
         found, right = (getattr(each, ask[0])(*ask[1:]) for each in (law, model.prior_predictive()))
         assert found == pytest.approx(right, abs=5 * found.mcse)
+
+
+def test_the_funnel_of_two_observations_under_flat_priors():
+    priors = {"mu": stats.uniform(-100, 200), "sigma": stats.uniform(0, 100)}
+
+    def given(sigma):  # mu integrates out
+        inside = np.diff(stats.norm.cdf([-100, 100], 1.5, sigma / 2**0.5))[0]
+        return stats.norm.pdf(1, 0, sigma * 2**0.5) * inside / 200
+
+    right = np.log(priors["sigma"].expect(given, points=[0.1, 1, 10], limit=200))
+    assert pb.NormalModel(priors).fit([1, 2]).log_marginal == pytest.approx(right, abs=1e-6)

@@ -26,7 +26,7 @@ MOST_DIMENSIONS = 4
 # By dimension: the disagreement allowed at twice the step, whose square is the error of a smooth
 # integrand; and the most nodes for one integral.
 _TOLERANCE = (0.0, 1e-7, 1e-6, 1e-4, 1e-3)
-_MOST_NODES = (1, 2**14, 2**19, 2**20, 2**23)
+_MOST_NODES = (1, 2**14, 2**21, 2**21, 2**23)
 _LENGTHS = 4.0 ** np.arange(-5, 5)
 _AT_ONCE = 2**17
 
@@ -96,7 +96,8 @@ def climb(f: Field, start: Array, scale: Array, owner: Array) -> Peaks:
         ]
     broken = ~(np.abs(np.linalg.det(factor / np.abs(factor).max(axis=2, keepdims=True))) > 1e-14)
     factor[broken], height[broken] = unit, -np.inf
-    return Peaks(u, factor, height)
+    # Of all the factors take the triangular one, so that a funnel lies along the lattice.
+    return Peaks(u, np.linalg.qr(factor.mT, mode="r").mT, height)
 
 
 def distinct_peaks(f: Field, starts: Array, scales: Array) -> Peaks:
@@ -168,9 +169,12 @@ class _Lattice:
         faces = np.stack(
             [p[:, [0, -1]] / h for p, h in zip(profiles, self.step, strict=True)], axis=1
         )
-        uneven = np.stack(
-            [np.abs(p[:, ::2].sum(axis=1) - p[:, 1::2].sum(axis=1)) for p in profiles], axis=1
-        )
+        # A ridge across the axes shows only on a chequerboard, so every pattern of signs is tried.
+        for axis in self.axes:
+            signs = np.stack([np.ones(len(axis)), (-1.0) ** np.arange(len(axis))], axis=1)
+            shares = np.moveaxis(shares, 1, -1) @ signs
+        patterns = (np.abs(shares).take(1, axis).reshape(len(rows), -1) for axis in dims)
+        uneven = np.stack([own.max(axis=1) for own in patterns], axis=1)
         return total + np.log(self.step).sum(), faces, uneven
 
 

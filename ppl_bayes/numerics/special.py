@@ -27,7 +27,7 @@ def power_log(k: Array, x: Array, centre: Array, gap: Array) -> Array:
     """Give k log(x / centre) from an accurate ``gap`` = x - centre; 0 where k is 0."""
     relative = gap / centre
     log = np.where(relative > -0.5, np.log1p(relative), np.log(x / centre))
-    return np.where(k == 0, 0.0, k * log)
+    return np.where(k == 0, 0.0, k * np.minimum(log, 1e3))  # the quotient may overflow
 
 
 def log_beta(a: Array, b: Array) -> Array:

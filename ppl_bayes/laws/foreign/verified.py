@@ -157,9 +157,13 @@ class Verified(External):
     def pieces(self) -> Array:
         """The mass between each two of ``_marks``. The first and last pieces go to the ends."""
         cuts = np.concatenate([self.support[:1], self._marks[1:-1], self.support[1:]])
+        law, warp = self.linked(self.link), self.warp
+        if not self.link.is_identity:
+            cuts = self.link.forward(cuts)
+            warp = Warp(-np.inf, np.inf, np.median(cuts))
         rows = np.column_stack([cuts[:-1], cuts[1:]])
         # A piece beside an end may be a few floats wide, but its digits are then not needed.
-        found = integrate(lambda x, _: self.logpdf(x), self.warp, rows, floor=np.log(MASS_ERROR))
+        found = integrate(lambda u, _: law.logpdf(u), warp, rows, floor=np.log(MASS_ERROR))
         return np.exp(found.log_value)
 
     @property

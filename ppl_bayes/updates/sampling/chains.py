@@ -71,7 +71,7 @@ class Sampled(Posterior):
             return self.marginal(self.names[0])
         if isinstance(self.prior, Joint):
             return JointChains(self, self.prior.coordinates)
-        return JointChains(self, (*self.headline[:-1], "precision"))
+        return JointChains(self, (*self.headline[:-1], "precision"))  # as the reference posterior
 
     def marginal(self, name: Hashable) -> Univariate:
         if name not in self._laws:
