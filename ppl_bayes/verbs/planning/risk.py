@@ -63,9 +63,9 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
     count = study.count if quick else min(study.count, 400)
     if study.listed:
         return study.average(posterior_risks, study.law, n, count)
-    points, weights = _wide_draws(study.law, count, rng := fixed())
+    points, importance = _wide_draws(study.law, count, rng := fixed())
     summaries = family.draw_summaries(family.space.values(study.law, points), n, rng)
-    return _average(weights * posterior_risks(summaries))
+    return _average(importance * posterior_risks(summaries))
 
 
 def _wide_draws(prior: Law, count: int, rng: Generator) -> tuple[Array, Numbers]:
