@@ -435,7 +435,8 @@ class TestDates:
 
     def test_the_time_zone_is_the_first_tables(self):
         times = pd.date_range("2024-01-20", periods=N, freq="h", tz="Asia/Tokyo")
-        first = pl.Series(list(times[:9].to_pydatetime())).dt.convert_time_zone("Asia/Tokyo")
+        instants = list(times[:9].tz_convert(datetime.UTC).to_pydatetime())
+        first = pl.Series(instants).dt.convert_time_zone("Asia/Tokyo")
         fit = model("y ~ I(t.dt.hour)").fit({"t": first, "y": Y[:9]})
         assert_fits(fit.update({"t": times[9:].tz_convert("UTC"), "y": Y[9:]}), np.arange(N))
 
