@@ -68,6 +68,11 @@ class Parameter:
         """The single numbers that it gives names to."""
         return self.labels or tuple(self.spellings)
 
+    @property
+    def entries(self) -> list[tuple[Hashable, ...]]:
+        """For each number that it holds, all the names that it may be given under."""
+        return [(label,) for label in self.labels] if self.labels else [self.names]
+
     def restated[T: Array](self, name: str, value: T) -> dict[str, T]:
         """Give its value under every name, from its value under one."""
         own = self.spellings[name]

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 _TAIL_LEVELS = special.ndtr(-np.arange(0.125, 7.5, 0.25))
 _LANDMARKS = np.array([1e-7, 0.02, 0.5, 0.98, 1 - 1e-7])
 _LADDER = np.cumsum(1.3 ** np.arange(17))
-_ABOVE_ANY_DENSITY = 2000.0  # no log density of a float reaches this
+ABOVE_ANY_DENSITY = 2000.0  # no log density of a float reaches this
 
 
 type Ends = tuple[Any, Any]
@@ -333,7 +333,7 @@ class Univariate(Law):
             return self.logpdf(x)
         log_mass = atoms.logpdf(x)
         return np.where(
-            log_mass > -np.inf, np.maximum(log_mass, -1000) + _ABOVE_ANY_DENSITY, rest.logpdf(x)
+            log_mass > -np.inf, np.maximum(log_mass, -1000) + ABOVE_ANY_DENSITY, rest.logpdf(x)
         )
 
     def p_value(self, x: Array) -> Array:

@@ -22,6 +22,7 @@ from ..inputs.kinds import Container, Index, Seed, Table
 from ..inputs.labels import Labels, naming
 from ..results.shown import Card
 from .data import Data
+from .fit import not_one
 from .of_model import ModelFit, predictive_of
 
 if TYPE_CHECKING:
@@ -117,10 +118,7 @@ class ExactFit(ModelFit):
         from .sampled import SampledFit
 
         if self.batch_shape:
-            raise ValueError(
-                f"sample takes one data set, but this is a batch of shape {self.batch_shape}. "
-                "Select one with fit.sel(...) or fit[i]."
-            )
+            raise not_one("sample", self.batch_shape)
         if isinstance(self._update, Reference):
             self._update.likelihood.reference(self.data.summary)  # refuse an improper posterior
         seed = either_seed(seed, options)

@@ -306,6 +306,14 @@ class Fit(Plotted, Unchanging):
         return Card(title, rows, [f"Warning: {problem}." for problem in self.problems])
 
 
+def not_one(verb: str, shape: Shape) -> ValueError:
+    """Give the refusal of a verb that takes no batch."""
+    return ValueError(
+        f"{verb} takes one data set, but this is a batch of shape {shape}. "
+        "Select one with fit.sel(...) or fit[i]."
+    )
+
+
 def posterior_rows(fit: Fit, prob: float = 0.95, most: int = 12) -> Rows:
     """Describe each parameter's posterior on a line; for a batch, each member's first."""
     names = fit.before.headline

@@ -25,7 +25,7 @@ from ..results.result import Result, columns_of, with_columns
 from ..results.shown import Card
 from .chunked import Chunked, Members, narrowed
 from .exact import ExactFit
-from .fit import Fit
+from .fit import Fit, not_one
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -390,7 +390,7 @@ class LazyFit(Fit):
 
     def sample(self, *args: int, **options: object) -> NoReturn:
         """Refuse, as for any batch."""
-        raise self._not_one("sample")
+        raise not_one("sample", self.batch_shape)
 
     def to_datatree(
         self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
@@ -406,13 +406,7 @@ class LazyFit(Fit):
 
     def plot_predictive(self, prob: float = 0.95, **options: object) -> NoReturn:
         """Refuse, as for any batch."""
-        raise self._not_one("plot_predictive")
-
-    def _not_one(self, verb: str) -> ValueError:
-        return ValueError(
-            f"{verb} takes one data set, but this is a batch of shape {self.batch_shape}. "
-            "Select one with fit.sel(...) or fit[i]."
-        )
+        raise not_one("plot_predictive", self.batch_shape)
 
     def report(
         self,

@@ -1,6 +1,6 @@
 """Read a prior: one distribution, the word "reference", or a distribution for each parameter."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -41,8 +41,7 @@ def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
         )
     chosen: dict[str, Distribution] = {}
     for parameter in space.parameters:
-        elements: list[tuple[Hashable, ...]] = [(label,) for label in parameter.labels]
-        for spellings in elements or [parameter.names]:
+        for spellings in parameter.entries:
             if len(own := [str(name) for name in spellings if name in priors]) != 1:
                 raise ValueError(
                     f"prior must have one distribution for {spellings[0]!r}, but it has "

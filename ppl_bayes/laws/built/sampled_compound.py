@@ -68,6 +68,10 @@ class SampledCompound(Compound):
         return Draws.of(np.broadcast_to(moment(self.typical), self.typical.batch_shape))
 
     def mean(self) -> Array:
+        return self._mean
+
+    @cached_property
+    def _mean(self) -> Array:
         if not np.isfinite(mean := super().mean()):
             return mean
         if not np.isfinite(limit := self._over_draws(lambda law: law.mean()).mean()):

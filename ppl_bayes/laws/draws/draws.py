@@ -15,12 +15,10 @@ from ...numerics.estimate import Estimate, estimated, mcse_of
 from ...numerics.quadrature import Integrand
 from ..formulas.finite import Finite
 from ..level_sets.region import EQUAL_TAILED, HPD, Region
-from ..univariate import Parts, Univariate
+from ..univariate import ABOVE_ANY_DENSITY, Parts, Univariate
 from .heavy_tails import NO_MEAN, Unresolved, no_variance, tail_index, too_heavy
 from .ranking import noisy_p_value, simulated_p_value
 from .tally import HUGE, LabelTally, Near, Tally
-
-_ABOVE_ANY_DENSITY = 2000.0
 
 
 @runtime_checkable
@@ -275,11 +273,11 @@ class Draws(Univariate):
         return estimated(near.log, near.count**-0.5 if near.count else np.inf)
 
     def rank(self, x: Array) -> Array:
-        return self.tally.near(x).log + _ABOVE_ANY_DENSITY * self.tally.has_mass(x)
+        return self.tally.near(x).log + ABOVE_ANY_DENSITY * self.tally.has_mass(x)
 
     @cached_property
     def _ranks(self) -> Array:
-        return self._near_each.log + _ABOVE_ANY_DENSITY * self.tally.listed
+        return self._near_each.log + ABOVE_ANY_DENSITY * self.tally.listed
 
     @quiet
     def p_value(self, x: Array) -> Array:
@@ -297,7 +295,7 @@ class Draws(Univariate):
         if not tally.pieces:  # count x as one more draw, as each draw counts itself
             count = 1 + (tally.counts[place] if place >= 0 else 0)
             possible = self.labelled or self.bounds[0] <= x <= self.bounds[1]
-            level = np.log(count / tally.size) + _ABOVE_ANY_DENSITY if possible else scalar(-np.inf)
+            level = np.log(count / tally.size) + ABOVE_ANY_DENSITY if possible else scalar(-np.inf)
         errors = tally.difference_error(tally.values, self._near_each.count, x)
         excess = np.where(self._ranks == level, 0.0, self._ranks - level)
         if place >= 0:

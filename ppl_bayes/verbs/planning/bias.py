@@ -13,10 +13,9 @@ from ...numerics.rules import Unsure
 from ...numerics.text import number, show
 from ...updates.update import INTEGRAL
 from ..measure import require_in_support
-from .exact_bias import exact_bias, prior_nodes
+from .exact_bias import TIE, exact_bias, prior_nodes
 from .study import Study
 
-_TIE = 1e-10
 _FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
 
 
@@ -109,7 +108,7 @@ class Question:
                 )
             return found
 
-        against = study.average(lambda s: ratios(s) <= _TIE, study.truth(value), n, count, rng)
+        against = study.average(lambda s: ratios(s) <= TIE, study.truth(value), n, count, rng)
         seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
         worst = 0.0
         for path in self._others(value):
@@ -118,7 +117,7 @@ class Question:
                     study.truth(np.asarray(other, value.dtype if value.dtype == object else float)),
                     np.random.default_rng(seed),
                 )
-                favoured = study.average(lambda s: ratios(s) >= -_TIE, truth, n, count, same)
+                favoured = study.average(lambda s: ratios(s) >= -TIE, truth, n, count, same)
                 worst = max(worst, favoured)
                 if favoured < 0.5:  # past the values that the data could mistake for this one
                     break

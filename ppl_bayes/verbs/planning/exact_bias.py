@@ -18,7 +18,7 @@ from ...numerics.roots import summit
 from ...updates.update import log_ratio_of
 from .study import Study
 
-_TIE = 1e-10
+TIE = 1e-10  # a log ratio this near 0 is no evidence either way
 _EVERYONE = slice(None)
 _REACH = 40  # standard deviations, beyond which no probability is left
 _MOST_JUMPS = 3_000
@@ -40,7 +40,7 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
     knots = np.array([mean - reach, mean, mean + whole, mean + reach])
     knots = np.clip(np.floor(knots) if whole else knots, *law.inside())
     line = Line(law, score, knots, noise=1e-14 if update.cost == 1 else 1e-8)
-    edges, above = line.cut(np.full(theta.shape, _TIE if whole else 1e-14))
+    edges, above = line.cut(np.full(theta.shape, TIE if whole else 1e-14))
     against = (line.masses(edges) * ~above).sum(axis=0)
     # The data for which the ratio is at least 1: those in (low, high].
     low = np.where(above, edges[:-1], np.inf).min(axis=0)
@@ -48,8 +48,8 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
     low, high = (np.where(low < high, end, knots[1]) for end in (low, high))
     if whole:
         lower, upper = law.support
-        low = low - ((low >= lower) & (score(np.maximum(low, lower)) > -_TIE))
-        high = high + ((high < upper) & (score(np.minimum(high + 1, knots[3])) > -_TIE))
+        low = low - ((low >= lower) & (score(np.maximum(low, lower)) > -TIE))
+        high = high + ((high < upper) & (score(np.minimum(high + 1, knots[3])) > -TIE))
 
     def favoured(truth: Array, members: Array | slice = _EVERYONE) -> Array:
         ends = (low[members] + whole, high[members])

@@ -99,8 +99,7 @@ class Goal:
                 f"{', '.join(map(str, space.names))}. Check its spelling."
             )
         for parameter in space.parameters:
-            each: list[tuple[Hashable, ...]] = [(label,) for label in parameter.labels]
-            for spellings in each or [parameter.names]:
+            for spellings in parameter.entries:
                 if len(own := [name for name in spellings if name in at]) != 1:
                     raise ValueError(
                         f"at must have one value for {show(spellings[0])}, but it has {len(own)}. "
