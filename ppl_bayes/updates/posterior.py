@@ -62,6 +62,10 @@ class Posterior(ABC):
             )
         return self.marginal(self.names[0])
 
+    def elements(self, vector: str) -> Univariate | None:
+        """Give the laws of a vector's elements as one batch, if they are offered that way."""
+        return None
+
     def member(self, shape: Shape, position: int) -> Self:
         """Select one member of a batch."""
         return self

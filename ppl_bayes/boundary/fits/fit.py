@@ -94,7 +94,13 @@ class Fit(Plotted, Unchanging):
         """The Monte Carlo error of the posterior means: 0, or one for each parameter."""
         return 0.0
 
+    def vector_labels(self, vector: str) -> Labels | None:
+        """Give the labels of a vector's elements, if they have any."""
+        return None
+
     def _law(self, known: Posterior, psi: PsiLike) -> Distribution:
+        if isinstance(psi, str) and psi in known.vectors and (batch := known.elements(psi)):
+            return held(batch, self.vector_labels(psi))
         law = (known.whole() if psi is None else known.of(known.read(psi))).spread(self.batch_shape)
         return held(law, self.labels if law.batch_shape else None)
 
@@ -108,6 +114,7 @@ class Fit(Plotted, Unchanging):
         """Give the posterior of ``psi``, or with none that of the whole parameter.
 
         A function of one parameter is exact where the fit is; a function of several is simulated.
+        The name of a vector, such as a hierarchical model's ``effect``, gives a labelled batch.
 
         >>> import ppl_bayes as pb
         >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).posterior("theta")

@@ -3,8 +3,6 @@
 from collections.abc import Hashable, Iterable, Sequence
 from itertools import product
 
-import pandas as pd
-
 
 def as_text(label: Hashable) -> str:
     """Write a label; a tuple as its parts."""
@@ -13,6 +11,8 @@ def as_text(label: Hashable) -> str:
 
 def plain_labels(labels: Sequence[Hashable]) -> tuple[Hashable, ...]:
     """Give the labels as they are if they are numbers or times of one type, and else as text."""
+    import pandas as pd
+
     kind = pd.Index(list(labels), tupleize_cols=False).dtype
     plain = not isinstance(kind, pd.api.extensions.ExtensionDtype) and kind.kind in "biufMm"
     return tuple(labels if plain else map(as_text, labels))
@@ -23,6 +23,11 @@ def element_names(name: Hashable, axes: Iterable[Iterable[Hashable]]) -> list[st
     texts = [list(map(as_text, labels)) for labels in axes]
     distinct = [t if len(set(t)) == len(t) else map(str, range(len(t))) for t in texts]
     return [f"{name}[{', '.join(at)}]" if at else str(name) for at in product(*distinct)]
+
+
+def bare(name: str) -> str:
+    """Strip an element's name of spaces and quotes, so that its other spellings match it."""
+    return name.translate(str.maketrans("", "", " '\"()"))
 
 
 def variable_name(name: Hashable) -> str:
