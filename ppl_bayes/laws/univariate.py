@@ -245,6 +245,14 @@ class Univariate(Law):
         """Give a quantile that is good enough to start from, or to draw by."""
         return self.ppf(p)
 
+    def rough_tails(self, x: Array) -> tuple[Array, Array]:
+        """Give tails whose error is small beside 1, though perhaps not beside themselves."""
+        return self.tails(x)
+
+    def ceiling(self, x: Array) -> Array:
+        """Give the log density far in a tail, or a bound on it where that is much cheaper."""
+        return self.logpdf(x)
+
     def invert(self, p: Array, q: Array) -> Array:
         """Find the least x that has p below it and q beyond, working from the smaller tail."""
 

@@ -200,20 +200,24 @@ class Tabulated(Univariate):
     def logpdf(self, u: Array) -> Array:
         return np.fmax(self.kernel(u), -np.inf) - self.log_total
 
-    def tails(self, u: Array) -> tuple[Array, Array]:
+    def rough_tails(self, u: Array) -> tuple[Array, Array]:
         table, (u, rows) = self.table, np.broadcast_arrays(u, self.rows)
         panel, t = table.locate(u, rows)
-        below = np.array(
-            table.before[panel] + chebyshev.chebval(np.clip(t, -1, 1), table.area[:, panel], False)
-        )
-        beyond = np.array(1 - below)
+        area = chebyshev.chebval(np.clip(t, -1, 1), table.area[:, panel], False)
+        below = np.array(table.before[panel] + area)
+        return below, np.array(1 - below)
+
+    def tails(self, u: Array) -> tuple[Array, Array]:
+        below, beyond = self.rough_tails(u)
+        u = np.broadcast_to(u, below.shape)
         for side, (tail, other) in enumerate(((below, beyond), (beyond, below))):
             if (far := np.flatnonzero((tail < _FAR) & np.isfinite(u))).size:
-                tail.flat[far] = self.take(u.shape, far)._far_tail(u.flat[far], side)
+                tail.flat[far] = self.take(u.shape, far).far_tail(u.flat[far], side)
                 other.flat[far] = 1 - tail.flat[far]
         return np.where(np.isinf(u), u > 0, below), np.where(np.isinf(u), u < 0, beyond)
 
-    def _far_tail(self, u: Array, side: int) -> Array:
+    def far_tail(self, u: Array, side: int) -> Array:
+        """Integrate below each of a row of points, or on side 1 beyond it."""
         # Out here the density falls away from the point, so a few ever longer panels hold it.
         warp, sign = self.warp, 2 * side - 1
         own = warp.inverse(warp.forward(u) + sign * np.array([0, 0.02, 0.2, 2, np.inf])[:, None])
