@@ -1,13 +1,7 @@
 """The whole workflow, in order, as text and as one self-contained page."""
 
-import base64
-import io
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from os import PathLike
-from pathlib import Path
-from textwrap import fill
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -23,13 +17,10 @@ from ..inputs.arguments import probability, read_event
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.checks import Checks, check_of
 from ..results.result import cells
-from ..results.shown import Card, Rows
+from .document import Document, Picture, Section
 
 if TYPE_CHECKING:
-    from arviz_plots import PlotCollection
-
-type Picture = tuple[str, Callable[[], PlotCollection]]
-"""A description, and what draws it."""
+    pass
 
 _MOST_PARAMETERS = 12
 _QUESTIONS = {
@@ -56,20 +47,7 @@ _OTHER_PRIOR = (
 )
 
 
-@dataclass
-class Section:
-    """A heading, with sentences, a table and pictures."""
-
-    heading: str
-    sentences: list[str] = field(default_factory=list)
-    rows: Rows = field(default_factory=list)
-    header: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
-    status: str = ""  # "passed", "failed" or "unchecked"
-
-
-class Report:
+class Report(Document):
     """A fit's ingredients, checks and inferences, for a colleague to read.
 
     It prints as text, displays in Jupyter, and saves as a page with ``to_html``.
@@ -84,7 +62,7 @@ class Report:
         title: str | None,
     ) -> None:
         self._fit, self._prob = fit, probability("prob", prob)
-        self._title = "Bayesian analysis" if title is None else str(title)
+        self.title = "Bayesian analysis" if title is None else str(title)
         self._checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
         for each in hypotheses:
             if not (isinstance(each, tuple | list) and len(each) == 2):
@@ -112,7 +90,7 @@ class Report:
         ]
 
     @cached_property
-    def _alerts(self) -> list[tuple[str, str]]:
+    def alerts(self) -> list[tuple[str, str]]:
         """What is wrong, and what to try next."""
         alerts = []
         where = " in part of the batch" if self._fit.batch_shape else ""
@@ -218,59 +196,11 @@ class Report:
 
     @cached_property
     @quiet
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         ingredients = Section("Ingredients", rows=list(self._fit.ingredients().rows))
         checks = [self._check(of, found) for of, found in self._checks.items()]
         evidence = [self._beliefs()] if self._evidence or not self._fit.batch_shape else []
         return [ingredients, *checks, self._inferences(), *evidence]
-
-    def __repr__(self) -> str:
-        """Give the report as text."""
-        blocks = [
-            self._title,
-            *(
-                fill(f"!! {what} {remedy}", 96, subsequent_indent="   ")
-                for what, remedy in self._alerts
-            ),
-        ]
-        for section in self._sections:
-            prose = [
-                fill(s, 96, initial_indent="  ", subsequent_indent="  ") for s in section.sentences
-            ]
-            table = [
-                "  " + line for line in Card("", section.rows, section.notes, section.header).lines
-            ]
-            blocks.append("\n".join([section.heading, *prose, *table]))
-        return "\n\n".join(blocks)
-
-    def _render(self, page: bool) -> str:
-        import jinja2
-
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        template = environment.get_template("report.html")
-        return template.render(
-            title=self._title,
-            alerts=self._alerts,
-            sections=self._sections,
-            picture=_picture,
-            page=page,
-        )
-
-    def _repr_html_(self) -> str:
-        return self._render(page=False)
-
-    def to_html(self, path: str | PathLike[str] | None = None) -> str | Path:
-        """Write one self-contained page, and give its path; with no path, give the HTML."""
-        html = self._render(page=True)
-        if path is None:
-            return html
-        Path(path).write_text(html, encoding="utf-8")
-        return Path(path)
 
 
 def _prior_check(fit: Fit, level: float) -> Checks:
@@ -287,18 +217,3 @@ def _evidence(fit: Fit, psi: PsiLike, hypothesis: Hypothesis) -> str:
         asked = read_event(hypothesis)[0].about(fit.before.read(psi).name)
         return f"The evidence on {asked} is not measured, as that needs a proper prior."
     return " ".join(str(found).split()) if found.batch_shape else f"{found.sentence()}."
-
-
-def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:
-    """Draw a plot, and give it as a data address with its width. No figure is left open."""
-    import matplotlib.pyplot as plt
-
-    with plt.ioff():
-        figure = draw().viz["figure"].item()
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110, facecolor="white", metadata={"Software": None})
-    plt.close(figure)
-    return {
-        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
-        "width": round(88 * figure.get_figwidth()),
-    }

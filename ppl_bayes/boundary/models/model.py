@@ -20,7 +20,8 @@ from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...verbs.decisions import Loss
 from ...verbs.planning.bias import Question
-from ...verbs.planning.power import Goal, Truth
+from ...verbs.planning.designs.scenario import Truth
+from ...verbs.planning.power import Goal
 from ...verbs.planning.sample_size import sample_size
 from ...verbs.planning.study import Study
 from ...verbs.planning.worth import prior_ess
@@ -331,7 +332,7 @@ class Model(Shown, Unchanging):
         elif at is not None:
             truth = as_prior("at", at) if hasattr(at, "cdf") else one_value("at", at)
         goal = event, probability("prob", prob), truth
-        return self._plan(psi, n, lambda study, n: Power.of(Goal(study, *goal), n))
+        return self._plan(psi, n, lambda study, n: Power.of(Goal.of(study, *goal), n))
 
     @quiet
     def prior_ess(self) -> Answer:

@@ -16,14 +16,17 @@ from ..formulas.finite import Finite
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
 from .compound import Compound
+from .curves import PositiveGap, Quotient, ShareGap, ShareRatio, Way
 from .each import Each
 from .expectation import mean_by, std_by
 from .image import Piecewise
 from .linear_normal import OverSpread
 from .mapped import Mapped
 from .mixture import mix, parts_of
-from .pairing import Paired, PositiveGap, Quotient, ShareGap, ShareRatio, Way
+from .pairing import Paired
 from .tabulated import interpolated
+
+_SAME = 1e-13  # 0.3 - 0.2 is 0.1
 
 
 class Comparison(NamedTuple):
@@ -124,6 +127,9 @@ class Compared(Mapped):
     def on_real_line(self) -> tuple[Univariate, Map]:
         return super().on_real_line() if self.way.divides else self.base.on_real_line()
 
+    def rough_tails(self, y: Array) -> tuple[Array, Array]:
+        return self.base.rough_tails(self.map.inverse(y))
+
     def line(self) -> Line:
         return super().line() if self.map != Unlink(IDENTITY) else self.base.line()
 
@@ -171,14 +177,7 @@ def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:
     (a_listed, a_rest), (b_listed, b_rest) = (
         special.log_expit([odds, -odds]) for odds in (a_odds, b_odds)
     )
-    ends = [way.scale(atoms.numbers) for atoms in (a_atoms, b_atoms) if atoms]
-    if way.divides and (
-        not np.isfinite(np.concatenate(ends)).all() or (b_atoms and not ends[-1].all())
-    ):
-        raise ValueError(
-            f"A ratio must be finite, but {a!r} and {b!r} give weight to an end of the range. Use "
-            "the difference."
-        )
+    _require_finite(way, a, b)
     found: list[tuple[Univariate, Numbers]] = []
     if a_line and b_line:
         found.append((Compared.of(way, a_line, b_line), a_rest + b_rest))
@@ -194,3 +193,61 @@ def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:
             assert function
             found.append((function.image(b_line), a_listed + log + b_rest))
     return found[0][0] if len(found) == 1 else mix(*zip(*found, strict=True))
+
+
+def _require_finite(way: Comparison, a: Univariate, b: Univariate) -> None:
+    top, bottom = (
+        way.scale(atoms.numbers) if (atoms := law.parts().atoms) else 1 for law in (a, b)
+    )
+    if way.divides and not (np.isfinite(np.append(top, bottom)).all() and np.all(bottom)):
+        raise ValueError(
+            f"A ratio must be finite, but {a!r} and {b!r} give weight to an end of the range. Use "
+            "the difference."
+        )
+
+
+def chance_between(way: Comparison, a: Univariate, b: Univariate, ends: Array) -> Array:
+    """Give the probability that a comparison is within two ends, to about 1e-11.
+
+    Unlike ``compared``, it takes a whole batch at once even where there are point masses.
+    """
+    (a_atoms, a_odds, a_line), (b_atoms, b_odds, b_line) = a.parts(), b.parts()
+    _require_finite(way, a, b)
+    shape = np.broadcast_shapes(a.batch_shape, b.batch_shape)
+    both, found = lead(ends, len(shape)), np.zeros(shape)
+    a_rest, b_rest = special.expit(-a_odds), special.expit(-b_odds)
+    if a_line and b_line:
+        beyond = Compared.of(way, a_line, b_line).rough_tails(both)[1]
+        found += a_rest * b_rest * (beyond[0] - beyond[1])
+    for value, mass in _weighed(b_atoms, b_odds) if a_line else ():
+        assert a_line
+        beyond = Against(way, a_line, value).tails(np.clip(both, -1e150, 1e150))[1]
+        found += a_rest * mass * (beyond[0] - beyond[1])
+    for value, mass in _weighed(a_atoms, a_odds):
+        if b_line:
+            found += mass * b_rest * _fixed_first(way, value, b_line, ends)
+        if b_atoms:
+            results = way.of(value, b_atoms.numbers)
+            slack = _SAME * np.maximum(np.abs(results), np.abs(value) * (not way.divides))
+            held = (results + slack >= ends[0]) & (results - slack <= ends[1])
+            found += mass * (1 - b_rest) * b_atoms.share(lead(held, len(b.batch_shape)))
+    return np.clip(found, 0, 1)
+
+
+def _weighed(atoms: Finite | None, log_odds: Numbers) -> list[tuple[Array, Array]]:
+    """List a law's point masses with their probabilities."""
+    if not atoms:
+        return []
+    masses = np.exp(atoms.log_masses) * special.expit(log_odds)
+    return list(zip(atoms.numbers, masses, strict=True))
+
+
+def _fixed_first(way: Comparison, a: Array, b: Univariate, ends: Array) -> Array:
+    """Give the probability that a fixed a, against a continuous b, is within two ends."""
+    # The comparison is monotone in b but for a pole at 0, so it is in or out between these cuts.
+    meeting = way.first(1 / ends if way.divides else -ends, a)[0]
+    cuts = np.unique(np.clip(np.append(meeting[~np.isnan(meeting)], [0, 1]), -1e150, 1e150))
+    cuts = np.unique(np.clip([-np.inf, *cuts, np.inf], b.link.lower, b.link.upper))
+    results = way.of(a, np.clip(cuts[:-1], -1e200, None) / 2 + np.minimum(cuts[1:], 1e200) / 2)
+    masses = np.diff(b.rough_tails(lead(cuts, len(b.batch_shape)))[0], axis=0)
+    return masses[(results >= ends[0]) & (results <= ends[1])].sum(axis=0)

@@ -2,7 +2,6 @@
 
 from functools import cached_property
 from itertools import product
-from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -15,116 +14,13 @@ from ...numerics.rules import Unsure
 from ...numerics.warp import Warp
 from ..univariate import Ends, Univariate
 from .compound import Dear
+from .curves import Quotient, Way
+from .overlap import Overlap, Side, overlap
 
 _EDGE = 1e129  # beyond this a heavy tail is a power law, and no shift matters
+_FAR = 1e-4  # a smaller tail would not get its relative precision from the fixed rule
 _LEVELS = special.ndtr(np.arange(-3.25, 3.3, 0.25))
 _BEYOND = np.array([1.3, 1.7, 2.3, 3.0])
-
-
-class Pair(NamedTuple):
-    """The two links that give a comparison d, at a point w on the curve of all such pairs."""
-
-    a: Array
-    b: Array
-    log_slope: Numbers = 0.0  # of a in d, at fixed b
-    log_step: Numbers = 0.0  # of b in w
-
-
-class Way:
-    """The difference a - b on the real line; of two links, a log ratio or a log odds ratio."""
-
-    mirrored = False
-    """Whether the curves are given only for d ≥ 0, the groups changing places below."""
-
-    def of(self, a: Array, b: Array) -> Array:
-        """Give the comparison of two links."""
-        return a - b
-
-    def pair(self, w: Array, d: Array) -> Pair:
-        """Give a point of d's curve."""
-        return Pair(w + d, w)
-
-    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
-        """Give the w at which the curve passes a's values, and b's; nan if it does not."""
-        return a - d, b
-
-    def last_b(self, d: Array) -> Numbers:
-        """Give the b beyond which no a is d above it."""
-        return np.inf
-
-
-class Quotient(Way):
-    """The ratio of quantities that may be negative."""
-
-    def of(self, a: Array, b: Array) -> Array:
-        return a / b
-
-    def pair(self, w: Array, d: Array) -> Pair:
-        return Pair(w * d, w, np.log(np.abs(w)))
-
-    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
-        return rows_of([a / d, 0 * d[None]]), b
-
-
-class PositiveGap(Way):
-    """The difference of positive quantities, from their logs."""
-
-    mirrored = True
-
-    def of(self, a: Array, b: Array) -> Array:
-        return np.exp(a) - np.exp(b)
-
-    def pair(self, w: Array, d: Array) -> Pair:
-        a = np.logaddexp(w, np.log(d))
-        return Pair(a, w, -a)
-
-    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
-        return rows_of([a + np.log(-np.expm1(np.log(d) - a)), np.log(d)[None]]), b
-
-
-class ShareGap(Way):
-    """The difference of probabilities, from their logits. Here w is the log of b / (1 - a)."""
-
-    mirrored = True
-
-    def of(self, a: Array, b: Array) -> Array:
-        return special.expit(a) - special.expit(b)
-
-    def pair(self, w: Array, d: Array) -> Pair:
-        b, not_a = (np.log1p(-d) + special.log_expit(side * w) for side in (1, -1))
-        a, not_b = np.logaddexp(np.log(d), b), np.logaddexp(np.log(d), not_a)
-        return Pair(a - not_a, b - not_b, -a - not_a, special.log_expit(-w) - not_b)
-
-    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
-        def at(u: Array) -> Array:
-            log = special.log_expit(u)
-            return u + np.log(-np.expm1(np.log(d) - log))
-
-        return rows_of([at(a), np.log(d)[None], -np.log(d)[None]]), -at(-b)
-
-    def last_b(self, d: Array) -> Numbers:
-        return -special.logit(d)
-
-
-class ShareRatio(Way):
-    """The log ratio of probabilities, from their logits. Here w is the logit of a."""
-
-    mirrored = True
-
-    def of(self, a: Array, b: Array) -> Array:
-        return special.log_expit(a) - special.log_expit(b)
-
-    def pair(self, w: Array, d: Array) -> Pair:
-        not_a = special.log_expit(-w)
-        not_b = np.logaddexp(np.log(-np.expm1(-d)), not_a - d)
-        return Pair(w, special.log_expit(w) - d - not_b, -not_a, not_a - not_b)
-
-    def places(self, a: Array, b: Array, d: Array) -> tuple[Array, Array]:
-        log = special.log_expit(b) + d
-        return rows_of([a, -np.log(d)[None]]), np.where(d == 0, b, log - np.log(-np.expm1(log)))
-
-    def last_b(self, d: Array) -> Numbers:
-        return -np.log(np.expm1(d))
 
 
 class Paired(Dear):
@@ -180,7 +76,10 @@ class Paired(Dear):
             return log_weight + np.log(np.where(flipped, tails[1 - side], tails[side]))
 
         places = way.places(marks[0], marks[1], d)
-        knots = np.fmax(rows_of([*places, np.array([-np.inf, np.inf])]), -np.inf)
+        knots = np.fmax(
+            rows_of([*places, *(w[None] for w in way.bends(d)), np.array([-np.inf, np.inf])]),
+            -np.inf,
+        )
         centre, spread = (np.broadcast_to(v, shape).flat[members] for v in b.bulk())
         logs = integrate(
             log_f, Warp(-np.inf, np.inf, centre, spread), np.clip(knots.T, -_EDGE, _EDGE)
@@ -216,33 +115,60 @@ class Paired(Dear):
         farther = np.nan_to_num(b_tails * a_tails * b_powers / (a_powers + b_powers))
         return farther[0] + b_tails[1] - farther[1], farther[1] + b_tails[0] - farther[0]
 
-    def _at(self, d: Array, side: Array | None) -> Array:
-        """Give the log density, or the log tail on each point's own side."""
-        shape = np.broadcast_shapes(np.shape(d), self.batch_shape)
-        d, members = (np.broadcast_to(v, shape).ravel() for v in (d, numbered(self.batch_shape)))
-        found, inside = np.full(d.shape, -np.inf), (d > self.ends[0]) & (d < self.ends[1])
+    def _carefully(self, d: Array, members: Array, side: Array | None) -> Array:
+        """Give the log density, or the log tail on each point's own side, by adaptive panels."""
+        found = np.full(d.shape, -np.inf)
         for swapped, own in product((False, True), (None,) if side is None else (0, 1)):
-            chosen = (
-                inside
-                & ((self.way.mirrored & (d < 0)) == swapped)
-                & (side is None or side.ravel() == own)
-            )
+            chosen = ((self.way.mirrored & (d < 0)) == swapped) & (side is None or side == own)
             for part in chunks((int(chosen.sum()),), 512):
                 index = np.flatnonzero(chosen)[part]
                 found[index] = self._log_integrals(d[index], members[index], own, swapped)
-        return found.reshape(shape)
+        return found
+
+    @cached_property
+    def _sides(self) -> tuple[list[Side], list[Side]]:
+        return Side.all_of(self.a, self.batch_shape), Side.all_of(self.b, self.batch_shape)
+
+    def _quickly(self, d: Array) -> tuple[Array, Array, Array, Overlap]:
+        """Apply the fixed rule at the points inside the support: their mask, d and members too."""
+        d, members = np.broadcast_arrays(d, numbered(self.batch_shape))
+        inside = (d > self.ends[0]) & (d < self.ends[1])
+        d, members = d[inside], members[inside]
+        return inside, d, members, overlap(self.way, *self._sides, d, members)
+
+    def _log_density(self, points: Array) -> Array:
+        inside, d, members, _ = self._quickly(points)
+        found = np.full(inside.shape, -np.inf)
+        found[inside] = self._carefully(d, members, None)
+        return found
 
     def logpdf(self, d: Array) -> Array:
         zero = self.way.mirrored & (d == 0)
         if not np.any(zero):
-            return self._at(d, None)
-        near, nearer = (self._at(np.where(zero, tiny, d), None) for tiny in (1e-150, 1e-300))
+            return self._log_density(d)
+        near, nearer = (self._log_density(np.where(zero, tiny, d)) for tiny in (1e-150, 1e-300))
         return np.where(nearer > near + 1e-6, np.inf, nearer)  # a pole, where it still grows
 
+    def _tails(self, points: Array, least: float) -> tuple[Array, Array]:
+        """Give both tails, integrating by itself any small one that is below ``least``."""
+        inside, d, members, quick = self._quickly(points)
+        high, small = quick.above < 0.5, np.minimum(quick.above, 1 - quick.above)
+        if (rest := ~quick.sure | (small < least)).any():
+            if not quick.sure.all():
+                centre = np.broadcast_to(self.bulk()[0], self.batch_shape).flat[members]
+                high = np.where(quick.sure, high, d >= centre)
+            logs = self._carefully(d[rest], members[rest], high[rest].astype(int))
+            small[rest] = np.minimum(np.exp(logs), 1.0)
+        past = np.broadcast_to(points >= self.ends[1], inside.shape)
+        below, beyond = np.array(past, float), np.array(~past, float)
+        below[inside], beyond[inside] = np.where(high, [1 - small, small], [small, 1 - small])
+        return below, beyond
+
     def tails(self, d: Array) -> tuple[Array, Array]:
-        high = np.asarray((d >= self.bulk()[0]) & (d > self.ends[0]))  # integrate the smaller tail
-        small = np.minimum(np.exp(self._at(d, high.astype(int))), 1.0)
-        return np.where(high, 1 - small, small), np.where(high, small, 1 - small)
+        return self._tails(d, _FAR)
+
+    def rough_tails(self, d: Array) -> tuple[Array, Array]:
+        return self._tails(d, 0.0)
 
     def body(self) -> Array:
         warp, ndim = self.warp, len(self.batch_shape)

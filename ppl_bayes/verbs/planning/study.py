@@ -11,6 +11,7 @@ from numpy.random import Generator
 from ...families.capabilities import OneStatistic
 from ...families.categories import Categorical, Counts
 from ...families.family import Family
+from ...families.parameters import Values
 from ...laws.built.image import Piecewise
 from ...laws.built.integrated import Independent
 from ...laws.formulas.finite import Finite
@@ -180,18 +181,25 @@ class Study:
         rng: Generator | None = None,
     ) -> float:
         """Average ``of(summaries)`` over the data sets that ``truth`` gives."""
-        family, count, rng = self.family, count or self.count, rng or fixed()
-        if isinstance(truth, Finite) and isinstance(family, Categorical):
-            law = cast("Joint", predictive(family, truth, n))
-            if (tables := law.listing()) is not None and len(tables) <= 5 * count:
-                tables = tables[law.logpdf(tables) > -745]
-                return float(
-                    np.exp(law.logpdf(tables)) @ of(Counts(np.full(len(tables), n), tables))
-                )
+        count, rng = count or self.count, rng or fixed()
+        if listed := self.tables(truth, n, count):
+            return float(listed[1] @ of(listed[0]))
+        return mean_of(of(self.family.draw_summaries(self.values(truth, count, rng), n, rng)))
+
+    def tables(self, truth: Law, n: Array, count: int) -> tuple[Summary, Array] | None:
+        """List the tables of counts with their chances, if they are few beside ``count``."""
+        if not (isinstance(truth, Finite) and isinstance(self.family, Categorical)):
+            return None
+        law = cast("Joint", predictive(self.family, truth, n))
+        if (tables := law.listing()) is None or len(tables) > 5 * count:
+            return None
+        tables = tables[law.logpdf(tables) > -745]
+        return Counts(np.full(len(tables), n), tables), np.exp(law.logpdf(tables))
+
+    def values(self, truth: Law, count: int, rng: Generator) -> Values:
+        """Draw a row of the parameters' values."""
         like = truth.like if isinstance(truth, Cloud | Conditional) else truth
-        return mean_of(
-            of(family.draw_summaries(family.space.values(like, truth.draw((count,), rng)), n, rng))
-        )
+        return self.family.space.values(like, truth.draw((count,), rng))
 
 
 def at_each_size(of: Callable[[Array], Numbers], n: Array) -> tuple[Array, Array]:

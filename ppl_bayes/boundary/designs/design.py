@@ -1,0 +1,338 @@
+"""A trial as it is planned: its arms, its looks, and its rules for stopping."""
+
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from ...families.capabilities import OneStatistic
+from ...laws.law import Law
+from ...numerics import Array, quiet
+from ...numerics.estimate import Estimate
+from ...numerics.functions import Portable
+from ...numerics.text import number, show
+from ...verbs.planning.designs.arm import Arm
+from ...verbs.planning.designs.curves import Focus
+from ...verbs.planning.designs.plan import Plan
+from ...verbs.planning.designs.scenario import Scenario
+from ...verbs.planning.designs.tuning import sample_size, threshold
+from ..fits.fit import Fit
+from ..fits.of_model import ModelFit
+from ..inputs.arguments import probability
+from ..inputs.kinds import Container, PsiLike
+from ..models.model import Model
+from ..results.shown import Card, Rows, Shown, Unchanging
+from .reading import At, Cases, Rules, listed, read_fits, read_models, read_plan, read_truths
+from .results import DesignPower, DesignSize
+from .table import boundary_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from arviz_plots import PlotCollection
+
+    from ..display.design_report import DesignReport
+
+type Sizes = float | tuple[float, ...] | list[float] | list[tuple[float, ...]]
+
+
+class Design(Shown, Unchanging, Portable):
+    """A trial with one arm or two, and any number of looks.
+
+    At each look the trial stops for success if those rules hold, or else for futility if those do.
+    Its chances are exact where each arm's data come to one count, mean or total time, and are
+    otherwise simulated.
+
+    Parameters
+    ----------
+    models
+        One model, or a pair: arm a, the treated, and arm b, the control.
+    n
+        The size, or with two arms a pair of sizes. For several looks, a list of the sizes so far.
+        An arm may have up to 100,000 observations. A Poisson arm's size is its exposure, and an
+        exponential arm's is its number of events.
+    success, futility
+        A rule ``(psi, (lower, upper), prob)``, which holds when the posterior gives the interval
+        more than ``prob``; or a list of rules, which holds when all do. With two arms ``psi`` is
+        ``"difference"`` (a - b), ``"ratio"``, ``"odds_ratio"`` or a function of them.
+    parameter
+        What two arms are compared by, where their models have several parameters.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
+    >>> trial = pb.Design(
+    ...     (arm, arm),
+    ...     n=[(30, 30), (60, 60)],
+    ...     success=("difference", (0, 1), 0.985),
+    ...     futility=("difference", (-1, 0.1), 0.8),
+    ... )
+    >>> trial.power(at=(0.5, 0.25))
+    """
+
+    models: tuple[Model, ...]
+    success: Rules
+    futility: Rules | None
+    plan: Plan  # of the data that are still to come
+    _whole: Plan  # from the start
+    _fits: tuple[ModelFit, ...]  # to any interim data
+    _several: bool  # whether n was a list of looks
+
+    @quiet
+    def __init__(
+        self,
+        models: Model | Sequence[Model],
+        n: Container,
+        success: Rules,
+        futility: Rules | None = None,
+        *,
+        parameter: PsiLike = None,
+    ) -> None:
+        arms = read_models(models)
+        plan = read_plan(arms, n, success, futility, parameter)
+        vars(self).update(models=arms, success=copy(success), futility=copy(futility), _fits=())
+        vars(self).update(plan=plan, _whole=plan, _several=np.ndim(n) == len(arms))
+
+    def _with(self, **attributes: object) -> Self:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **attributes)
+        return twin
+
+    @property
+    def sizes(self) -> Array:
+        """A row for each look that is still to come, with each arm's size by then."""
+        return self._whole.sizes[-len(self.plan.sizes) :]
+
+    @property
+    def n(self) -> Sizes:
+        """The same in the form in which they were given."""
+        rows = (self.sizes.astype(int) if np.all(self.sizes % 1 == 0) else self.sizes).tolist()
+        each: list[float] | list[tuple[float, ...]]
+        each = [row[0] for row in rows] if len(self.models) == 1 else list(map(tuple, rows))
+        return each if self._several else each[0]
+
+    @property
+    def looks(self) -> list[int]:
+        """The numbers of those looks, from 1."""
+        return list(range(1, len(self._whole.sizes) + 1))[-len(self.plan.sizes) :]
+
+    @property
+    def prob(self) -> float:
+        """The probability in the first rule of success, which ``threshold`` sets."""
+        return self.plan.success[0].prob
+
+    @quiet
+    def power(self, at: At = None) -> DesignPower:
+        """Give the chance of success, that of each way to stop at each look, and the expected size.
+
+        Parameters
+        ----------
+        at
+            The truth; with two arms, a pair. Each is a value, an array for a whole curve or
+            surface, a distribution for the assurance, or a mapping with a value for every
+            parameter. A value is of ``parameter``, or with one arm of the first rule's ``psi``.
+            What is left out follows the prior, or after ``given`` the posterior.
+        """
+        return DesignPower.of(self, read_truths(at, self.plan))
+
+    @quiet
+    def given(self, *fits: Fit) -> Self:
+        """Give the rest of the design, after a fit to each arm's data so far.
+
+        Its ``power()`` is the predictive probability of success, and ``power(at=)`` the
+        conditional power. The data need not fall on a look. A look that they have just reached
+        is still to be decided; one that either arm has passed is over.
+
+        >>> import ppl_bayes as pb
+        >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> trial = pb.Design(arm, n=40, success=("theta", (0.3, 1), 0.95))
+        >>> trial.given(arm.fit(n=20, successes=9)).power()
+        """
+        checked, whole = read_fits(fits, self.models), self._whole
+        done = np.array([_size(fit) for fit in checked])
+        left = np.where(np.isclose(whole.sizes, done, 1e-12, 0), 0.0, whole.sizes - done)
+        if (left[-1] < 0).any():
+            raise ValueError(
+                f"The interim data must not go beyond the last look, n={self.sizes_in_words()[-1]}"
+                f", but they have n={_in_words(done)}. Analyse the finished trial by its fits, or "
+                "make a larger design."
+            )
+        arms = tuple(
+            Arm(replace(arm.study, law=_posterior(arm, fit)))
+            for arm, fit in zip(whole.arms, checked, strict=True)
+        )
+        rest = whole.starting_from(arms).resized(left[(left >= 0).all(axis=1)])
+        return self._with(plan=rest, _fits=tuple(checked))
+
+    @quiet
+    def boundary(self, at: At = None) -> "pd.DataFrame":
+        """Give the table of the data that decide each look.
+
+        The trial stops if the first arm's statistic is from ``success_from`` to ``success_to``, or
+        likewise for futility, both ends included. The statistic is of all the data so far: their
+        total, or for normal data their mean. With two arms there is a row for each value ``b`` of
+        the second arm's. Where those have no end, the table covers the values that are likely
+        under ``at``, or by default near the prior's centre. A region in pieces takes more rows.
+
+        >>> import ppl_bayes as pb
+        >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> pb.Design(arm, n=[20, 40], success=("theta", (0.3, 1), 0.975)).boundary()
+        """
+        return boundary_table(self, read_truths(at, self.plan).truths)
+
+    @quiet
+    def sample_size(self, power: float = 0.8, at: At = None) -> DesignSize:
+        """Give the least size, in the proportions of ``n``, that has this power at every truth.
+
+        For counts the power is saw-toothed in the size, so the next 20 steps must have it too.
+        After ``given``, it is the data still to come that keep their proportions.
+
+        >>> import numpy as np, ppl_bayes as pb
+        >>> arm = pb.NormalMeanModel("reference", sigma=88)
+        >>> trial = pb.Design((arm, arm), n=(1, 1), success=("difference", (0, np.inf), 0.975))
+        >>> trial.sample_size(power=0.9, at=(60, 0)).n
+        (46, 46)
+        """
+        target, cases = probability("power", power), read_truths(at, self.plan)
+        if not self.plan.sizes.any():
+            raise ValueError(
+                "A design must have data still to come to be sized, but these data have reached "
+                "its last look. Give them to a larger design."
+            )
+        plan = sample_size(self.plan, cases.truths, target)
+        sizes = np.array(self._whole.sizes)
+        sizes[-len(plan.sizes) :] += plan.sizes - self.plan.sizes
+        design = self._with(plan=plan, _whole=self._whole.resized(sizes))
+        found = DesignPower.of(design, cases)
+        worst = int(found.outcomes.power.argmin())
+        value, error = float(np.ravel(found.value)[worst]), float(np.ravel(found.mcse)[worst])
+        return DesignSize(
+            n=design.n,
+            design=design,
+            value=Estimate(value, error) if error else value,
+            mcse=error,
+            method=found.method,
+            target=target,
+            truth=self.stating([truth.taken(np.intp(worst)) for truth in cases.truths]),
+        )
+
+    @quiet
+    def threshold(self, alpha: float, at: At) -> Self:
+        """Give the design whose first rule of success holds the type I error to ``alpha``.
+
+        Its ``prob`` is the least that keeps the chance of success within ``alpha`` at every truth
+        in ``at``, with the trial stopping for futility as planned.
+
+        >>> import numpy as np, ppl_bayes as pb
+        >>> arm = pb.NormalMeanModel("reference")
+        >>> trial = pb.Design(arm, n=[10, 20, 30, 40, 50], success=("mu", (0, np.inf), 0.975))
+        >>> round(trial.threshold(0.025, at=0).prob, 4)  # Pocock's boundary
+        0.9921
+        """
+        truths = read_truths(at, self.plan).truths
+        plan = threshold(self.plan, truths, probability("alpha", alpha))
+        (psi, interval, _), *others = listed("success", self.success)
+        first = psi, interval, plan.success[0].prob
+        alone = not isinstance(self.success[0], tuple | list)
+        success = first if alone else [first, *others]
+        return self._with(plan=plan, _whole=self._whole.demanding(first[2]), success=success)
+
+    @quiet
+    def plot(self, kind: str | None = None, at: At = None, **options: object) -> "PlotCollection":
+        """Draw the design, and give ArviZ's ``PlotCollection``.
+
+        Parameters
+        ----------
+        kind
+            ``"power"`` for the power curve, ``"error"`` for the type I error against the control's
+            true value, ``"boundary"``, or ``"looks"`` for the outcomes at each. By default, all.
+        at
+            One truth, as for ``power``. The curves pass through it.
+        """
+        from ..display.designs import plot_design
+
+        return plot_design(self, kind, self._one_case(at), options)
+
+    @quiet
+    def report(self, at: At = None, title: str | None = None) -> "DesignReport":
+        """State the design in words, with its chances under one truth, its plots and its boundary."""
+        from ..display.design_report import DesignReport
+
+        return DesignReport(self, self._one_case(at), title)
+
+    def _one_case(self, at: At) -> Cases:
+        if (cases := read_truths(at, self.plan)).shape:
+            raise ValueError(
+                f"at must be one truth here, but its shape is {cases.shape}. For a curve or a "
+                "surface of your own, use power(at).plot()."
+            )
+        return cases
+
+    def kinds(self, cases: Cases) -> list[str]:
+        """List the plots that it has, around one truth."""
+        has = {
+            "power": True,
+            "error": bool(Focus(self.plan, cases.truths).error_curves()),
+            "looks": not any(truth.improper for truth in cases.truths),
+            "boundary": self.plan.exact,
+        }
+        return [kind for kind in has if has[kind]]
+
+    def to_totals(self, arm: int, look: int) -> tuple[float, float]:
+        """Give the shift and factor from the new data's statistic to that of all an arm's data."""
+        if not self._fits:
+            return 0.0, 1.0
+        own, size = self.plan.arms[arm], self.plan.sizes[look, arm]
+        so_far, done = own.family.statistic(self._fits[arm].data.summary)
+        share = float(done / (done + size)) if own.averages and done else 0.0
+        return float(so_far * (share if own.averages else 1)), 1 - share
+
+    def sizes_in_words(self) -> list[str]:
+        """Write each look's sizes."""
+        return list(map(_in_words, self.sizes))
+
+    def stating(self, truths: Sequence[Scenario]) -> str:
+        """Write one truth."""
+        texts = [str(truth) for truth in truths]
+        if self._fits:
+            texts = [text.replace("under the prior", "under the posterior") for text in texts]
+        if len(set(texts)) == 1:
+            return texts[0] + " in each arm" * (len(texts) - 1)
+        return f"{texts[0]} in a, and {texts[1]} in b".replace(", and when", " and")
+
+    def rows(self) -> Rows:
+        """Describe its arms, looks and rules."""
+        names = ["model"] if len(self.models) == 1 else ["arm a", "arm b"]
+        rows: Rows = list(zip(names, map(repr, self.models), strict=True))
+        if len(self.models) == 2:
+            rows.append(("compared", f"{self.plan.arms[0].study.psi.name} in a against b"))
+        if self._fits:
+            rows.append(("data so far", f"n = {_in_words(self.sizes[0] - self.plan.sizes[0])}"))
+        sizes = self.sizes_in_words()
+        sizes = sizes if len(sizes) < 9 else [*sizes[:6], "…", sizes[-1]]
+        rows.append(("looks" if len(sizes) > 1 else "size", f"n = {', '.join(sizes)}"))
+        for name, rules in (("success", self.plan.success), ("futility", self.plan.futility)):
+            rows += [(name, ", and ".join(map(str, rules)))] * bool(rules)
+        return rows
+
+    def card(self) -> Card:
+        arms, looks = "one arm" if len(self.models) == 1 else "two arms", len(self.looks)
+        opening = "The rest of a design" if self._fits else "A design"
+        return Card(f"{opening} with {arms} and {looks} look{'s' * (looks > 1)}", self.rows())
+
+
+def _in_words(sizes: Array) -> str:
+    return ":".join(show(size) if size % 1 == 0 else number(size, digits=6) for size in sizes)
+
+
+def _size(fit: ModelFit) -> float:
+    """Give how far an arm has come, in the units of a design's n."""
+    family, s = fit.model.family, fit.data.summary
+    return float(family.statistic(s)[1] if isinstance(family, OneStatistic) else s.n)
+
+
+def _posterior(arm: Arm, fit: ModelFit) -> Law:
+    s, study = fit.data.summary, arm.study
+    return study.update.posterior(s) if s.n else study.law

@@ -1,0 +1,179 @@
+"""What a design answers with."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from ...numerics import Array, quiet
+from ...numerics.estimate import Estimate
+from ...numerics.text import chance, measured, number
+from ...verbs.planning.designs.chances import Chances
+from ...verbs.planning.designs.limits import why_never
+from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
+from ..inputs.kinds import Answer
+from ..inputs.labels import dress
+from ..results.result import Result, cells, table
+from ..results.shown import Card, Plotted, Rows
+from .reading import Cases
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from arviz_plots import PlotCollection
+
+    from .design import Design, Sizes
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class DesignPower(Result, Plotted):
+    """How a trial will end, under one truth or each of a batch.
+
+    Attributes
+    ----------
+    value
+        The chance of success at any look. Its Monte Carlo error is ``mcse``.
+    success, futility
+        The chance of stopping for each reason at each look, which is the last axis.
+    expected_n
+        The expected size at the end, over all arms.
+    reason
+        Why the chance of success is 0, if it is under every truth.
+    """
+
+    value: Answer
+    success: Answer
+    futility: Answer
+    expected_n: Answer
+    reason: str
+    design: "Design"
+    cases: Cases
+    outcomes: Outcomes
+
+    columns = ("value", "expected_n")
+
+    @classmethod
+    def of(cls, design: "Design", cases: Cases) -> Self:
+        """Evaluate a design."""
+        found = Chances(cases.truths).of(design.plan)
+        shape, labels = cases.shape, cases.labels
+
+        def each_case(values: Array, errors: Array | None = None) -> Answer:
+            if not shape and errors is not None and errors[0]:
+                return Estimate(values[0], errors[0])
+            return dress(values.reshape(shape), labels)
+
+        def each_look(chances: Array) -> Answer:
+            rows = chances.T.reshape(*shape, -1)
+            if not labels:
+                return rows
+            return labels.wrap(rows, ("look",)).assign_coords(look=design.looks)
+
+        errors, simulated = found.error(found.power), np.isfinite(found.trials)
+        method = (
+            "simulation"
+            if simulated.all()
+            else "exact, or simulation"
+            if simulated.any()
+            else "exact"
+        )
+        if simulated.any() and design.plan.exact:
+            method += ", since the truth spreads the data too widely to sum over"
+        return cls(
+            value=each_case(found.power, errors),
+            success=each_look(found.stops[SUCCESS]),
+            futility=each_look(found.stops[FUTILITY]),
+            expected_n=each_case(*found.size(design.sizes.sum(axis=1))),
+            mcse=each_case(errors),
+            method=method,
+            reason="" if found.power.any() else why_never(design.plan, cases.truths),
+            design=design,
+            cases=cases,
+            outcomes=found,
+        )
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give a row for each truth, with the chances at each look in columns of their own."""
+        columns = {"value": self.value, "expected_n": self.expected_n, "mcse": self.mcse}
+        for name, chances in zip(("success", "futility"), self.outcomes.stops, strict=True):
+            columns |= {
+                f"{name}_{i}": own for i, own in zip(self.design.looks, chances, strict=True)
+            }
+        return table(columns)
+
+    def sentence(self) -> str:
+        value = chance(float(self.value), float(self.mcse))
+        return f"The chance of success is {value} {self.design.stating(self.cases.truths)}"
+
+    def details(self) -> Rows:
+        design, stops = self.design, self.outcomes.stops
+        errors = self.outcomes.error(stops)
+        shown = (SUCCESS, FUTILITY) if design.plan.futility else (SUCCESS,)
+        return [
+            (str(look), size, *(_brief(stops[k, i, 0], errors[k, i, 0]) for k in shown))
+            for i, (look, size) in enumerate(
+                zip(design.looks, design.sizes_in_words(), strict=True)
+            )
+        ]
+
+    def card(self) -> Card:
+        notes = [self.reason] * bool(self.reason) + [f"Method: {self.method}."] * (
+            self.method != "exact"
+        )
+        if self.batch_shape:
+            frame = self.to_dataframe()[
+                ["value", "expected_n", *["mcse"] * (self.method != "exact")]
+            ]
+            title = f"The chance of success for a batch of truths of shape {self.batch_shape}"
+            return Card(title, cells(frame, "mcse"), notes, ("", *frame.columns))
+        if len(self.design.looks) == 1 and not self.design.plan.futility:
+            return Card(self.sentence(), notes=notes)
+        size = measured(self.expected_n, getattr(self.expected_n, "mcse", 0.0))
+        rows, header = self.details(), ("look", "n", "success", "futility")
+        notes = [f"Expected size: {size}."] * (len(rows) > 1) + notes
+        return Card(self.sentence(), rows, notes, header[: len(rows[0])])
+
+    @quiet
+    def plot(self, *args: object, **options: object) -> "PlotCollection":
+        """Draw the outcomes at each look; for a batch of truths, the curve or the surface."""
+        from ..display.designs import plot_outcomes
+
+        return plot_outcomes(self, *args, **options)
+
+
+def _brief(value: float, error: float) -> str:
+    return chance(value) + f" ± {number(error, digits=2)}" * bool(error)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class DesignSize(Result):
+    """The least size that gives a design its power.
+
+    Attributes
+    ----------
+    n
+        The sizes, in the form in which the design was given them.
+    design
+        The design with these sizes.
+    value
+        Its chance of success; among several truths, the least.
+    """
+
+    n: "Sizes"
+    design: "Design"
+    value: float
+    target: float
+    truth: str
+
+    columns = ("value",)
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give a row for each look, with each arm's size so far."""
+        import pandas as pd
+
+        names = ["n"] if len(self.design.models) == 1 else ["n_a", "n_b"]
+        sizes = np.reshape(self.n, (-1, len(names)))
+        return pd.DataFrame(sizes, pd.Index(self.design.looks, name="look"), names)
+
+    def sentence(self) -> str:
+        value = chance(self.value, float(self.mcse))
+        return f"n = {self.n} is enough for a power of {chance(self.target)}: it is {value} {self.truth}"

@@ -1,0 +1,96 @@
+"""The data that decide each look, as a table."""
+
+from collections.abc import Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ...numerics import Array
+from ...verbs.planning.designs.curves import Focus
+from ...verbs.planning.designs.limits import bounded, shown, stretches
+from ...verbs.planning.designs.scenario import Scenario
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from .design import Design
+
+_MOST_COUNTS = 1_000  # of an unbounded count, that are listed one by one
+_ENDS = "success_from", "success_to", "futility_from", "futility_to"
+
+
+class Look(NamedTuple):
+    """One look's boundary, in the statistics of all the data so far."""
+
+    second: Array
+    lines: list[list[Array]]  # for each of those, the stretches of success and of futility
+    window: Array  # the range of the first statistic that is worth drawing
+
+
+def boundaries(design: "Design", truths: Sequence[Scenario], points: int) -> list[Look]:
+    """Cut each look, for every count of the second arm or about so many of its other values."""
+    plan = design.plan
+    if not plan.exact:
+        raise ValueError(
+            "A boundary needs one statistic from each arm that settles every rule, as a count, a "
+            f"mean or a total time does, but the rules of {design.models[0]!r} depend on more. "
+            "Apply them to each look's fits, with given."
+        )
+    truths = [_typical(Focus(plan, truths), arm) for arm in range(len(truths))]
+    found = []
+    for look in range(len(plan.sizes)):
+        second = places = np.zeros(1)
+        if len(plan.arms) == 2:
+            second, places = _listed(design, look, shown(plan, truths[1], 1, look), points)
+        window = shown(plan, truths[0], 0, look)
+        shift, factor = design.to_totals(0, look)
+        lines = [
+            [shift + factor * own for own in line] for line in stretches(plan, look, places, window)
+        ]
+        ends = shift + factor * plan.arms[0].statistics(window, plan.sizes[look, 0])
+        found.append(Look(second, lines, ends))
+    return found
+
+
+def _typical(focus: Focus, arm: int) -> Scenario:
+    """Stand in for a prior, which may be too vague to show, by values around its centre."""
+    truth = focus.truths[arm]
+    if truth.at is not None or truth.study.listed or not focus.plan.sizes[-1, arm]:
+        return truth
+    return focus.moved(arm, focus.range_of(arm)[[10, -11]])
+
+
+def _listed(design: "Design", look: int, window: Array, points: int) -> tuple[Array, Array]:
+    """Give round values of the second arm's statistic, and their places among the new data's."""
+    plan, (shift, factor) = design.plan, design.to_totals(1, look)
+    arm, size = plan.arms[1], plan.sizes[look, 1]
+    if not size or bounded(plan, 1, look) or (arm.counts and np.ptp(window) < _MOST_COUNTS):
+        places = np.arange(window[0], window[1] + 1)
+        return shift + places, places
+    low, high = shift + factor * arm.link.inverse(window)
+    least = (high - low) / points
+    power = int(np.floor(np.log10(least)))
+    step = min(each for each in 10.0**power * np.array([1, 2, 5, 10]) if each >= least)
+    totals = np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
+    return totals, arm.link.forward((totals - shift) / factor)
+
+
+def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFrame":
+    """Give a row for each look and value of the second arm, and more where a region has pieces."""
+    import pandas as pd
+
+    none, rows = (np.nan, np.nan), []
+    for look, sizes, (second, lines, _) in zip(
+        design.looks, design.sizes, boundaries(design, truths, 30), strict=True
+    ):
+        for value, line in zip(second, lines, strict=True):
+            pairs = list(zip_longest(*line, fillvalue=none)) or [(none, none)]
+            rows += [(look, *sizes, value, *success, *futility) for success, futility in pairs]
+    arms = design.plan.arms
+    names = ["n", "b"] if len(arms) == 1 else ["n_a", "n_b", "b"]
+    frame = pd.DataFrame(rows, columns=["look", *names, *_ENDS])
+    unused = ["b"] * (len(arms) == 1) + list(_ENDS[2:]) * (not design.plan.futility)
+    counts = [*names[:-1], *["b"] * arms[-1].counts, *_ENDS * arms[0].counts]
+    whole = [name for name in counts if (frame[name].dropna() % 1 == 0).all()]
+    return frame.astype(dict.fromkeys(whole, "Int64")).drop(columns=unused)

@@ -1,0 +1,169 @@
+"""A design in words, with its chances, its plots and its boundary."""
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ...numerics import Array, quiet
+from ...numerics.text import chance, number, percent
+from ...verbs.planning.designs.chances import Chances
+from ...verbs.planning.designs.claim import Rule
+from ...verbs.planning.designs.curves import Focus
+from ..designs.design import Design
+from ..designs.reading import Cases
+from ..designs.results import DesignPower
+from ..designs.table import boundaries
+from .document import Document, Picture, Section
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+
+_MOST_ROWS = 120  # of the boundary, that a page should hold
+
+
+class DesignReport(Document):
+    """A design as a protocol would state it.
+
+    It prints as text, displays in Jupyter, and saves as a page with ``to_html``.
+    """
+
+    def __init__(self, design: Design, cases: Cases, title: str | None) -> None:
+        self._design, self._cases = design, cases
+        self.title = "Bayesian trial design" if title is None else str(title)
+        self._found = DesignPower.of(design, cases) if "looks" in design.kinds(cases) else None
+
+    @cached_property
+    def alerts(self) -> list[tuple[str, str]]:
+        if not (self._found and self._found.reason):
+            return []
+        return [(self._found.reason, "Look at the boundary, and at the size and the rules.")]
+
+    @cached_property
+    @quiet
+    def sections(self) -> list[Section]:
+        parts = {"looks": self._chances, "power": self._power, "error": self._error}
+        parts["boundary"] = self._boundary
+        kinds = self._design.kinds(self._cases)
+        return [self._words(), *(make() for kind, make in parts.items() if kind in kinds)]
+
+    def _pictures(self, kind: str, about: str) -> list[Picture]:
+        return [(about, partial(_draw, self._design, kind, self._cases))]
+
+    def _words(self) -> Section:
+        design, plan = self._design, self._design.plan
+        sizes, name = design.sizes_in_words(), plan.arms[0].study.psi.name
+        arms = f"The trial has one arm, of {design.models[0].family.description}."
+        if len(plan.arms) == 2:
+            arms = (
+                f"The trial compares {name} between two arms, a and b. A difference is a less b, "
+                "and a ratio is a over b."
+            )
+        when = f"It is analysed once, at n = {sizes[0]}."
+        if len(sizes) > 1:
+            when = f"It is analysed at up to {len(sizes)} looks, the last at n = {sizes[-1]}."
+        opening = "At each look it stops for success" if len(sizes) > 1 else "It is a success"
+        rules = f"{opening} if {_in_words(plan.success)}."
+        if plan.futility:
+            verb = "stops for futility" if len(sizes) > 1 else "is futile"
+            rules += f" Otherwise it {verb} if {_in_words(plan.futility)}."
+        rows = [row for row in design.rows() if row[0] not in ("success", "futility", "compared")]
+        return Section("The design", [f"{arms} {when}", rules], rows)
+
+    def _chances(self) -> Section:
+        assert self._found
+        card, pictures = self._found.card(), []
+        if card.rows:
+            pictures = self._pictures("looks", "The outcomes at each look")
+        notes = [note for note in card.notes if note != self._found.reason]
+        return Section("Chances", [f"{card.title}."], list(card.rows), card.header, notes, pictures)
+
+    def _power(self) -> Section:
+        focus = Focus(self._design.plan, self._cases.truths)
+        x, truths = focus.power_curve()
+        some = np.unique(np.linspace(0, len(x) - 1, 7).astype(int))
+        found = Chances([truth.taken(some) for truth in truths]).of(focus.plan)
+        sizes, _ = found.size(self._design.sizes.sum(axis=1))
+        spread = 0.0 if x.dtype == object else np.ptp(x) / 10
+        each = zip(x[some], found.power, found.error(found.power), sizes, strict=True)
+        rows = [(number(v, spread), chance(p, error), number(size)) for v, p, error, size in each]
+        name = truths[0].study.psi.name + " in a" * (len(truths) - 1)
+        text = f"The power is the chance of success at each true value of {name}"
+        text += f", and in b {truths[1]}." if len(truths) == 2 else "."
+        header = name, "power", "expected size"
+        return Section(
+            "Power", [text], rows, header, [], self._pictures("power", "The power curve")
+        )
+
+    def _error(self) -> Section:
+        focus = Focus(self._design.plan, self._cases.truths)
+        curves = [(x, Chances(truths).of(focus.plan)) for x, truths in focus.error_curves()]
+        x = np.concatenate([x for x, _ in curves])
+        errors = np.concatenate([found.power for _, found in curves])
+        mcse = np.concatenate([found.error(found.power) for _, found in curves])
+        name, worst, spread = focus.truths[1].study.psi.name, errors.argmax(), np.ptp(x) / 10
+        edges = " or ".join(map(number, focus.edges))
+        text = (
+            f"A type I error is a success when the true {focus.plan.success[0].claim.quantity} is "
+            f"{edges}. Its chance depends on arm b's true {name}, above all where that arm's prior "
+            f"is informative and wrong. From {number(x.min(), spread)} to {number(x.max(), spread)}"
+            f", the greatest found is {chance(errors[worst], mcse[worst])}, at "
+            f"{number(x[worst], spread)}."
+        )
+        about = "The type I error against the true value in arm b"
+        return Section("Type I error", [text], pictures=self._pictures("error", about))
+
+    def _boundary(self) -> Section:
+        design, arms = self._design, self._design.plan.arms
+        ways = 1 + bool(design.plan.futility)
+        rows = [
+            (
+                str(look),
+                size,
+                *[number(second, digits=7)] * (len(arms) - 1),
+                *map(_spans, line[:ways]),
+            )
+            for look, size, found in zip(
+                design.looks,
+                design.sizes_in_words(),
+                boundaries(design, self._cases.truths, 12),
+                strict=True,
+            )
+            for second, line in zip(found.second, found.lines, strict=True)
+        ]
+        text = f"The {arms[0].family.statistic_name} so far decides each look."
+        if len(arms) == 2:
+            text = f"The {arms[0].family.statistic_name} so far in a decides each look, given b's."
+        section = Section("Boundary", [text], pictures=self._pictures("boundary", "The boundary"))
+        if len(rows) > _MOST_ROWS:
+            section.notes = [f"Its table has {len(rows):,} rows; boundary() gives them all."]
+        else:
+            section.rows = [tuple(row) for row in rows]
+            section.header = ("look", "n", *"b" * (len(arms) - 1), *("success", "futility")[:ways])
+        return section
+
+
+def _in_words(rules: tuple[Rule, ...]) -> str:
+    each = (f"that {rule.claim} is above {percent(rule.prob)}" for rule in rules)
+    return "the posterior probability " + ", and the probability ".join(each)
+
+
+def _spans(stretches: Array) -> str:
+    """Write the values that lead to one decision."""
+
+    def span(low: float, high: float) -> str:
+        first, last = (number(end, digits=4 if end % 1 else 15) for end in (low, high))
+        if np.isinf(low) or np.isinf(high):
+            return (
+                "any" if low == -high else f"up to {last}" if np.isinf(low) else f"{first} or more"
+            )
+        return first if low == high else f"{first} to {last}"
+
+    return ", ".join(span(*ends) for ends in stretches) or "none"
+
+
+@quiet
+def _draw(design: Design, kind: str, cases: Cases) -> "PlotCollection":
+    from .designs import plot_design
+
+    return plot_design(design, kind, cases, {})

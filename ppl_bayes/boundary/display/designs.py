@@ -1,0 +1,232 @@
+"""Plots of a design: its power, its type I error, its boundary and the outcomes at each look."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.ticker import MaxNLocator
+
+from ...numerics import Array
+from ...numerics.rules import one_of
+from ...numerics.text import chance, number
+from ...verbs.planning.designs.chances import Chances
+from ...verbs.planning.designs.curves import Focus
+from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
+from ...verbs.planning.designs.scenario import Scenario
+from ..designs.design import Design
+from ..designs.reading import Cases
+from ..designs.results import DesignPower
+from ..designs.table import Look, boundaries
+from . import canvas
+from .canvas import ALERT, MAIN, MUTED
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
+    from matplotlib.axes import Axes
+
+_WAYS = (SUCCESS, "success", MAIN), (FUTILITY, "futility", ALERT)
+_MOST_LOOKS = 6  # whose boundaries get a panel each
+
+
+def plot_design(
+    design: Design, kind: str | None, cases: Cases, options: Mapping[str, object]
+) -> "PlotCollection":
+    """Draw one view of a design, or all that it has."""
+    focus, kinds = Focus(design.plan, cases.truths), design.kinds(cases)
+    if kind is not None:
+        one_of("kind", kind, kinds)
+    shown = kinds if kind is None else [kind]
+    looks = np.unique(np.linspace(0, len(design.looks) - 1, _MOST_LOOKS).round().astype(int))
+    apart = len(design.models) == 2  # one arm's looks share a panel
+    names = [name for name in shown if name != "boundary" or not apart]
+    if "boundary" in shown and apart:
+        names += [f"boundary {design.looks[look]}" for look in looks]
+    collection, axes = canvas.panels(names, options)
+    panel = dict(zip(names, axes, strict=True))
+    if "power" in shown:
+        _power(panel["power"], focus)
+    if "error" in shown:
+        _error(panel["error"], focus)
+    if "looks" in shown:
+        _looks(panel["looks"], DesignPower.of(design, cases))
+    if "boundary" in shown:
+        found = boundaries(design, cases.truths, 80)
+        for look in looks if apart else ():
+            _plane(panel[f"boundary {design.looks[look]}"], design, look, found[look])
+        if not apart:
+            _by_size(panel["boundary"], design, found)
+    canvas.legend(axes)
+    return collection
+
+
+def _quantity(truths: "list[Scenario] | tuple[Scenario, ...]", arm: int) -> str:
+    return f"true {truths[arm].study.psi.name}" + f" in arm {'ab'[arm]}" * (len(truths) == 2)
+
+
+def _curve(ax: "Axes", x: Array, y: Array, error: Array, color: object, label: str | None) -> None:
+    marker = "o" if len(x) < 15 else None
+    ax.plot(x, y, "" if x.dtype != object else "o", color=color, label=label, marker=marker, ms=4)
+    if error.any():
+        ax.fill_between(x, y - 2 * error, y + 2 * error, color=color, alpha=0.2, lw=0)
+
+
+def _both_ways(ax: "Axes", x: Array, found: Outcomes) -> None:
+    """Draw the chances of stopping at any look."""
+    order = np.argsort(x) if x.dtype != object else np.arange(len(x))
+    x = x[order] if x.dtype != object else np.array([canvas.text(v, 14) for v in x], object)
+    for way, label, color in _WAYS:
+        chances = found.stops[way].sum(axis=0)
+        if way == SUCCESS or chances.any():
+            _curve(ax, x, chances[order], found.error(chances)[order], color, label)
+    ax.set(ylabel="chance", ylim=(0, 1.02))
+
+
+def _power(ax: "Axes", focus: Focus) -> None:
+    x, truths = focus.power_curve()
+    _both_ways(ax, x, Chances(truths).of(focus.plan))
+    for edge in focus.null(focus.centre(-1)).ravel() if len(focus.edges) else ():
+        if x[0] <= edge <= x[-1]:
+            ax.axvline(edge, color=MUTED, ls="--", lw=1, label="edge of the claim")
+    title = "Power" if len(truths) == 1 else f"Power, with b {truths[1]}".replace("b when", "b at")
+    canvas.finish(ax, _quantity(truths, 0), title, density=False)
+
+
+def _error(ax: "Axes", focus: Focus) -> None:
+    for x, truths in focus.error_curves():
+        found = Chances(truths).of(focus.plan)
+        _curve(ax, x, found.power, found.error(found.power), MAIN, "success")
+    ax.set(ylabel="chance of success", ylim=(0, 1.1 * ax.get_ylim()[1]))
+    edges = " or ".join(map(number, focus.edges))
+    title = f"Type I error: {focus.plan.success[0].claim.quantity} = {edges}"
+    canvas.finish(ax, _quantity(tuple(focus.truths), 1), title, density=False)
+
+
+def _looks(ax: "Axes", found: DesignPower) -> None:
+    """Stack, at each look, the shares of trials that have stopped by then for each reason."""
+    design, so_far = found.design, found.outcomes.stops[..., 0].cumsum(axis=1)
+    x, (success, futility) = np.array(design.looks), so_far
+    ax.bar(x, success, 0.7, color=MAIN, label="success")
+    ax.bar(x, 1 - success - futility, 0.7, bottom=success, color="0.85", label="neither")
+    if design.plan.futility:
+        ax.bar(x, futility, 0.7, bottom=1 - futility, color=ALERT, label="futility")
+    if len(x) <= _MOST_LOOKS:
+        ax.set_xticks(x, [f"{i}\n{n}" for i, n in zip(x, design.sizes_in_words(), strict=True)])
+    ax.set(ylabel="chance, by this look", ylim=(0, 1), xlim=(x[0] - 0.8, x[-1] + 0.8))
+    title = f"Outcomes {design.stating(found.cases.truths)}"
+    canvas.finish(ax, "look" + ", and its n" * (len(x) <= _MOST_LOOKS), title, density=False)
+
+
+def _stretches(ax: "Axes", x: Array, widths: Array, lines: list[list[Array]], pad: float) -> None:
+    """Draw a bar for each stretch of each line, as far as the panel goes."""
+    low, high = ax.get_ylim()
+    for way, label, color in _WAYS:
+        place = np.repeat(np.arange(len(x)), [len(line[way]) for line in lines])
+        ends = np.concatenate([line[way] for line in lines]) + np.array([-pad, pad])
+        bottom, top = np.clip(ends, low, high).T
+        if len(place):
+            style = {"color": color, "label": label, "lw": 0, "antialiased": False}
+            ax.bar(x[place], top - bottom, widths[place], bottom, **style)
+    ax.set_facecolor("0.92")
+    ax.fill_between([], [], color="0.85", label="neither")
+    ax.set_ylim(low, high)
+
+
+def _view(ax: "Axes", looks: list[Look], counts: bool) -> None:
+    """Span the likely data, and every cut."""
+    ends = np.concatenate([own.ravel() for look in looks for line in look.lines for own in line])
+    windows = np.concatenate([look.window for look in looks])
+    reach = 2 * np.ptp(windows)
+    near = ends[(ends > windows.min() - reach) & (ends < windows.max() + reach)]
+    low, high = np.min([*near, *windows]), np.max([*near, *windows])
+    ax.set_ylim(low - counts / 2, high + counts / 2 + 1e-300)
+    if counts:
+        ax.yaxis.set_major_locator(MaxNLocator(6, integer=True))
+
+
+def _plane(ax: "Axes", design: Design, look: int, found: Look) -> None:
+    (first, second), x = design.plan.arms, found.second
+    width = np.diff(x)[0] if len(x) > 1 else 1.0
+    _view(ax, [found], first.counts)
+    _stretches(ax, x, np.full(len(x), width), found.lines, first.counts / 2)
+    ax.set(xlim=(x[0] - width / 2, x[-1] + width / 2), ylabel=f"{first.family.statistic_name} in a")
+    ax.xaxis.set_major_locator(MaxNLocator(5, integer=second.counts))
+    title = f"Look {design.looks[look]}, n = {design.sizes_in_words()[look]}"
+    canvas.finish(ax, f"{second.family.statistic_name} in b", title, density=False)
+
+
+def _by_size(ax: "Axes", design: Design, found: list[Look]) -> None:
+    arm, x = design.plan.arms[0], design.sizes[:, 0]
+    width = min(0.6 * np.diff(x, prepend=0).min(), x[-1] / 8) or 1.0
+    _view(ax, found, arm.counts)
+    _stretches(ax, x, np.full(len(x), width), [look.lines[0] for look in found], arm.counts / 2)
+    ax.set(ylabel=arm.family.statistic_name, xlim=(0, x[-1] + width))
+    if len(x) <= _MOST_LOOKS:
+        ax.set_xticks(x)
+    canvas.finish(ax, "n at the look", "Boundary", density=False)
+
+
+def plot_outcomes(found: DesignPower, **options: object) -> "PlotCollection":
+    """Draw one truth's outcomes by look, a curve for a row of truths, or a surface for a table."""
+    collection, (ax,) = canvas.panels(["power"], options)
+    shape = tuple(length for length in found.batch_shape if length > 1)
+    if len(shape) > 2:
+        raise ValueError(
+            f"This plot takes a curve or a surface, but the truths have shape {found.batch_shape}. "
+            "Hold some of them at one value."
+        )
+    axes = [_along(found, axis) for axis, length in enumerate(found.batch_shape) if length > 1]
+    if not shape:
+        _looks(ax, found)
+    elif len(shape) == 1:
+        _both_ways(ax, axes[0][1], found.outcomes)
+        ax.set_ylim(0, min(1.02, 1.15 * found.outcomes.stops.sum(axis=1).max() or 1))
+        canvas.finish(ax, axes[0][0], density=False)
+    else:
+        _surface(ax, found.outcomes.power.reshape(shape), axes)
+    canvas.legend([ax])
+    return collection
+
+
+def _along(found: DesignPower, axis: int) -> tuple[str, Array]:
+    """Name what changes along one axis of a batch of truths, and give its values."""
+    (truths, shape, labels), index = found.cases, [0] * len(found.cases.shape)
+    row = np.ravel_multi_index((*index[:axis], np.arange(shape[axis]), *index[axis + 1 :]), shape)
+    if labels and (dim := labels.positions.dims[axis]) in labels.positions.coords:
+        values = labels.positions[dim].values
+        return str(dim), values if values.dtype.kind in "fiu" else values.astype(object)
+    for arm, truth in reversed(list(enumerate(truths))):
+        named = truth.at if isinstance(truth.at, Mapping) else {None: truth.at}
+        for name, values in named.items():
+            if isinstance(values, np.ndarray) and values.ndim and len(set(values[row])) == len(row):
+                label = _quantity(truths, arm)
+                return label.replace(truth.study.psi.name, str(name), 1) if name else label, values[
+                    row
+                ]
+    return "truth, by its position", np.arange(len(row))
+
+
+def _surface(ax: "Axes", chances: Array, axes: list[tuple[str, Array]]) -> None:
+    """Draw a curve for each value along the shorter axis; where those are many, contours."""
+    if chances.shape[0] < chances.shape[1]:
+        chances, axes = chances.T, axes[::-1]
+    (label, x), (other, y) = axes
+    if len(y) <= 6 or object in (x.dtype, y.dtype):
+        order = np.argsort(x) if x.dtype != object else np.arange(len(x))
+        colors = colormaps["viridis"](np.linspace(0, 0.85, len(y)))
+        for value, row, color in zip(y, chances.T, colors, strict=True):
+            _curve(
+                ax,
+                x[order],
+                row[order],
+                np.zeros(1),
+                color,
+                canvas.text(f"{other} = {number(value)}"),
+            )
+        ax.set(ylabel="chance of success", ylim=(0, 1.02))
+    else:
+        grid = chances[np.argsort(x)][:, np.argsort(y)].T
+        filled = ax.contourf(np.sort(x), np.sort(y), grid, np.linspace(0, 1, 11), cmap="Blues")
+        ax.figure.colorbar(filled, ax=ax, label="chance of success", format=lambda p, _: chance(p))
+        ax.set_ylabel(canvas.text(other))
+    canvas.finish(ax, label, density=False)

@@ -1,0 +1,169 @@
+"""The chance that a comparison of two continuous quantities exceeds a value, by one fixed rule.
+
+Along the curve on which the comparison is d, only the stretch where both laws have mass needs an
+integral. That stretch is no longer than either law is wide, so one Gauss-Legendre rule resolves
+both densities, and its own antiderivative gives the inner tail. The error is absolute, below 1e-11.
+"""
+
+from functools import cache
+from math import prod
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.polynomial import legendre
+from scipy import special
+
+from ...numerics import Array, Shape
+from ...numerics.batches import chunks, lead
+from ..formulas.continuous import Normal
+from ..univariate import Univariate
+from .curves import Quotient, Way
+from .extent import extent
+from .mixture import weighted_parts
+
+_SIZES = 48, 128, 384  # nodes, each tried where the last could not vouch for itself
+_TOLERANCE = 5e-12
+_NEGLIGIBLE = 1e-15  # as the weight of a pair of components
+_VALUES_AT_ONCE = 2**15
+
+
+class Overlap(NamedTuple):
+    """P(comparison > d), the comparison's density at d, and a bound on the error of the first."""
+
+    above: Array
+    density: Array
+    error: Array
+
+    @property
+    def sure(self) -> Array:
+        """Where the rule can vouch for its answer."""
+        return self.error < 2 * _TOLERANCE
+
+
+class Side(NamedTuple):
+    """One component of a group's law on the link's scale, for a flat batch of members."""
+
+    law: Univariate
+    weight: Array
+    marks: Array  # four rows: where its mass starts, the two ends of its bulk, and where it stops
+
+    @classmethod
+    def all_of(cls, law: Univariate, shape: Shape) -> list[Self]:
+        """Take apart a law whose batch broadcasts to this shape."""
+        sides, everyone = [], np.arange(prod(shape))
+        for part, log_weight in weighted_parts(law):
+            assert isinstance(part, Univariate)
+            (first, last), (centre, spread) = extent(part), part.bulk()
+            bulk = (np.clip(centre + sign * spread, first, last) for sign in (-1, 1))
+            marks = np.broadcast_to(lead(np.array([first, *bulk, last]), len(shape)), (4, *shape))
+            weight = np.broadcast_to(np.exp(log_weight), shape).ravel()
+            sides.append(cls(part.take(shape, everyone), weight, marks.reshape(4, -1)))
+        return sides
+
+    def of(self, members: Array) -> "Side":
+        """Select some members."""
+        law = self.law.take(self.weight.shape, members)
+        return Side(law, self.weight[members], self.marks[:, members])
+
+
+def overlap(way: Way, a: list[Side], b: list[Side], d: Array, members: Array) -> Overlap:
+    """Compare the components of two laws pair by pair, for some members, each at its own d."""
+    found = np.zeros((3, len(d)))
+    swapped = way.mirrored & (d < 0)
+    for first, second, chosen, sign in ((a, b, ~swapped, 1), (b, a, swapped, -1)):
+        for one, other in ((one, other) for one in first for other in second if chosen.any()):
+            weight = one.weight[members] * other.weight[members]
+            if (index := np.flatnonzero(chosen & (weight > _NEGLIGIBLE))).size:
+                own = _of_pair(way, one, other, sign * d[index], members[index], weight[index])
+                found[:, index] += weight[index] * own
+    above, density, error = found
+    return Overlap(np.clip(np.where(swapped, 1 - above, above), 0, 1), density, error)
+
+
+def _of_pair(way: Way, a: Side, b: Side, d: Array, members: Array, weight: Array) -> Array:
+    """Give the rows of an ``Overlap`` for two components, with more nodes where they are needed."""
+    if type(way) is Way and isinstance(a.law, Normal) and isinstance(b.law, Normal):
+        gap = Normal(a.law.mu - b.law.mu, np.hypot(a.law.sigma, b.law.sigma))
+        gap = gap.take(a.weight.shape, members)
+        return np.array([special.ndtr((gap.mu - d) / gap.sigma), np.exp(gap.logpdf(d)), 0 * d])
+    found, unsure = np.empty((3, len(d))), np.arange(len(d))
+    for size in _SIZES:
+        for run in chunks(unsure.shape, _VALUES_AT_ONCE // size):
+            some = unsure[run]
+            found[:, some] = _by_rule(way, a.of(members[some]), b.of(members[some]), d[some], size)
+        unsure = unsure[~(found[2, unsure] * weight[unsure] ** 0.5 < _TOLERANCE)]
+    return found
+
+
+def _by_rule(way: Way, a: Side, b: Side, d: Array, size: int) -> Array:
+    if not isinstance(way, Quotient):
+        return _stretch(way, a, b, d, size)
+    # Where b is negative, the quotient exceeds d when a is below the curve.
+    negative = b.law.rough_tails(0 * d)[0]
+    rising = d >= 0
+    right = _stretch(way, a, b, d, size, (0.0, np.inf), (negative, 1.0), rising)
+    left = _stretch(way, a, b, d, size, (-np.inf, 0.0), (0.0, negative), rising)
+    return np.array([right[0] + negative - left[0], *(right[1:] + left[1:])])
+
+
+def _stretch(
+    way: Way,
+    a: Side,
+    b: Side,
+    d: Array,
+    size: int,
+    limits: tuple[float, float] = (-np.inf, np.inf),
+    shares: tuple[Array | float, Array | float] = (0.0, 1.0),
+    rising: Array | bool = True,
+) -> Array:
+    """Integrate P(a is above the curve) over the w within limits, where b's cdf has ``shares``."""
+    ends, centre, scale = _frame(way, a, b, d, limits)
+    nodes, weights, onward, last_terms = _rule(size)
+    first, last = np.arcsinh((ends - centre) / scale)
+    half = (last - first) / 2
+    u = first + half * (nodes[:, None] + 1)
+    pair, log_width = way.pair(centre + scale * np.sinh(u), d), np.log(scale * half * np.cosh(u))
+    log_a = a.law.logpdf(pair.a)
+    on_a = np.exp(log_a + pair.log_rise + log_width)
+    on_b = np.exp(b.law.logpdf(pair.b) + pair.log_step + log_width)
+
+    corners = way.pair(ends, d)
+    (a_below, a_beyond), (b_below, _) = a.law.rough_tails(corners.a), b.law.rough_tails(corners.b)
+    before, after = b_below[0] - shares[0], shares[1] - b_below[1]
+    a_above = a_beyond[1] + np.where(rising, 1, -1) * (onward @ on_a)
+    above = before * a_beyond[0] + weights @ (on_b * a_above) + after * a_beyond[1]
+    density = weights @ (on_b * np.exp(log_a + pair.log_slope))
+
+    a_before, a_after = np.where(rising, [a_below[0], a_beyond[1]], [a_beyond[0], a_below[1]])
+    outside = np.abs(before) * a_before + np.abs(after) * a_after
+    lost_a = np.abs(weights @ on_a - np.abs(a_below[1] - a_below[0]))
+    lost_b = np.abs(weights @ on_b - (b_below[1] - b_below[0]))
+    # The rule is exact to twice the degree of its series, so their errors count as squares.
+    rough = np.abs(last_terms @ on_a).sum(axis=0) + np.abs(last_terms @ on_b).sum(axis=0)
+    return np.array([above, density, outside + lost_a + lost_b + rough**2])
+
+
+def _frame(
+    way: Way, a: Side, b: Side, d: Array, limits: tuple[float, float]
+) -> tuple[Array, Array, Array]:
+    """Give the ends of the stretch that both laws reach, and the narrower one's place and scale."""
+    on_a, on_b = way.places(a.marks, b.marks, d)
+    on_a, on_b = np.sort(np.fmax(on_a, -np.inf), axis=0), np.fmin(on_b, np.inf)
+    low, high = np.maximum(on_a[0], on_b[0]), np.minimum(on_a[-1], on_b[-1])
+    # Where they do not meet, any point between them will do.
+    between = np.where(np.isfinite(low), low, np.where(np.isfinite(high), high, 0.0))
+    ends = np.clip(np.where(low < high, [low, high], between), *limits)
+    widths = [np.fmin(marks[2] - marks[1], np.inf) for marks in (on_a, on_b)]
+    middle = np.where(widths[0] < widths[1], on_a[1] + on_a[2], on_b[1] + on_b[2]) / 2
+    centre = np.fmin(np.fmax(middle, ends[0]), ends[1])
+    scale = 1.5 * np.minimum(*widths)
+    return ends, centre, np.minimum(scale, 3.0) if way.mirrored else scale
+
+
+@cache
+def _rule(size: int) -> tuple[Array, Array, Array, Array]:
+    """Give nodes and weights, and the maps from values to integrals up to 1 and to last terms."""
+    nodes, weights = legendre.leggauss(size)
+    to_series = (np.arange(size) + 0.5)[:, None] * legendre.legvander(nodes, size - 1).T * weights
+    onward = -legendre.legvander(nodes, size) @ legendre.legint(to_series, lbnd=1)
+    return nodes, weights, onward, to_series[-2:]

@@ -1,0 +1,79 @@
+"""A fixed quadrature rule on panels, which can also integrate up to any point within them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.polynomial import chebyshev
+
+from . import Array
+from .quadrature import NODES
+
+PANEL_NODES = len(NODES)
+_TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, PANEL_NODES - 1))
+_TO_AREA = chebyshev.chebint(_TO_SERIES, lbnd=-1)
+_WEIGHTS = _TO_AREA.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Panels from each ``left`` to its ``right``, in order, with Chebyshev's nodes on each."""
+
+    left: Array
+    right: Array
+
+    @classmethod
+    def through(cls, edges: Array) -> "Grid":
+        """Put a panel between each point and the next."""
+        edges = np.unique(edges)
+        return cls(edges[:-1], edges[1:])
+
+    @cached_property
+    def _half(self) -> Array:
+        return (self.right - self.left)[:, None] / 2
+
+    @cached_property
+    def nodes(self) -> Array:
+        """Where a function is evaluated."""
+        return (self.left[:, None] + self._half * (NODES + 1)).ravel()
+
+    @cached_property
+    def weights(self) -> Array:
+        """Each node's weight in the integral."""
+        return (self._half * _WEIGHTS).ravel()
+
+    def _locate(self, x: Array) -> tuple[Array, Array]:
+        """Give each point's panel, and its place there from -1 to 1."""
+        panel = np.minimum(np.searchsorted(self.right, x), len(self.right) - 1)
+        return panel, np.clip((x - self.left[panel]) / self._half[panel, 0] - 1, -1, 1)
+
+    def below(self, x: Array) -> Array:
+        """Give a row for each x, of the share of each weight that integrates up to there."""
+        panel, place = self._locate(x)
+        earlier = np.arange(len(self.left)) < panel[:, None]
+        shares = np.repeat(earlier[:, :, None], PANEL_NODES, axis=2).astype(float)
+        shares[np.arange(len(x)), panel] = (
+            chebyshev.chebvander(place, PANEL_NODES) @ _TO_AREA / _WEIGHTS
+        )
+        return shares.reshape(len(x), -1)
+
+    def interpolated(self, values: Array, x: Array) -> Array:
+        """Carry rows of values from the nodes to other points."""
+        panel, place = self._locate(x)
+        terms = chebyshev.chebvander(place, PANEL_NODES - 1) @ _TO_SERIES
+        return (
+            sum(terms[:, i, None] * values[panel * PANEL_NODES + i] for i in range(PANEL_NODES))
+            + 0.0
+        )
+
+    def errors(self, values: Array, density: Array | None = None) -> Array:
+        """Give each panel's greatest error among columns of values, weighed by any density."""
+        last_terms = _TO_SERIES[-3:] @ values.reshape(len(self.left), PANEL_NODES, -1)
+        height = 1.0 if density is None else density.reshape(len(self.left), -1).max(axis=1)
+        return np.abs(last_terms).max(axis=(1, 2)) * self._half[:, 0] * height
+
+    def quartered(self, chosen: Array) -> "Grid":
+        """Give the quarters of some panels."""
+        cuts = self.left[chosen, None] + self._half[chosen] * np.linspace(0, 2, 5)
+        cuts[:, -1] = self.right[chosen]
+        return Grid(cuts[:, :-1].ravel(), cuts[:, 1:].ravel())

@@ -1,0 +1,184 @@
+"""What a rule asks of the posterior: that a quantity, or a contrast of two arms, is in a set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from ....laws.built.compared import COMPARISONS, Comparison, chance_between
+from ....laws.built.image import Piecewise
+from ....laws.formulas.continuous import Gamma, Normal
+from ....laws.univariate import Univariate
+from ....numerics import Array, scalar
+from ....numerics.batches import Summary
+from ....numerics.memo import Memo
+from ....numerics.text import percent
+from ....updates.psi import Psi
+from ...events import Event
+from .arm import Arm
+
+_DRAWS = 4_000  # from each posterior that has no exact law
+_FEW_TRIALS = 1_000  # where each takes those draws
+TIE = 1e-9
+"""A posterior probability whose normal score is within this of a rule's does not exceed it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """That ``psi`` is in ``event``. With one arm it is that arm's quantity of interest."""
+
+    arms: tuple[Arm, ...]
+    psi: Psi
+    event: Event
+    memo: Memo = field(default_factory=Memo)
+
+    @classmethod
+    def about(cls, arms: tuple[Arm, ...], psi: Psi, event: Event) -> Self:
+        """Make a claim of a design's arms, of which a lone one may have another quantity."""
+        if len(arms) == 1 and arms[0].study.psi != psi:
+            arms = (Arm(replace(arms[0].study, psi=psi)),)
+        return cls(arms, psi, event)
+
+    def __str__(self) -> str:
+        """Write the claim."""
+        return self.event.about(self.psi.name)
+
+    @property
+    def quantity(self) -> str:
+        """The name of what ``ends`` are values of."""
+        return self.psi.name if len(self.arms) == 1 else str(self.psi.arguments[0])
+
+    @property
+    def way(self) -> Comparison:
+        """How two arms are compared."""
+        return COMPARISONS[str(self.psi.arguments[0])]
+
+    @cached_property
+    def _signed(self) -> bool:
+        """Whether it is a ratio of quantities that may be negative, which is not monotone."""
+        return self.way.divides and min(arm.bounds.lower for arm in self.arms) < 0
+
+    @cached_property
+    def _intervals(self) -> Array | None:
+        """For two arms, rows of the contrast's intervals that make up the event, if it has any."""
+        event = self.event
+        if event.values is not None:
+            return None if self.psi.function else np.stack([event.values, event.values], axis=1)
+        ends = np.array([event.lower, event.upper])
+        if not self.psi.function:
+            return ends[None]
+        if len(self.psi.arguments) > 1:
+            return None
+        one, positive = scalar(1), self.way.divides and not self._signed
+        pieces = Piecewise.on(
+            self.psi.function, Gamma(one, one) if positive else Normal(0 * one, one)
+        )
+        if not (change := pieces and pieces.monotone):
+            return None
+        return np.sort(change.function.link.inverse(change.inverse(ends)))[None]
+
+    @cached_property
+    def has_law(self) -> bool:
+        """Whether its posterior probability is found without draws."""
+        laws = all(arm.study.one_to_one or arm.study.listed for arm in self.arms)
+        return laws and (len(self.arms) == 1 or self._intervals is not None)
+
+    @property
+    def exact(self) -> bool:
+        """Whether that probability depends on one statistic from each arm."""
+        return self.has_law and all(arm.study.exact for arm in self.arms)
+
+    @property
+    def trials(self) -> int:
+        """How many trials to simulate, given the cost of each."""
+        most = min(arm.study.count for arm in self.arms) // len(self.arms)
+        return most if self.has_law else min(most, _FEW_TRIALS)
+
+    @cached_property
+    def ends(self) -> Array | None:
+        """The interval, of the one arm's quantity or of the contrast; None for a set."""
+        if self.event.values is not None or not self.has_law:
+            return None
+        if len(self.arms) == 2 and self._intervals is not None:
+            return self._intervals[0]
+        return np.array([self.event.lower, self.event.upper])
+
+    @cached_property
+    def binding(self) -> Array:
+        """Which of the two ends the quantity could pass."""
+        assert self.ends is not None
+        lower, upper = np.array([(arm.bounds.lower, arm.bounds.upper) for arm in self.arms]).T
+        if len(self.arms) == 1:
+            least, most = lower[0], upper[0]
+        elif self._signed:
+            least, most = -np.inf, np.inf
+        else:
+            least, most = self.way.of(lower[0], upper[1]), self.way.of(upper[0], lower[1])
+        return np.array([self.ends[0] > least, self.ends[1] < most])
+
+    @property
+    def monotone(self) -> bool:
+        """Whether it is an interval for a quantity that is monotone in each arm's parameter."""
+        return self.ends is not None and not (len(self.arms) == 2 and self._signed)
+
+    @cached_property
+    def halves(self) -> tuple["Claim", "Claim"]:
+        """The claims that the quantity is above the lower end, and that it is below the upper."""
+        assert self.ends is not None
+        psi = self.psi if len(self.arms) == 1 else replace(self.psi, function=None)
+        above, below = Event(self.ends[0], scalar(np.inf)), Event(scalar(-np.inf), self.ends[1])
+        return Claim(self.arms, psi, above), Claim(self.arms, psi, below)
+
+    def matching(self, end: Array, second: Array) -> Array:
+        """Give the first arm's quantity at which psi is at an end, given the second arm's."""
+        return end + 0 * second if len(self.arms) == 1 else self.way.first(end, second)[0]
+
+    def of_laws(self, laws: Sequence[Univariate]) -> Array:
+        """Give its probability, from a batch of each arm's laws."""
+        if len(laws) == 1:
+            return self.event.prob(laws[0])
+        assert self._intervals is not None
+        each = [chance_between(self.way, laws[0], laws[1], ends) for ends in self._intervals]
+        return np.sum(each, axis=0)
+
+    def of_summaries(self, summaries: Sequence[Summary]) -> Array:
+        """Give its posterior probability, from a row of each arm's data sets."""
+        pairs = list(zip((arm.study for arm in self.arms), summaries, strict=True))
+        if self.has_law:
+            return self.of_laws([study.posteriors(s) for study, s in pairs])
+        values, *others = (study.posterior_draws(s, _DRAWS) for study, s in pairs)
+        for other in others:  # shifted, since both arms' draws come from one seed
+            other = np.roll(other, 1, axis=1)
+            named = {name: COMPARISONS[str(name)].of(values, other) for name in self.psi.arguments}
+            values = self.psi.at({**named}, values.shape)
+        return self.event.holds(values).mean(axis=1)
+
+    def of_statistics(self, first: Array, second: Array, sizes: Array) -> Array:
+        """Give the same from each arm's statistic, on its link's scale, and a row of its sizes."""
+
+        def afresh(first: Array, second: Array, *sizes: Array) -> Array:
+            each = zip(self.arms, (first, second), sizes, strict=False)
+            return self.of_laws([arm.posteriors(places, size) for arm, places, size in each])
+
+        return self.memo.of(afresh, first, second, *sizes)
+
+
+class Rule(NamedTuple):
+    """It holds when the posterior gives the claim more than ``prob``."""
+
+    claim: Claim
+    prob: float
+
+    def __str__(self) -> str:
+        """Write the rule."""
+        return f"{self.claim} gets more than {percent(self.prob)}"
+
+    def margin(self, chances: Array, discrete: bool = True) -> Array:
+        """Say by how much posterior probabilities exceed it, in normal scores."""
+        needed = special.ndtri(self.prob)
+        most = max(6.0, abs(needed) + 0.5)  # beyond this a probability may be all rounding
+        scores = np.clip(special.ndtri(np.clip(chances, 0, 1)), -most, most)
+        return scores - needed - TIE * discrete

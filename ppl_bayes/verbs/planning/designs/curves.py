@@ -1,0 +1,136 @@
+"""The truths along which a design is worth showing: its power curve, and its type I error."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ....laws.law import Improper
+from ....laws.univariate import Univariate
+from ....numerics import Array, scalar
+from ....numerics.estimate import fixed
+from .plan import Plan
+from .scenario import Scenario
+
+
+@dataclass(frozen=True, eq=False)
+class Focus:
+    """A design around one case. Each curve moves the arms' quantities, and keeps the rest."""
+
+    plan: Plan
+    truths: Sequence[Scenario]
+
+    def centre(self, arm: int) -> Array:
+        """Give an arm's quantity in this case; under a distribution, a central value."""
+        study, at = self.truths[arm].study, self.truths[arm].at
+        if isinstance(at, Mapping):
+            space = study.family.space
+            return study.psi.at(space.named(self.truths[arm].values()), ())
+        if isinstance(at, np.ndarray | np.generic):
+            return at
+        if self.truths[arm].improper:
+            return scalar(0)
+        law = at if isinstance(at, Univariate) else replace(study, law=at or study.law).prior
+        return law.mode() if study.listed else law.bulk()[0]
+
+    def moved(self, arm: int, values: Array, count: int = 0) -> Scenario:
+        """Give an arm's truth at other values of its quantity."""
+        truth, psi = self.truths[arm], self.truths[arm].study.psi
+        keeps_rest = isinstance(truth.at, Mapping) and not psi.function
+        if isinstance(truth.at, Mapping) and keeps_rest and psi.arguments[0] in truth.at:
+            at = {**truth.at, psi.arguments[0]: values}
+            if not any(p.labels and p.upper == 1 for p in truth.study.family.parameters):
+                return Scenario(truth.study, at, count or len(values))
+        return Scenario(truth.study, values, count or len(values))
+
+    def error(self, arm: int, value: Array) -> float:
+        """Give the standard error of an arm's quantity at the last look, at a true value."""
+        study, size = self.plan.arms[arm].study, np.maximum(self.plan.sizes[-1, arm], 1e-9)
+        if (family := study.exact) and self.plan.sizes[-1, arm]:
+            theta = np.clip(study.inward(value), *family.parameters[0].link.inside(0.1 / size))
+            error = (size * family.information(theta)) ** -0.5
+            slope = np.diff(study.outward(theta + np.array([0, 1e-3]) * error))[0] / 1e-3
+            return float(abs(slope))
+        rng, truth = fixed(), self.truths[arm].whole()
+        data = study.family.draw_summaries(study.values(truth, 15, rng), np.ceil(size), rng)
+        low, high = np.quantile(study.posterior_draws(data, 200), [0.16, 0.84], axis=1)
+        return float(np.median(high - low) / 2)
+
+    @property
+    def points(self) -> int:
+        """How many truths make a curve."""
+        return 61 if self.plan.exact else 9
+
+    @cached_property
+    def edges(self) -> Array:
+        """The values of psi that part the first rule's claim from the rest, if any do."""
+        claim = self.plan.success[0].claim
+        if claim.ends is None or any(arm.study.listed for arm in self.plan.arms):
+            return np.empty(0)
+        return claim.ends[claim.binding]
+
+    def null(self, second: Array) -> Array:
+        """Give a row for each edge, of the first arm's quantity there, given the second's."""
+        return self.plan.success[0].claim.matching(self.edges[:, None], second)
+
+    def power_curve(self) -> tuple[Array, list[Scenario]]:
+        """Give values of the first arm's quantity over which the power rises, and their truths."""
+        arms, second = self.plan.arms, self.centre(-1)
+        if listed := arms[0].study.listed:
+            values = np.unique(arms[0].study.psi.of_one(listed.values))
+            values = values[np.unique(np.linspace(0, len(values) - 1, self.points).astype(int))]
+        else:
+            marks = self._marks(second)
+            others = self.error(1, second) if len(arms) == 2 else 0.0
+            low, high = marks.min(), marks.max()
+            for _ in range(2):  # the error is measured again where the curve will end
+                ends = np.clip([low, high], *arms[0].bounds.inside(1e-9))
+                error = np.hypot(max(self.error(0, end) for end in ends), others)
+                below, above = self._reach()
+                low, high = marks.min() - below * error, marks.max() + above * error
+            values = self._across(0, low, high)
+        rest = [self.moved(1, second, len(values))] if len(arms) == 2 else []
+        return values, [self.moved(0, values), *rest]
+
+    def _marks(self, second: Array) -> Array:
+        """Give the first arm's quantities that the power curve must span."""
+        claims = [rule.claim for rule in self.plan.success if rule.claim.ends is not None]
+        own = [c for c in claims if len(c.arms) == 2 or c.psi.name == self.truths[0].study.psi.name]
+        marks = [c.matching(c.ends[c.binding], second) for c in own if c.ends is not None]
+        found = np.concatenate([np.empty(0), *marks])
+        found = np.clip(found[np.isfinite(found)], *self.plan.arms[0].bounds.inside(1e-9))
+        return (
+            found if len(found) and self.truths[0].at is None else np.append(found, self.centre(0))
+        )
+
+    def _reach(self) -> tuple[float, float]:
+        """Say how many standard errors the curve goes below its marks, and above."""
+        if len(self.edges) != 1:
+            return 3.0, 3.0
+        return (1.5, 5.0) if self.plan.success[0].claim.binding[0] else (5.0, 1.5)
+
+    def _across(self, arm: int, low: float, high: float) -> Array:
+        bounds = self.plan.arms[arm].bounds
+        values = np.linspace(max(low, bounds.lower), min(high, bounds.upper), self.points)
+        inset = (values[1] - values[0]) / 4  # an end itself may not be a value of the parameter
+        return np.clip(values, bounds.lower + inset, bounds.upper - inset)
+
+    def range_of(self, arm: int) -> Array:
+        """Give values of an arm's quantity that run from its centre well into conflict with it."""
+        study, centre = self.plan.arms[arm].study, self.centre(arm)
+        error = self.error(arm, centre)
+        own = error if isinstance(study.law, Improper) else study.prior.bulk()[1]
+        reach = 6 * np.hypot(error, np.fmin(own, 2 * error))
+        return self._across(arm, float(centre - reach), float(centre + reach))
+
+    def error_curves(self) -> list[tuple[Array, list[Scenario]]]:
+        """Give for each edge the second arm's values, with the truths that put psi on that edge."""
+        if len(self.plan.arms) == 1 or not len(self.edges):
+            return []
+        second, bounds, curves = self.range_of(1), self.plan.arms[0].bounds, []
+        for first in self.null(second):
+            if (kept := (first > bounds.lower) & (first < bounds.upper)).any():
+                truths = [self.moved(0, first[kept]), self.moved(1, second[kept])]
+                curves.append((second[kept], truths))
+        return curves

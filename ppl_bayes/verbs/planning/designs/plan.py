@@ -1,0 +1,90 @@
+"""A design's arms, looks and rules, and the chances of how it ends."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ....numerics import Array
+from .arm import Arm
+from .claim import Claim, Rule
+
+SUCCESS, FUTILITY, NEITHER = range(3)
+"""What a look may conclude."""
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """At each look the trial stops if every rule of success holds, or else every one of futility.
+
+    ``sizes`` has a row for each look, with each arm's size so far.
+    """
+
+    arms: tuple[Arm, ...]
+    sizes: Array
+    success: tuple[Rule, ...]
+    futility: tuple[Rule, ...] = ()
+
+    @property
+    def rules(self) -> tuple[Rule, ...]:
+        """All its rules, those of success first."""
+        return self.success + self.futility
+
+    @property
+    def exact(self) -> bool:
+        """Whether one statistic from each arm decides every look."""
+        return bool(self.arms[0].study.exact) and all(rule.claim.exact for rule in self.rules)
+
+    @property
+    def counts(self) -> bool:
+        """Whether those statistics are whole numbers."""
+        return self.exact and all(arm.counts for arm in self.arms)
+
+    def resized(self, sizes: Array) -> Self:
+        """Give the same design with other sizes."""
+        return replace(self, sizes=np.reshape(sizes, (-1, len(self.arms))))
+
+    def demanding(self, prob: float) -> Self:
+        """Give the same design with another probability in its first rule of success."""
+        return replace(self, success=(self.success[0]._replace(prob=prob), *self.success[1:]))
+
+    def starting_from(self, arms: tuple[Arm, ...]) -> Self:
+        """Give the same design for arms that have other priors."""
+
+        def moved(rule: Rule) -> Rule:
+            return Rule(Claim.about(arms, rule.claim.psi, rule.claim.event), rule.prob)
+
+        success, futility = (tuple(map(moved, own)) for own in (self.success, self.futility))
+        return replace(self, arms=arms, success=success, futility=futility)
+
+    def decisions(self, holds: list[Array]) -> Array:
+        """Give what a look concludes, from whether each of ``rules`` holds."""
+        success = np.all(holds[: len(self.success)], axis=0)
+        futility = np.all(holds[len(self.success) :], axis=0) & bool(self.futility)
+        return np.where(success, SUCCESS, np.where(futility, FUTILITY, NEITHER))
+
+
+class Outcomes(NamedTuple):
+    """The chances of stopping, with axes (decision, look, truth), for success and for futility.
+
+    ``trials`` says for each truth how many were simulated; it is infinite where none had to be.
+    """
+
+    stops: Array
+    trials: Array
+
+    @property
+    def power(self) -> Array:
+        """The chance of success at any look."""
+        return np.minimum(self.stops[SUCCESS].sum(axis=0), 1.0)
+
+    def error(self, chances: Array) -> Array:
+        """Give the Monte Carlo error of some chances. If no trials differ, it is one's worth."""
+        error = np.sqrt(np.maximum(chances * (1 - chances), 0) / self.trials)
+        return np.where(error > 1e-7, error, 1 / self.trials)
+
+    def size(self, totals: Array) -> tuple[Array, Array]:
+        """Give the expected size and its Monte Carlo error, from the total size at each look."""
+        early, saved = self.stops[:, :-1].sum(axis=0), totals[-1] - totals[:-1]
+        mean = saved @ early
+        return totals[-1] - mean, np.sqrt(np.maximum(saved**2 @ early - mean**2, 0) / self.trials)

@@ -1,0 +1,161 @@
+"""How the rules cut the first arm's statistic into success, futility and going on.
+
+There is one line of that statistic for each value of the second arm's. All is on the scales of
+the statistics' links.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from ....laws.univariate import Univariate
+from ....numerics import Array, Function
+from ....numerics.crossings import Score, crossing, crossings
+from .claim import Claim, Rule
+from .plan import Plan
+
+_INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
+_AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]
+_NEAR = 10  # steps from where a cut is expected, within which it is sought whatever the truth
+
+
+class Lines(NamedTuple):
+    """For each line: the second statistic, both sizes, and the range of the first that matters."""
+
+    second: Array
+    sizes: Array  # (arm, line)
+    window: Array  # (end, line)
+
+    @classmethod
+    def at(cls, second: Array, sizes: Array, window: Array) -> "Lines":
+        """Give the lines of one look. One arm is joined by a second that has no data."""
+        both = np.append(sizes, 0.0)[:2]
+        return cls(second, *(np.repeat(own[:, None], len(second), 1) for own in (both, window)))
+
+    @classmethod
+    def joined(cls, each: list["Lines"]) -> "Lines":
+        """Put the lines of several looks together."""
+        return cls(*(np.concatenate(parts, axis=-1) for parts in zip(*each, strict=True)))
+
+
+class Pieces(NamedTuple):
+    """Each line is a column. ``decisions[i]`` is for all above ``edges[i]``, up to the next edge."""
+
+    edges: Array
+    decisions: Array
+
+    def chances(self, law: Univariate, outward: Function = np.asarray) -> Array:
+        """Give the chance of each decision, with axes (decision, line, member of the law)."""
+        finite = np.isfinite(self.edges)
+        below = (
+            np.repeat((self.edges > 0)[..., None], np.prod(law.batch_shape, dtype=int), -1) + 0.0
+        )
+        beyond = 1 - below
+        if finite.any():
+            distinct, index = np.unique(self.edges[finite], return_inverse=True)
+            below[finite], beyond[finite] = (
+                t[index] for t in law.tails(outward(distinct[:, None]))
+            )
+        masses = np.where(below[1:] < beyond[:-1], np.diff(below, axis=0), -np.diff(beyond, axis=0))
+        chosen = self.decisions == np.arange(3)[:, None, None]
+        return np.einsum("dpl,plm->dlm", chosen, np.maximum(masses, 0.0))
+
+
+def pieces(plan: Plan, lines: Lines) -> Pieces:
+    """Cut some lines by all the rules. Their sizes must be all 0, or else the arm must count."""
+    whole = plan.arms[0].counts or not lines.sizes[0].any()
+    found = [_region(rule, lines, whole) for rule in plan.rules]
+    outermost = np.full((1, len(lines.second)), np.inf)
+    edges = np.sort(np.concatenate([-outermost, *(cuts for _, cuts in found), outermost]), axis=0)
+    holds = [first ^ ((cuts[:, None] <= edges[:-1]).sum(axis=0) % 2 == 1) for first, cuts in found]
+    return Pieces(edges, plan.decisions(holds))
+
+
+def _region(rule: Rule, lines: Lines, whole: bool) -> tuple[Array, Array]:
+    """Say whether a rule holds at the start of each line, and give rows of where that changes."""
+    claim = rule.claim
+    if not claim.monotone:
+        return crossings(_score(rule, lines, whole), _anywhere(rule, lines), whole)
+    if not claim.binding.all():
+        rises, cut, *_ = _walk(rule, lines, whole)
+        return np.full(len(cut), not rises), cut[None]
+    # A two-sided rule can hold only where both its halves do, but need not hold all through there.
+    halves = [
+        _walk(rule._replace(claim=half), lines, whole, side)
+        for side, half in enumerate(claim.halves)
+    ]
+    (_, start, early, window), (_, stop, late, other) = sorted(halves, key=lambda walk: not walk[0])
+    low, high = np.minimum(window[0], other[0]), np.maximum(window[1], other[1])
+    start, stop = np.clip([start, stop], low, high)
+    grid = np.concatenate(
+        [start + early * _INWARD, stop - late * _INWARD, np.linspace(start, stop, 13)]
+    )
+    grid = np.clip(grid, np.maximum(start - early, low), np.minimum(stop + late, high))
+    return crossings(_score(rule, lines, whole), np.where(start <= stop, grid, start), whole)
+
+
+def _score(rule: Rule, lines: Lines, whole: bool, sign: int = 1) -> Score:
+    def margin(first: Array, line: Array) -> Array:
+        chances = rule.claim.of_statistics(first, lines.second[line], lines.sizes[:, line])
+        return sign * rule.margin(chances, whole)
+
+    return margin
+
+
+def _walk(
+    rule: Rule, lines: Lines, whole: bool, side: int | None = None
+) -> tuple[bool, Array, Array, Array]:
+    """Find a one-sided rule's single cut, since its probability is monotone under any prior.
+
+    Gives whether it holds above the cut, the cut, the scale of its rise, and the range searched.
+    """
+    claim = rule.claim
+    assert claim.ends is not None
+    side = int(claim.binding[1]) if side is None else side
+    sign = claim.arms[0].direction * (1 - 2 * side)
+    centre, step = _expected(claim, claim.ends[side], lines)
+    start = centre + sign * special.ndtri(rule.prob) * step
+    low, high = window = _searched(claim, lines, start, step)
+    cut = crossing(_score(rule, lines, whole, sign), start, step, (low, high), whole)
+    return sign > 0, cut, step, window
+
+
+def _anywhere(rule: Rule, lines: Lines) -> Array:
+    """Give a grid for a rule of any shape: even over the window, and fine where psi is at an end."""
+    claim, blocks = rule.claim, [np.linspace(*lines.window, 33)]
+    ends = claim.event.values if claim.ends is None else claim.ends
+    assert ends is not None
+    marks = np.append(ends[np.isfinite(ends)][:50], [0.0] * (len(claim.arms) - 1))
+    for mark in np.unique(marks):
+        centre, step = _expected(claim, mark, lines)
+        around = centre + step * np.concatenate([-_AROUND, _AROUND])
+        blocks.append(np.clip(around, *_searched(claim, lines, centre, step)))
+    return np.concatenate(blocks)
+
+
+def _expected(claim: Claim, end: Array, lines: Lines) -> tuple[Array, Array]:
+    """Guess the first statistic that puts psi at a value, and its standard error there."""
+    arm, size = claim.arms[0], lines.sizes[0]
+    middle, width = lines.second, 0 * lines.second
+    if len(claim.arms) == 2:
+        middle, width = claim.arms[1].bulk(lines.second, lines.sizes[1])
+    own = claim.matching(end, np.array([middle, middle + width]))
+    theta, allowed = arm.study.inward(own), arm.family.parameters[0]
+    (centre, moved), (spread, _) = arm.expected(
+        np.where((theta > allowed.lower) & (theta < allowed.upper), theta, np.nan), size
+    )
+    step = np.hypot(spread, np.nan_to_num(moved - centre, posinf=0, neginf=0))
+    usable = np.isfinite(centre + step) & (step > 0)
+    low, high = lines.window
+    step = np.where(usable, step, np.clip((high - low) / 16, 1e-100, None))
+    return np.where(usable, centre, (low + high) / 2), np.maximum(step, float(arm.counts))
+
+
+def _searched(claim: Claim, lines: Lines, centre: Array, step: Array) -> Array:
+    """Give the range in which to look for a cut."""
+    arm = claim.arms[0]
+    low = np.minimum(lines.window[0], centre - _NEAR * step)
+    high = np.maximum(lines.window[1], centre + _NEAR * step)
+    window = [np.floor(low), np.ceil(high)] if arm.counts else [low, high]
+    return np.clip(window, *arm.support(lines.sizes[0]))

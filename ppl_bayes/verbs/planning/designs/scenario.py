@@ -1,0 +1,176 @@
+"""What is taken to be true of one arm: values, a distribution, or its prior."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from ....families.parameters import Values, require_support
+from ....laws.built.compound import Compound
+from ....laws.built.integrated import Independent
+from ....laws.built.mixture import parts_of
+from ....laws.formulas.finite import Finite
+from ....laws.joint import Joint
+from ....laws.law import Improper, Law, NoPrior
+from ....laws.univariate import Univariate
+from ....numerics import Array, scalar
+from ....numerics.estimate import fixed
+from ....numerics.text import show
+from ...measure import require_in_support
+from ..study import Study
+from ..truth import Cloud, Conditional
+
+type Truth = Law | Mapping[Hashable, Array] | Array | None
+"""A law, a value for each parameter, psi's value, or None for the prior."""
+
+
+@dataclass(frozen=True, eq=False)
+class Scenario:
+    """One arm's truth in each of ``count`` cases. An array or a batch has a member for each."""
+
+    study: Study
+    at: Truth
+    count: int = 1
+    _ranges: dict[float, Array] = field(default_factory=dict, init=False)
+
+    def __str__(self) -> str:
+        """Write one case."""
+        at = self.at
+        if at is None:
+            return "under the prior"
+        if isinstance(at, Law):
+            return f"under {at!r}"
+        named = at if isinstance(at, Mapping) else {self.study.psi.name: at}
+        return f"when {', '.join(f'{k} = {show(v)}' for k, v in named.items())}"
+
+    def taken(self, cases: Array) -> Self:
+        """Select a row of cases, or one by its position."""
+        at, shape = self.at, (self.count,)
+        if isinstance(at, Mapping):
+            at = {name: value[cases] if np.ndim(value) else value for name, value in at.items()}
+        elif isinstance(at, Law):
+            at = at.take(shape, cases)
+        elif at is not None and np.ndim(at):
+            at = at[cases] if at.dtype != object or cases.ndim else at[cases, ...]
+        return replace(self, at=at, count=np.size(cases))
+
+    @property
+    def improper(self) -> bool:
+        """Whether it is left to a prior that cannot be a truth."""
+        return self.at is None and isinstance(self.study.law, Improper)
+
+    # Where one statistic says all there is.
+
+    @cached_property
+    def _distinct(self) -> tuple[Array | None, Array]:
+        """The parameter's distinct values, unless it has a law, and each case's place among them."""
+        at, parameter = self.at, self.study.family.parameters[0]
+        if at is None or isinstance(at, Law):
+            return None, np.zeros(self.count, int)
+        theta = self.values()[parameter.name] if isinstance(at, Mapping) else self.study.inward(at)
+        theta = np.broadcast_to(theta, self.count)
+        for end in (theta[0],) if theta.dtype == object else (theta.min(), theta.max()):
+            require_support("at", Finite.at(end), parameter)
+        return np.unique(theta, return_inverse=True)
+
+    @property
+    def places(self) -> Array:
+        """Each case's member of the batch that ``statistic`` gives."""
+        return self._distinct[1]
+
+    @property
+    def random(self) -> bool:
+        """Whether the truth is a distribution."""
+        return self._distinct[0] is None
+
+    @cached_property
+    def _law(self) -> tuple[Univariate, bool]:
+        """That distribution, and whether it is of a function of the parameter."""
+        study, law = self.study, self.at or self.study.law
+        if isinstance(law, Improper):
+            law.refuse()
+        assert isinstance(law, Law)
+        indirect = bool(self.at and study.function and isinstance(law, Univariate))
+        if not indirect:
+            require_support("at", law, study.family.parameters[0])
+        assert isinstance(law, Univariate)
+        return law, indirect
+
+    def thetas(self, tail: float) -> Array:
+        """Give values of the parameter that mark out where it lies, but for about this much."""
+        if (values := self._distinct[0]) is not None:
+            return values[[0, -1]]
+        if tail not in self._ranges:
+            law, indirect = self._law
+            levels = np.array([tail, 0.01, 0.5])
+            parts = [part for part in parts_of(law) if isinstance(part, Univariate)]
+            found = np.concatenate([[part.ppf(levels), part.isf(levels)] for part in parts], None)
+            self._ranges[tail] = self.study.inward(found) if indirect else found
+        return self._ranges[tail]
+
+    def statistic(self, size: float) -> Univariate:
+        """Give the statistic's law: one, or a batch for the distinct values."""
+        study, family, n = self.study, self.study.exact, scalar(size)
+        assert family
+        if (values := self._distinct[0]) is not None:
+            return family.law_at(values, n)
+        law, indirect = self._law
+        if indirect:
+            return Compound(law, lambda value: family.law_at(study.inward(value), n), None)
+        return study.predictive(n, law)
+
+    # For any family, in one case.
+
+    def values(self) -> Values:
+        """Check a truth that has a value for each parameter."""
+        at, space, given = self.at, self.study.family.space, []
+        assert isinstance(at, Mapping)
+        if unknown := [name for name in at if name not in space.names]:
+            raise ValueError(
+                f"at must name parameters, but {show(unknown[0])} is not among "
+                f"{', '.join(map(str, space.names))}. Check its spelling."
+            )
+        for parameter in space.parameters:
+            for spellings in parameter.entries:
+                if len(own := [name for name in spellings if name in at]) != 1:
+                    raise ValueError(
+                        f"at must have one value for {show(spellings[0])}, but it has {len(own)}. "
+                        "Give each parameter one."
+                    )
+                if (value := at[own[0]]).dtype != object:
+                    for end in (value.min(), value.max()):
+                        require_support("at", Finite.at(end), parameter)
+                given += own
+        return space.split(given, np.stack(np.broadcast_arrays(*(at[name] for name in given)), -1))
+
+    def whole(self) -> Law:
+        """Give the law of the whole parameter."""
+        study, at, space = self.study, self.at, self.study.family.space
+        if at is None or isinstance(at, Joint):
+            return at or study.law
+        if isinstance(at, Mapping):
+            point = space.join(space.headline, self.values())
+            like = Independent((), space.headline)
+            return Cloud.even(like, point[None])
+        if len(space.headline) == 1 and study.exact:
+            value = at if isinstance(at, Univariate) else Finite.at(np.asarray(at))
+            return Conditional(value, study.psi.arguments[0], value, study.inward)
+        if isinstance(study.law, Improper):
+            raise NoPrior(
+                "at must give every parameter a value when the prior is 'reference', but it leaves "
+                f"some to the prior. Pass a mapping for {', '.join(map(str, space.headline))}."
+            )
+        if not isinstance(at, Law):
+            require_in_support(at, study.prior)
+            return study.truth(at)
+        assert isinstance(at, Univariate)
+        if study.listed and not study.psi.function:
+            return at
+        if study.one_to_one:
+            return Conditional(study.law, study.psi.arguments[0], at, study.inward)
+        values, rng = at.ppf((np.arange(40) + 0.5) / 40), fixed(6)
+        return Cloud.even(
+            study.law, np.concatenate([study.truth(v).draw((50,), rng) for v in values])
+        )

@@ -1,0 +1,188 @@
+"""The size that gives a design its power, and the rule that holds its type I error."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import special
+
+from ....numerics import Array
+from ....numerics.crossings import crossing
+from ....numerics.rules import SIZE
+from ....numerics.text import chance
+from .chances import Chances
+from .claim import TIE
+from .plan import Plan
+from .scenario import Scenario
+from .summed import prepare
+
+LARGEST = 100_000
+"""Observations in one arm. An exposure has no units of its own, and so no such limit."""
+_LARGEST_EXPOSURE = 1e12
+RUN = 20
+"""For counts, how many further steps must reach the power too."""
+_COARSEST = 10  # the most that one step may add to the smaller arm
+_MOST_SCORE = 6.0  # of a rule's probability, which is then within 1e-9 of 0 or 1
+
+
+def whole_sizes(plan: Plan) -> bool:
+    """Say whether a design's sizes count observations, and are not exposures."""
+    return all(not arm.study.exact or arm.family.size_rule is SIZE for arm in plan.arms)
+
+
+def _score(chances: Array, target: float) -> Array:
+    """Give the excess over a target in normal scores, in which power is nearly a line."""
+    return special.ndtri(np.clip(chances, 1e-15, 1 - 1e-15)) - special.ndtri(target)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sizes:
+    """A design at each multiple of its least step, with the least power among the truths."""
+
+    plan: Plan
+    truths: Sequence[Scenario]
+    powers: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def step(self) -> Array:
+        """The sizes at the first step: in exact proportion, unless that would be too coarse."""
+        sizes = self.plan.sizes
+        smaller = sizes[-1][sizes[-1] > 0].min()
+        common = np.gcd.reduce(sizes.astype(int).ravel()) if np.all(sizes % 1 == 0) else 0
+        return sizes / (common if common and smaller / common <= _COARSEST else smaller)
+
+    def at(self, steps: int) -> Plan:
+        sizes = steps * self.step
+        return self.plan.resized(np.ceil(sizes - 1e-9) if whole_sizes(self.plan) else sizes)
+
+    def power(self, steps: Sequence[int]) -> Array:
+        if new := {m: self.at(m) for m in steps if m not in self.powers}:
+            prepare(list(new.values()), self.truths)
+            chances = Chances(self.truths)
+            self.powers.update({m: chances.of(plan).power.min() for m, plan in new.items()})
+        return np.array([self.powers[m] for m in steps])
+
+    def tooth(self, steps: int) -> float:
+        """Bound how far the power can fall back: by about the greatest mass of one count."""
+        pairs = zip(self.truths, self.at(steps).sizes[-1], strict=True)
+        spreads = [np.min(truth.statistic(size).std()) for truth, size in pairs if size]
+        return float(0.5 / np.fmax(np.max(spreads), 0.5))
+
+
+def sample_size(plan: Plan, truths: Sequence[Scenario], target: float) -> Plan:
+    """Give the least design in proportion whose power reaches a target at all the truths."""
+    sizes = _Sizes(plan, truths)
+    most = int((LARGEST if whole_sizes(plan) else _LARGEST_EXPOSURE) / sizes.step.max() + 1e-9)
+    run = RUN if plan.exact and any(arm.counts for arm in plan.arms) else 0
+    steps = 1
+    while True:
+        steps = _reaching(sizes, steps, most, target)
+        if (short := _last_short(sizes, steps, run, target)) is None:
+            break
+        steps = short + 1
+    # Where the teeth are long, an earlier one may have held the whole run.
+    probe = steps - 1
+    while run and probe > 0 and sizes.power([probe])[0] > target - sizes.tooth(probe):
+        if sizes.powers[probe] >= target:
+            start = probe
+            while start > 1 and sizes.power([start - 1])[0] >= target:
+                start -= 1
+            if _last_short(sizes, start, run, target) is None:
+                steps = start
+            probe = start - 1
+        probe -= run + 1
+    return sizes.at(steps)
+
+
+def _last_short(sizes: _Sizes, steps: int, run: int, target: float) -> int | None:
+    """Give the last step that falls short, from this one to the end of its run."""
+    ahead = range(steps, steps + run + 1)
+    return max(
+        (m for m, power in zip(ahead, sizes.power(ahead), strict=True) if power < target),
+        default=None,
+    )
+
+
+def _reaching(sizes: _Sizes, least: int, most: int, target: float) -> int:
+    """Find a step from ``least`` on that reaches the target, where the one before does not."""
+    low, high, stride = least - 1, least, 1
+    while high > most or sizes.power([high])[0] < target:
+        if high >= most:
+            n, best = sizes.at(most).sizes[-1], max(sizes.powers.values())
+            raise ValueError(
+                f"No size up to {n.max():,.0f} an arm reaches power={target:g}: the greatest found "
+                f"is {chance(best)}. Ask for less, loosen the rule, or assume a larger effect. "
+                "If the truth is a distribution, no size exceeds its chance of a real effect."
+            )
+        low, stride = high, stride * 4
+        high = min(least + stride, most)
+    if high - low == 1:
+        return high
+
+    def excess(steps: Array, _: Array) -> Array:
+        powers = sizes.power([int(m) for m in steps])
+        return np.where(
+            powers >= target,
+            np.fmax(_score(powers, target), 1e-12),
+            np.fmin(_score(powers, target), 0),
+        )
+
+    below, above = excess(np.array([low, high]), np.empty(0))
+    step = np.array([(high - low) / (above - below)])
+    window = np.array([float(low)]), np.array([float(high)])
+    return int(crossing(excess, low - below * step, step, window, whole=True)[0]) + 1
+
+
+def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
+    """Give the design whose first rule asks the least that keeps success within ``alpha``."""
+    chances, rule = Chances(truths, keep=True), plan.success[0]
+
+    def excess(score: float) -> float:
+        error = chances.of(plan.demanding(float(special.ndtr(score)))).power.max()
+        return float(_score(error, alpha)) if error != alpha else 0.0
+
+    # The bracket is in normal scores: the rule allows too much at low, and holds alpha at high.
+    low, high, score = -np.inf, np.inf, float(np.clip(-special.ndtri(alpha), -5, 5))
+    tried: list[tuple[float, float]] = []
+    while high - low > 100 * TIE:
+        tried.append((score, value := excess(score)))
+        low, high = (score, high) if value > 0 else (low, score)
+        if low >= _MOST_SCORE or high <= -_MOST_SCORE:
+            raise ValueError(_no_threshold(rule.claim, alpha, too_many=value > 0))
+        score = _next_score(tried, low, high)
+        if plan.counts and rule.claim.monotone and np.isfinite(high - low):
+            # The chance changes only where the rule passes the probability that some data give.
+            steps = np.unique(special.ndtri(np.fromiter(rule.claim.memo.values.values(), float)))
+            steps = steps[(steps > low + TIE) & (steps <= high + TIE)]
+            if len(steps) and (inner := steps[steps < steps[-1] - 2 * TIE]).size:
+                score = float(inner[np.abs(inner - score).argmin()]) + TIE / 2
+            elif len(steps):
+                return plan.demanding(float(special.ndtr(steps[-1] + 10 * TIE)))
+    return plan.demanding(float(special.ndtr(high)))
+
+
+def _next_score(tried: list[tuple[float, float]], low: float, high: float) -> float:
+    """Take a secant step; or halve the bracket, where the chance moves by jumps."""
+    (before, then), (score, now) = tried[max(len(tried) - 2, 0)], tried[-1]
+    slope = (now - then) / (score - before) if len(tried) > 1 else -1.0
+    move = -now / slope if slope < 0 else np.copysign(np.inf, now or -1)
+    move += np.copysign(30 * TIE, now or -1)  # so that a root is soon passed on both sides
+    if np.isinf(high - low):
+        reach = 2.0 ** len(tried)
+        least = 0.02 * (len(tried) - 1) ** 2
+        move = np.copysign(np.clip(abs(move), least, reach if slope < 0 else 4 * least), move)
+        return float(np.clip(score + move, -_MOST_SCORE, _MOST_SCORE))
+    trusted = low < score + move < high and (len(tried) < 8 or len(tried) % 2)
+    return float(score + move if trusted else (low + high) / 2)
+
+
+def _no_threshold(claim: object, alpha: float, too_many: bool) -> str:
+    if too_many:
+        return (
+            f"No probability for {claim} keeps the chance of success within alpha={alpha:g} at "
+            "these truths. Check that at gives truths under which success would be an error."
+        )
+    return (
+        f"The chance of success is within alpha={alpha:g} whatever probability {claim} must get, "
+        "so there is no least one. Check at, and put first the rule that is to be set."
+    )
