@@ -50,7 +50,7 @@ def test_psi_names_an_element_a_deterministic_or_a_function(fit):
         np.mean(draws[..., 0] / draws.sum(-1))
     )
     with pytest.raises(ValueError, match=r"mu\[north\]"):
-        fit.posterior("mu")
+        fit.decide("mu")
 
 
 def test_the_verbs_agree_with_the_exact_ones(fit):
@@ -58,7 +58,6 @@ def test_the_verbs_agree_with_the_exact_ones(fit):
     assert found.ratio == pytest.approx(EXACT[0].evidence("mu", 1).ratio, abs=4 * found.mcse)
     found = fit.test("gap", (0, np.inf))
     assert found.prior_prob == pytest.approx(0.5, abs=0.01)
-    assert fit.evidence("mu[north]", -3).bound == "upper"
     assert fit.predictive().std()[0, 0] == pytest.approx(EXACT[0].predictive().std(), rel=0.05)
     assert fit.predict(lambda mu: stats.norm(mu[0], 1)).cdf(1) == pytest.approx(
         EXACT[0].predictive().cdf(1), abs=0.01

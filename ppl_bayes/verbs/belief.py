@@ -247,8 +247,7 @@ def measure(
         if not (belief := belief_of(before, after, psi, count)):
             return None
         if event.is_point:
-            value = event.lower if event.values is None else event.values[:1].reshape(())
-            found = belief.at_point(value, hypothesis)
+            found = belief.at_point(event.point, hypothesis)
         else:
             found = belief.of_event(event, hypothesis)
         method = belief.method

@@ -1,5 +1,6 @@
 """A hypothesis about one quantity, and its test."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +32,11 @@ class Event:
             for end in (self.lower, self.upper)
         )
         return Event(a, b, self.values, self.is_point)
+
+    @property
+    def point(self) -> Array:
+        """Its one value, where it is a point."""
+        return self.lower if self.values is None else self.values[:1].reshape(())
 
     def prob(self, law: Univariate) -> Array:
         """Give its probability."""
@@ -67,6 +73,14 @@ class Event:
         if np.isinf(b) and np.isfinite(a):
             return f"{name} >= {typed(a)}"
         return f"{typed(a)} <= " * bool(np.isfinite(a)) + f"{name} <= {typed(b)}"
+
+
+def all_equal(names: Sequence[str], values: Array) -> str:
+    """Write the hypothesis that each of some quantities has its value."""
+    if np.ptp(values):
+        return ", ".join(f"{name} = {typed(x)}" for name, x in zip(names, values, strict=True))
+    shown = names if len(names) <= 5 else [*names[:2], "…", names[-1]]
+    return " = ".join([*shown, typed(values[0])])
 
 
 def test(

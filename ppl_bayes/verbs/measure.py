@@ -1,12 +1,13 @@
 """What exact and simulated beliefs share: the numbers that they give, and what they refuse."""
 
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from ..laws.draws.draws import Simulated
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers
+from ..numerics.estimate import Estimate, mcse_of
 from ..numerics.rules import require
 from ..numerics.text import show, span
 
@@ -31,6 +32,16 @@ class Measure(NamedTuple):
     mcse: float = 0.0
     factor_is_least: bool = False
     mass: Numbers | None = None
+    strength_is_most: bool = False
+
+    @classmethod
+    def without_strength(cls, log_ratio: Numbers, limit: Numbers) -> Self:
+        """Give a point's ratio, whose strength is known only to be below it and below a limit."""
+        ratio, most = np.exp(log_ratio), np.minimum(np.exp(log_ratio), limit)
+        if error := mcse_of(log_ratio):
+            ratio = Estimate(ratio, ratio * error)
+        strength = Estimate(most, most)  # the error reaches down to 0
+        return cls(log_ratio, strength, ratio, mcse=mcse_of(ratio), strength_is_most=True)
 
 
 def require_in_support(value: Array, prior: Univariate) -> None:

@@ -14,6 +14,7 @@ from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers
 from ..numerics.estimate import Estimate, estimated, mcse_of
+from ..numerics.rules import Unsure
 from .events import Event
 from .measure import CREDIBLE, PLAUSIBLE, Bound, Measure, require_in_support, require_possible
 
@@ -41,7 +42,7 @@ class SimulatedBelief:
             return self.posterior
         return Draws.of(self.posterior.ppf((np.arange(_QUANTILES) + 0.5) / _QUANTILES))
 
-    def _has_mass(self, x: Array) -> Array:
+    def has_mass(self, x: Array) -> Array:
         """Say where the ratio is one of masses, and not of densities."""
         if isinstance(self.prior, Simulated):
             return self.prior.tally.has_mass(x) | self._sample.tally.has_mass(x)
@@ -50,7 +51,7 @@ class SimulatedBelief:
 
     def _near(self, x: Array) -> list[Near]:
         """Give the posterior's density or mass, and then the prior's."""
-        as_mass = self._has_mass(x)
+        as_mass = self.has_mass(x)
         return [
             law.tally.near(x, as_mass)
             if isinstance(law, Simulated)
@@ -69,11 +70,11 @@ class SimulatedBelief:
         scores, x = after.log - before.log, tally.values
         if isinstance(self.prior, Simulated):  # where it has no draws, the ratio is at least this
             unseen = before.count < 1
-            limits = self.prior.tally.limit(x[unseen], self._has_mass(x[unseen]))
+            limits = self.prior.tally.limit(x[unseen], self.has_mass(x[unseen]))
             scores[unseen] = after.log[unseen] - limits
         elif self.prior.parts()[2] and not self.prior.integer:
             # Draws that underflow pile up on a value, but their ratio is that of their neighbours.
-            piled = tally.listed & ~self._has_mass(x)
+            piled = tally.listed & ~self.has_mass(x)
             if not piled.all():
                 scores[piled] = np.interp(x[piled], x[~piled], scores[~piled])
         return np.fmax(scores, -np.inf), np.sqrt(1 / after.count + 1 / before.count)
@@ -122,10 +123,18 @@ class SimulatedBelief:
         error = np.sqrt(1 / after.count + 1 / before.count)
         return ratio if np.ndim(ratio) else estimated(ratio, ratio * error)
 
+    def log_prior(self, x: Array) -> Estimate:
+        """Give the prior's log density or mass at x, if it is known well enough."""
+        before = self._near(x)[1]
+        at_pole = isinstance(self.prior, Simulated) and self.prior.tally.at_pole(x)
+        if before.count < ENOUGH or at_pole:
+            raise Unsure("the prior's draws do not give its density there")
+        return Estimate(before.log, before.count**-0.5)
+
     def at_point(self, x: Array, hypothesis: str) -> Measure:
         """Measure the evidence for one value."""
         require_in_support(x := self.posterior.same_as(x), self.prior)
-        laws, near, has_mass = (self.posterior, self.prior), self._near(x), self._has_mass(x)
+        laws, near, has_mass = (self.posterior, self.prior), self._near(x), self.has_mass(x)
         if isinstance(self.prior, Simulated):
             piled = near[0].count >= ENOUGH and near[1].log > near[0].log + 50
             drawn = isinstance(self.posterior, Simulated)
@@ -133,20 +142,20 @@ class SimulatedBelief:
         else:
             regular = np.isfinite(near[1].log)
         if not regular:
-            raise ValueError(
+            raise Unsure(
                 "Draws give a ratio only where the prior density is positive and finite, but it is "
                 f"not at {hypothesis}. Ask about an interval around it, or ask the exact fit."
             )
         limits = [law.tally.limit(x, has_mass) if isinstance(law, Simulated) else 0 for law in laws]
         log, bound = _log_ratio(near, limits, hypothesis)
-        ratio = _exp(log)
-        measure = Measure(log, self._strength(x, log, bound), ratio, bound, ratio.mcse)
+        ratio = exponential(log)
+        measure = Measure(log, self.strength(x, log, bound), ratio, bound, ratio.mcse)
         if not has_mass:
             return measure
         event = self.of_event(Event(values=np.reshape(x, 1)), hypothesis)
         return event._replace(strength=measure.strength, mass=event.strength)
 
-    def _strength(self, x: Array, log: float, bound: Bound) -> Estimate:
+    def strength(self, x: Array, log: float, bound: Bound) -> Estimate:
         """Give the posterior probability of a ratio no greater than that at x, or its limit."""
         tally, (scores, errors) = self._sample.tally, self._scores
         if bound == "upper":  # by Markov's inequality, the strength is at most the ratio too
@@ -181,11 +190,11 @@ class SimulatedBelief:
         least = bool(outside[0].count < ENOUGH)
         log_factor = log + outside[1].log - (outer_limits[0] if least else outside[0].log)
         error = 0.0 if bound or least else np.hypot(*(errors / (1 - np.array(probs))))
-        factor = _exp(Estimate(log_factor, error))
+        factor = exponential(Estimate(log_factor, error))
         if outside[1].count < ENOUGH:
             factor, least = Unresolved("too few prior draws lie outside the hypothesis"), False
         strength = Estimate(np.exp(limits[0])) if bound == "upper" else probs[0]
-        return Measure(log, strength, factor, bound, _exp(log).mcse, least)
+        return Measure(log, strength, factor, bound, exponential(log).mcse, least)
 
 
 def _counted(probs: Sequence[Array], sizes: Sequence[float]) -> tuple[list[Near], list[Numbers]]:
@@ -207,11 +216,12 @@ def _log_ratio(
             return Estimate(limits[0] - before.log), "upper"
         case True, False:
             return Estimate(after.log - limits[1]), "lower"
-    raise ValueError(
+    raise Unsure(
         f"The prior or the posterior must have draws near the hypothesis, but neither has near "
         f"{hypothesis}. Ask about a wider interval, or take more draws."
     )
 
 
-def _exp(log: Estimate) -> Estimate:
+def exponential(log: Estimate) -> Estimate:
+    """Undo a log, and carry its error."""
     return Estimate(np.exp(log), np.exp(log) * log.mcse if log.mcse else 0.0)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from ...families.sample import Columns
+from ...laws.draws.draws import Draws
 from ...laws.formulas.continuous import Gamma
 from ...laws.formulas.derived import Power
 from ...laws.level_sets.region import Region
@@ -119,11 +120,17 @@ def plot_joint(law: JointDistribution, prob: float = 0.95, **options: object) ->
 def plot_fit(
     fit: Fit, psi: PsiLike | list[PsiLike] = None, prob: float = 0.95, **options: object
 ) -> "PlotCollection":
-    """Draw the prior and the posterior, with the HPD region shaded; a batch as a forest plot."""
+    """Draw the prior and the posterior, with the HPD region shaded; a batch as a forest plot.
+
+    The name of a vector gives a forest plot of its elements.
+    """
     prob = probability("prob", prob)
     wanted = psi if isinstance(psi, list) else [psi]
     if psi is None:
         wanted = list(fit.before.headline[: canvas.MOST_PANELS])
+    vectors = [x for x in wanted if isinstance(x, str) and x in fit.after.vectors]
+    if len(vectors) == len(wanted) and all(map(fit.after.elements, vectors)):
+        return forest({name: fit.posterior(name) for name in vectors}, prob, options)
     quantities = [fit.before.read(each) for each in wanted]
     if fit.batch_shape:
         laws = {q.name: fit.posterior(each) for q, each in zip(quantities, wanted, strict=True)}
@@ -187,12 +194,56 @@ def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: object) -> "Pl
 def _row_by_row(ax: "Axes", fit: ModelFit, columns: Columns, prob: float) -> None:
     """Draw each observation against its own predictive interval."""
     rng, x, family = np.random.default_rng(0), columns["data"], fit.model.family
-    rows = np.sort(rng.permutation(len(x))[:1500])
+    rows = _some_rows(len(x), rng)
     at = {k: v.reshape(-1, 1, *v.shape[2:])[:2000] for k, v in fit.draws(rng, 500)[0].items()}
     some = {name: column[rows] for name, column in columns.items()}
     draws = family.replicate(at, some, (len(next(iter(at.values()))), len(rows)), rng)
+    means = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows))
+    _against_intervals(ax, x, rows, draws, means, prob)
+
+
+def _some_rows(count: int, rng: np.random.Generator) -> Array:
+    return np.sort(rng.permutation(count)[:1500])
+
+
+def plot_replicates(
+    variables: Mapping[str, tuple[Array, Array]], prob: float, options: Mapping[str, object]
+) -> "PlotCollection":
+    """Do the same for each of some variables, from its data and (chain, draw, ...) replicates."""
+    collection, axes = canvas.panels(list(variables)[: canvas.MOST_PANELS], options)
+    for ax, (name, (data, replicates)) in zip(axes, variables.items(), strict=False):
+        x, rng = data.ravel(), np.random.default_rng(0)
+        rows = _some_rows(len(x), rng)
+        draws = replicates.reshape(-1, len(x))[:, rows].astype(float)
+        centre = np.median(draws)
+        if _look_alike(draws <= centre) and _look_alike(
+            np.abs(draws - centre) <= np.median(np.abs(draws - centre))
+        ):
+            _one_law(
+                ax, Draws.of(rng.choice(draws.ravel(), 20_000)), "one observation", prob, data=x
+            )
+        else:
+            tame = np.clip(
+                draws, *np.quantile(draws, [0.002, 0.998], axis=0)
+            )  # a mean may not exist
+            _against_intervals(ax, x, rows, draws, tame.mean(axis=0), prob)
+        ax.set_title(canvas.text(name), fontsize="medium")
+    canvas.legend(axes)
+    return collection
+
+
+def _look_alike(events: Array) -> bool:
+    """Say whether an event is as likely in every column, to within the draws' noise."""
+    count, columns = events.shape
+    noise = events.var() / count
+    return bool(events.mean(axis=0).var() <= noise * (1.5 + 8 / np.sqrt(columns)))
+
+
+def _against_intervals(
+    ax: "Axes", x: Array, rows: Array, draws: Array, means: Array, prob: float
+) -> None:
     low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
-    place, axis = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows)), "predictive mean"
+    place, axis = means, "predictive mean"
     if np.ptp(place) == 0:
         place, axis = rows.astype(float), "row"
         ax.locator_params(axis="x", integer=True)
@@ -209,12 +260,12 @@ def forest[K: Hashable](
     laws: Mapping[K, Distribution], prob: float, options: Mapping[str, object]
 ) -> "PlotCollection":
     """Draw each member's median and HPD region on a row. A long batch is sorted, and unnamed."""
-    first = next(iter(laws.values()))
-    shape, labels = first.batch_shape, first.labels
-    count = prod(shape)
-    few = count <= _MOST_ROWS
-    collection, axes = canvas.panels(laws, options, 1.2 + 0.22 * count if few else 5)
+    longest = max(prod(law.batch_shape) for law in laws.values())
+    height = 1.2 + 0.22 * longest if longest <= _MOST_ROWS else 5
+    collection, axes = canvas.panels(laws, options, height)
     for ax, (name, law) in zip(axes, laws.items(), strict=True):
+        shape, labels = law.batch_shape, law.labels
+        few = (count := prod(shape)) <= _MOST_ROWS
         _members(ax, law, prob, few)
         if few:
             index = labels.positions.to_series().index if labels else np.ndindex(shape)

@@ -1,8 +1,8 @@
 """The verbs that every fit has, exact or sampled, whatever its family."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import prod
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from ...updates.psi import Psi
 from ...verbs import events
 from ...verbs.belief import AnyBelief, Beliefs, belief_of, measure
 from ...verbs.decisions import Loss
-from ...verbs.events import Event
+from ...verbs.events import Event, all_equal
+from ...verbs.joint_belief import joint_law, joint_measure
+from ...verbs.measure import Measure
 from ...verbs.prediction import predict
 from ..distributions.distribution import Distribution, held, in_brief
-from ..inputs.arguments import read_event, require_plain_meaning
+from ..inputs.arguments import read_event, read_values, require_plain_meaning
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..inputs.labels import Labels, join, naming
 from ..results.checks import Checks
@@ -31,11 +33,31 @@ from ..results.evidence import Evidence, RelativeBelief
 from ..results.region import held_region
 from ..results.result import Result, dressed, stacked
 from ..results.shown import Card, Plotted, Rows, Unchanging, first_members
+from .data import Data
+from .records import Record, record_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..display.report import Report
+    from ..models.model import Model
+
+
+@runtime_checkable
+class Factored(Protocol):
+    """A model in which one name may cover several coefficients."""
+
+    def terms_of(self, name: PsiLike) -> Sequence[PsiLike]:
+        """Give the coefficients that a name covers; any other name covers itself."""
+
+
+@runtime_checkable
+class OfFamily(Protocol):
+    """A fit to a family's data. Its ``log_evidence`` lacks the family's ``log_constant``."""
+
+    model: "Model"
+    data: Data
+    log_evidence: Array
 
 
 class Fit(Plotted, Unchanging):
@@ -93,6 +115,15 @@ class Fit(Plotted, Unchanging):
     def mcse(self) -> float | dict[Hashable, Answer]:
         """The Monte Carlo error of the posterior means: 0, or one for each parameter."""
         return 0.0
+
+    def record(self) -> Record:
+        """Give the data and their marginal likelihood, as a Bayes factor needs them."""
+        if not isinstance(self, OfFamily):
+            raise TypeError(
+                f"A Bayes factor needs the fit of a model to data, but one is a "
+                f"{type(self).__name__}. Use its evidence() instead."
+            )
+        return record_of(self.model.family, self.data, lambda: self.log_evidence)
 
     def vector_labels(self, vector: str) -> Labels | None:
         """Give the labels of a vector's elements, if they have any."""
@@ -233,10 +264,12 @@ class Fit(Plotted, Unchanging):
         return dressed(found, self.batch_shape, self.labels)
 
     @quiet
-    def evidence(self, psi: PsiLike, hypothesis: Hypothesis) -> Evidence:
+    def evidence(self, psi: PsiLike | list[PsiLike], hypothesis: Hypothesis) -> Evidence:
         """Measure the evidence for a value, a closed interval ``(a, b)`` or a set of values.
 
         The ratio is posterior over prior belief: above 1 the data are evidence for the hypothesis.
+        In a regression or a PyMC model, ``psi`` may list several coefficients, or name a factor or
+        a vector. The hypothesis is then that all have the value, or each its own in a list.
 
         >>> import ppl_bayes as pb
         >>> pb.BernoulliModel(pb.Beta(4, 4)).fit(n=20, successes=8).evidence("theta", 0.5)
@@ -244,10 +277,43 @@ class Fit(Plotted, Unchanging):
         """
 
         def verb(fit: Fit, psi: Psi, event: Event) -> Evidence | None:
-            found = measure(fit.before, fit.after, psi, event)
-            return found and Evidence.of(psi.name, event, *found)
+            found = fit._measure(psi, event)
+            return found and Evidence.of(psi.name, event.about(psi.name), *found)
 
-        return self._about(psi, hypothesis, verb)
+        names = self._listed(psi)
+        if len(names) > 1:
+            return self._joint_evidence(list(map(self.before.read, names)), hypothesis)
+        return self._about(names[0], hypothesis, verb)
+
+    def _stands_for(self, name: PsiLike) -> Sequence[PsiLike]:
+        """Give the quantities that a name covers: a factor's terms, or else itself."""
+        model = getattr(self, "model", None)
+        return model.terms_of(name) if isinstance(model, Factored) else [name]
+
+    def _listed(self, psi: PsiLike | list[PsiLike]) -> list[PsiLike]:
+        several = isinstance(psi, list) or (isinstance(psi, tuple) and psi not in self.parameters)
+        given = cast("list[PsiLike]", psi if several else [psi])
+        if not (names := list(dict.fromkeys(x for name in given for x in self._stands_for(name)))):
+            raise ValueError(f"psi must name a parameter, but psi={psi!r} covers none. Name one.")
+        return names
+
+    def _measure(self, psi: Psi, event: Event) -> tuple[Measure, str] | None:
+        return measure(self.before, self.after, psi, event)
+
+    def _measure_jointly(self, psis: Sequence[Psi], values: Array) -> tuple[Measure, str]:
+        prior, posterior = (joint_law(known, psis) for known in (self.before, self.after))
+        return joint_measure(prior, posterior, values), f"{self.method}; the strength is simulated"
+
+    def _joint_evidence(self, psis: Sequence[Psi], hypothesis: Hypothesis) -> Evidence:
+        names, shape = [psi.name for psi in psis], self.batch_shape
+        values = read_values(hypothesis, names)
+        each = [
+            Evidence.of(
+                ", ".join(names), all_equal(names, values), *fit._measure_jointly(psis, values)
+            )
+            for fit in map(self.member, range(prod(shape)))
+        ]
+        return dressed(stacked(each, shape) if shape else each[0], shape, self.labels)
 
     @quiet
     def relative_belief(self, psi: PsiLike = None) -> RelativeBelief:
@@ -277,11 +343,15 @@ class Fit(Plotted, Unchanging):
         )
         return dressed(result, shape, self.labels)
 
+    @property
+    def _tabled(self) -> Sequence[Hashable]:
+        return self.before.headline
+
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
         """Give each member's posterior means, standard deviations and HPD regions."""
         import pandas as pd
 
-        tables = {name: self.posterior(name).to_dataframe(prob) for name in self.before.headline}
+        tables = {name: self.posterior(name).to_dataframe(prob) for name in self._tabled}
         joined = pd.concat(tables, names=["parameter"])
         return joined if self.batch_shape else joined.droplevel(1)
 

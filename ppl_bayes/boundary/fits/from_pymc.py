@@ -11,14 +11,15 @@ if TYPE_CHECKING:
 
 
 def from_pymc(
-    model: "UserModel", idata: "xr.DataTree | None" = None, seed: "Seed" = None
+    model: "UserModel", idata: "xr.DataTree | None" = None, seed: "Seed" = None, **options: object
 ) -> "PyMCFit":
     """Give a sampled fit, with the usual verbs, for any PyMC model or built Bambi model.
 
     The model is copied, and never changed. ``idata`` holds its posterior draws if there are any;
     otherwise it is sampled when a verb first needs the posterior, which ``check_prior`` does not.
+    ``options``, such as ``draws`` and ``target_accept``, then go to ``pm.sample``.
     In a Bambi model, the intercept is the one that has the prior: that at the predictors' means.
     """
     from .any_model import PyMCFit
 
-    return PyMCFit(model, idata, seed, {})
+    return PyMCFit(model, idata, seed, options)

@@ -1,6 +1,6 @@
 """A fit of a ``Model`` by PyMC."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -17,14 +17,19 @@ from ...laws.law import Law
 from ...laws.univariate import Univariate
 from ...numerics import Shape, quiet
 from ...numerics.batches import Summary
+from ...numerics.estimate import Estimate
 from ...numerics.rules import NUMBER
+from ...updates.marginal.conditioned import Conditioner, conditioner_of
+from ...updates.psi import Psi
 from ...updates.sampling.chains import Chains, Sampled, diagnose
 from ...updates.sampling.posterior import sample_posterior
 from ...verbs.conflict import by_simulation, conflicts
+from ...verbs.joint_belief import joint_law
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Answer, Container, Seed, Table
 from .data import Data
+from .drawn import DrawnFit
 from .exact import ExactFit
 from .of_model import ModelFit
 
@@ -32,7 +37,7 @@ if TYPE_CHECKING:
     from ..models.model import Model
 
 
-class SampledFit(ModelFit):
+class SampledFit(ModelFit, DrawnFit):
     """A fit whose posterior is PyMC's draws. Each of its numbers carries a Monte Carlo error.
 
     The prior is known, so it stays exact; the model check does not involve the posterior.
@@ -121,6 +126,15 @@ class SampledFit(ModelFit):
             return found
         values = self.model.family.space.draw(prior, (DRAWS,), rng)
         return {name: by_simulation(each, values, rng) for name, each in found.items()}
+
+    def _conditioner(self) -> Conditioner:
+        family, rng = self.model.family, np.random.default_rng([self._stream, 2])
+        return conditioner_of(family, self.model.prior.law, self.data.summary, rng)
+
+    def _log_stated(self, psis: Sequence[Psi], values: Sequence[float]) -> Estimate | None:
+        if len(psis) == 1:  # its own law is at hand
+            return None
+        return Estimate(joint_law(self.before, psis).logpdf(np.array(values)))
 
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "SampledFit":

@@ -1,6 +1,6 @@
 """Check users' arguments, and take their labels off."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Mapping, Sequence, Set
 from numbers import Real
 from typing import cast
 
@@ -98,7 +98,9 @@ def either_seed(seed: Seed, options: dict[str, object]) -> Seed:
     return other if seed is None else seed
 
 
-def sampler_options(draws: int, chains: int, options: Mapping[str, object]) -> dict[str, object]:
+def sampler_options(
+    draws: object, chains: object, options: Mapping[str, object]
+) -> dict[str, object]:
     """Check the options of ``sample``, and spell them as nutpie does."""
     if "target_accept" in options:
         probability("target_accept", options["target_accept"])
@@ -143,6 +145,18 @@ def read_event(value: object) -> tuple[Event, Shape, Labels | None]:
     with naming(labels):
         require(a <= b, "An interval must have lower <= upper", "Swap them.", lower=a, upper=b)
     return Event(a, b, is_point=bool(np.all(a == b))), shape, labels
+
+
+def read_values(value: object, names: Sequence[str]) -> Array:
+    """Check one value for all of some quantities, or a list with one for each."""
+    values = None if isinstance(value, tuple | Set) else checked("value", value, FINITE)[0]
+    if values is None or values.shape not in ((), (len(names),)):
+        raise ValueError(
+            f"A hypothesis on {len(names)} quantities must be one value, or a list with one for "
+            f"each, but it is {show(value)}. For an interval, ask about one quantity, or a "
+            "function of them."
+        )
+    return np.broadcast_to(values, len(names))
 
 
 def require_plain_meaning(event: object, law: Law) -> None:

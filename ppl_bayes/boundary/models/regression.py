@@ -1,6 +1,6 @@
 """The regression model, whose terms come from a formula and the first table that it sees."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Self, cast
@@ -24,7 +24,7 @@ from ..fits.data import Data
 from ..inputs.arguments import pair
 from ..inputs.formulas.design import Design
 from ..inputs.formulas.formula import Formula, parse
-from ..inputs.kinds import Container, Prior, Table
+from ..inputs.kinds import Container, Prior, PsiLike, Table
 from ..inputs.labels import Labels, labelled
 from ..inputs.observations import Observations
 from ..results.shown import Card, Rows
@@ -155,6 +155,12 @@ class RegressionModel(Model):
     def terms(self) -> tuple[str, ...]:
         """The coefficients' names, once the model has seen a table."""
         return self._fixed.terms
+
+    def terms_of(self, name: PsiLike) -> Sequence[PsiLike]:
+        """Give the coefficients that a factor's name covers; any other name covers itself."""
+        if not isinstance(name, str):
+            return [name]
+        return self.terms if name == "coefficients" else _covered([name], self._fixed)[name]
 
     def read(
         self,

@@ -10,7 +10,6 @@ from ...numerics import quiet
 from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import chance, measured, number
 from ...verbs.belief import AnyBelief, Beliefs
-from ...verbs.events import Event
 from ...verbs.measure import Bound, Measure
 from ..inputs.arguments import probability, read_points
 from ..inputs.kinds import Answer, Container
@@ -35,7 +34,8 @@ class Evidence(Result):
         Posterior over prior belief. The log stays finite where the ratio underflows.
     strength
         For a point, the posterior probability of values whose ratio is no greater. For an interval
-        or a set, its posterior probability.
+        or a set, its posterior probability. Where draws give only an upper limit for it, it is
+        that limit, with an ``mcse`` as large, and prints as "at most".
     bayes_factor
         Posterior over prior odds; the ratio itself at a point of a continuous prior.
     bound
@@ -55,12 +55,12 @@ class Evidence(Result):
     columns = ("ratio", "log_ratio", "strength", "bayes_factor", "bound")
 
     @classmethod
-    def of(cls, psi: str, event: Event, found: Measure, method: str) -> Self:
+    def of(cls, psi: str, hypothesis: str, found: Measure, method: str) -> Self:
         """Make the result from the numbers."""
         ratio = np.exp(found.log_ratio)
         return cls(
             psi=psi,
-            hypothesis=event.about(psi),
+            hypothesis=hypothesis,
             ratio=Estimate(ratio, found.mcse) if isinstance(found.log_ratio, Estimate) else ratio,
             log_ratio=found.log_ratio,
             strength=found.strength,
@@ -70,12 +70,6 @@ class Evidence(Result):
             mcse=found.mcse,
             _found=found,
         )
-
-    def _ratio_text(self) -> str:
-        log, ratio = float(self.log_ratio), float(self.ratio)
-        if 700 < abs(log) < np.inf:
-            return f"exp({number(log, spread=1)})"
-        return measured(ratio, float(self.mcse), 10 * abs(ratio - 1))
 
     def sentence(self) -> str:
         log, limit = float(self.log_ratio), _LIMITS[self.bound]
@@ -91,12 +85,18 @@ class Evidence(Result):
         else:
             doubt = self.strength if log < 0 else 1 - self.strength
             degree = "Strong" if doubt <= 0.05 else "Moderate" if doubt <= 0.25 else "Weak"
-            verdict = f"{degree} evidence {'for' if log > 0 else 'against'}"
-        strength = chance(float(self.strength), mcse_of(self.strength))
-        return (
-            f"{verdict} {self.hypothesis}: ratio {limit}{self._ratio_text()}, strength "
-            f"{limit}{strength}"
-        )
+            graded = not self._found.strength_is_most or (log < 0 and doubt <= 0.05)
+            verdict = f"{degree} evidence" if graded else "Evidence"
+            verdict += " for" if log > 0 else " against"
+        ratio = _ratio_text(log, float(self.mcse))
+        return f"{verdict} {self.hypothesis}: ratio {limit}{ratio}{self._strength_text()}"
+
+    def _strength_text(self) -> str:
+        strength = float(self.strength)
+        if not self._found.strength_is_most:
+            limit = _LIMITS[self.bound]
+            return f", strength {limit}{chance(strength, mcse_of(self.strength))}"
+        return "" if strength == 1 else f", strength at most {chance(max(strength, 1e-300))}"
 
     def details(self) -> Rows:
         if self.bayes_factor == self.ratio:
@@ -106,6 +106,39 @@ class Evidence(Result):
         if (mass := self._found.mass) is not None:
             rows.insert(0, ("posterior probability", chance(float(mass))))
         return rows
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class BayesFactor(Result):
+    """The ratio of two models' marginal likelihoods: above 1 the data favour the first.
+
+    Attributes
+    ----------
+    value, log_value
+        The log stays finite where the value overflows.
+    mcse
+        The Monte Carlo error of the log, and so the relative error of the value.
+    """
+
+    value: Answer
+    log_value: Answer
+
+    columns = ("value", "log_value")
+    heading = "Bayes factors"
+
+    def sentence(self) -> str:
+        log, error = float(self.log_value), float(self.mcse)
+        if abs(log) <= max(2 * error, 1e-9):
+            verdict = "The data favour neither model" + ", as far as draws can tell" * (error > 0)
+        else:
+            verdict = f"The data favour the {'first' if log > 0 else 'second'} model"
+        return f"{verdict}: Bayes factor {_ratio_text(log, mcse_of(self.value))}"
+
+
+def _ratio_text(log: float, mcse: float) -> str:
+    if 700 < abs(log) < np.inf:
+        return f"exp({number(log, spread=1)})"
+    return measured(np.exp(log), mcse, 10 * abs(np.expm1(log)) * (abs(log) > 1e-9))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

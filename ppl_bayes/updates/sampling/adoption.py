@@ -97,10 +97,19 @@ def require_drawable(model: pm.Model, variables: Sequence[TensorVariable]) -> No
             "observed. Pass observed= to the variable that the data measure."
         )
     for rv in variables:
-        others = set(model.basic_RVs) - {rv}
-        ops = [x.owner.op for x in ancestors([rv], others) if x.owner and x not in others]
-        for obstacle in filter(None, map(_obstacle, ops)):
+        for obstacle in _obstacles(model, rv):
             raise ValueError(f"model cannot be simulated: {rv.name!r} {obstacle}")
+
+
+def can_draw(model: pm.Model, variables: Sequence[TensorVariable]) -> bool:
+    """Say whether each of these can be drawn given all the others."""
+    return not any(_obstacles(model, rv) for rv in variables)
+
+
+def _obstacles(model: pm.Model, rv: TensorVariable) -> list[str]:
+    others = set(model.basic_RVs) - {rv}
+    ops = [x.owner.op for x in ancestors([rv], others) if x.owner and x not in others]
+    return list(filter(None, map(_obstacle, ops)))
 
 
 def _obstacle(op: Op) -> str | None:

@@ -1,7 +1,8 @@
 """Draws from Markov chains, summarised and diagnosed by ArviZ."""
 
+import functools
 import warnings
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -140,9 +141,7 @@ def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
     """List what is wrong with some chains, and warn of it, since nutpie does not."""
     problems = []
     if count := int(np.sum(diverging)):
-        problems.append(
-            f"{count} of {np.size(diverging):,} transitions diverged; raise target_accept"
-        )
+        problems.append(divergences(count, np.size(diverging)))
     moving = {name: x for name, x in named.items() if x.dtype != object and np.ptp(x) > 0}
     if moving:
         high = {name: r_hat(x) for name, x in moving.items()}
@@ -164,10 +163,20 @@ def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
                 "draws"
             )
     if problems:
-        own = (str(Path(__file__).parents[2]), str(Path(np.__file__).parent))
-        warnings.warn(
-            f"The draws may be unreliable: {'. And '.join(problems)}.",
-            ConvergenceWarning,
-            skip_file_prefixes=own,
-        )
+        warn_of(problems)
     return problems
+
+
+def divergences(count: int, transitions: int) -> str:
+    """Word the problem of divergences."""
+    return f"{count} of {transitions:,} transitions diverged; raise target_accept"
+
+
+def warn_of(problems: Sequence[str]) -> None:
+    """Warn at the user's own line."""
+    own = (str(Path(__file__).parents[2]), str(Path(np.__file__).parent), functools.__file__[:-3])
+    warnings.warn(
+        f"The draws may be unreliable: {'. And '.join(problems)}.",
+        ConvergenceWarning,
+        skip_file_prefixes=own,
+    )

@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable
 
 from ...numerics import Array
 from . import graphs
+from .terms import truncations
 from .transforms import is_reached, restricted
 
 _MOST_REJECTIONS = 2000  # for each draw kept; enough to order six exchangeable values
@@ -53,9 +54,9 @@ def require_some(values: list[Array]) -> list[Array]:
 class Simulator:
     """Joint prior draws of some expressions of a model, under the law that its sampler obeys.
 
-    A draw that a transform rules out is made again. That must be the whole draw, since the
-    restriction also tilts the variable's parents. But a variable with no parents is redrawn on its
-    own, or element by element, which serves any number of them.
+    A draw that a transform or a Potential rules out is made again. That must be the whole draw,
+    since the restriction also tilts the variable's parents. But a variable with no parents is
+    redrawn on its own, or element by element, which serves any number of them.
 
     Attributes
     ----------
@@ -71,11 +72,13 @@ class Simulator:
         alone: bool = False,
     ) -> None:
         """``alone`` says that the one output is such a variable."""
-        held = list(outputs) if alone else restricted(model)
+        cuts = [] if alone else truncations(model)
+        held = list(outputs) if alone else [rv for rv in restricted(model) if rv in cuts]
         roots = [] if alone else [rv for rv in held if not graphs.parents(model, rv.owner.inputs)]
         self._held = [rv for rv in held if rv not in roots]
         self._roots = [Simulator(model, [rv], rng, alone=True) for rv in roots]
         reached = [is_reached(model, rv) for rv in self._held]
+        reached += [x > -np.inf for x in cuts if x in model.potentials]
         inside = reached[0] if alone else pt.all([each.all() for each in reached] or [True])
         self._draw, self.batched = graphs.compile_draws(roots, [inside, *outputs], rng)
 

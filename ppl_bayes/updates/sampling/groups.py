@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pymc as pm
@@ -25,6 +26,19 @@ def sample(model: pm.Model, rng: Generator, options: Mapping[str, object]) -> xr
     usual = {"chains": 4, "progressbar": bar, "quiet": not bar, "compute_convergence_checks": False}
     with interruptible():
         return pm.sample(model=private_copy(model), random_seed=rng, **{**usual, **options})
+
+
+def sample_longer(model: pm.Model, rng: Generator, options: Mapping[str, Any]) -> xr.DataTree:
+    """Run it again with more draws, more tuning and shorter steps."""
+    longer = {
+        "draws": max(4000, 2 * options.get("draws", 0)),
+        "tune": max(1500, options.get("tune", 0)),
+    }
+    if model.continuous_value_vars and not {"step", "nuts"} & set(options):
+        longer["target_accept"] = max(0.97, options.get("target_accept", 0))
+    return sample(
+        model, rng, {**options, **longer, "var_names": [rv.name for rv in model.free_RVs]}
+    )
 
 
 def values_of(posterior: xr.Dataset, name: str) -> Array:

@@ -29,14 +29,17 @@ from ...laws.univariate import Univariate
 from ...numerics import Array, Shape, scalar
 from ...numerics.batches import Summary, rebuilt
 from ...numerics.triangles import log_determinant
+from ..marginal.bridge import bridge
+from ..marginal.density import OneByOne
 from .graphs import evaluate
 from .interrupts import run_nutpie
 from .priors import Recipe, add_recipes, recipes
-from .standardise import Density, log_integral, standardise
+from .standardise import Density, standardise
 
 type Inputs = dict[Hashable, Array]
 """All that a compiled model can swap: hyperparameters, summaries and the family's constants."""
 
+_WEIGHED = 2048  # draws that give a run's evidence
 _compiled: dict[Hashable, "Sampler"] = {}
 _lock = threading.Lock()  # PyTensor compiles one model at a time
 
@@ -197,9 +200,10 @@ def run_nuts(
             f"not. {error}"
         ) from None
     z, points = (tree.posterior[name].values[:, 1::2] for name in ("z", "point"))
-    evidence = (
-        log_integral(_density(compiled), z.reshape(-1, size), rng) + log_volume if weigh else np.nan
-    )
+    evidence = np.nan
+    if weigh:
+        some = z[:, :: 1 + z[..., 0].size // _WEIGHED]
+        evidence = bridge(OneByOne(_density(compiled), size), some, rng) + log_volume
     stats = tree.sample_stats.to_dataset()
     diverging = stats["diverging"].values
     stats = stats.isel(draw=slice(1, None, 2)).assign_coords(draw=np.arange(options["draws"]))

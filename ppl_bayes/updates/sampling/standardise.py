@@ -3,7 +3,6 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import special, stats
 
 from ...numerics import Array
 
@@ -56,24 +55,3 @@ def _climb(
             return u + step, *found, True
         step = step / 3
     return u, height, gradient, False
-
-
-def log_integral(density: Density, draws: Array, rng: np.random.Generator) -> float:
-    """Give a density's log integral from its draws, by bridge sampling (Meng and Wong, 1996)."""
-    count, size = min(len(draws) // 2, 2048), draws.shape[1]
-    centre = draws[::2].mean(axis=0)
-    factor = np.linalg.qr((draws[::2] - centre) / np.sqrt(len(draws[::2])), mode="r").T
-    rows = np.linspace(0, len(draws) // 2 - 1, count).astype(int)
-    own = np.linalg.solve(factor, (draws[1::2][rows] - centre).T).T
-    fresh = special.ndtri(stats.qmc.Sobol(size, rng=rng).random(2048))
-    at_own, at_fresh = (
-        np.fmax([density(centre + factor @ z)[0] for z in points], -np.inf)
-        - stats.norm.logpdf(points).sum(axis=1)
-        for points in (own, fresh)
-    )
-    # The even points of the normal law are worth many times as many random ones.
-    log_odds, estimate = np.log(count / (4 * len(fresh))), np.median(at_own)
-    for _ in range(30):
-        over = special.expit(at_fresh - estimate + log_odds).mean() * np.exp(-log_odds)
-        estimate += np.log(over / special.expit(estimate - at_own - log_odds).mean())
-    return float(estimate + np.log(np.abs(np.diag(factor))).sum())

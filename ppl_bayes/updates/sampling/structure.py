@@ -49,7 +49,7 @@ def find_roles(model: pm.Model) -> Roles:
     # units of its child's prior. One that the data reach only through the child is learnt from it.
     centred = {rv for rv in used if _reached(model, rv.owner.inputs) - direct}
     missing = imputed(model)
-    non_centred, scales = _non_centred(model)
+    non_centred, scales = non_centred_pairs(model)
     latent = centred | non_centred | missing
     parents = _reached(model, [x for rv in latent & upstream for x in rv.owner.inputs])
     return Roles(
@@ -82,7 +82,7 @@ def _reached(
     return graphs.parents(model, outputs, stop) & set(model.free_RVs)
 
 
-def _non_centred(model: pm.Model) -> tuple[set[TensorVariable], set[TensorVariable]]:
+def non_centred_pairs(model: pm.Model) -> tuple[set[TensorVariable], set[TensorVariable]]:
     """Find the two sides of each ``scale * z`` in which the scale is free and has no other use."""
     standard = {rv for rv in model.free_RVs if _is_standardised(rv)}
     likelihood = [x for rv in model.observed_RVs for x in rv.owner.inputs]

@@ -2,20 +2,24 @@
 
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import cached_property
+from math import prod
 
 import numpy as np
 import pymc as pm
 from numpy.random import Generator
 
 from ...families.parameters import Named
+from ...laws.built.each import Each
 from ...laws.law import Law
+from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers, Shape
 from ..posterior import Posterior
 from ..psi import Psi
 from . import graphs, transforms
 from .angles import Angles
 from .chains import Chains, JointChains
-from .names import element_names
+from .names import bare, element_names
+from .structure import imputed, non_centred_pairs
 
 type Fetch = Callable[[str], dict[str, Array]]
 """Gives the (chain, draw, ...) values of a variable, and of any that come with it."""
@@ -48,8 +52,8 @@ class Elements:
     @cached_property
     def aliases(self) -> dict[str, Hashable]:
         """The other ways to write an element: by position, and with no spaces or quotes."""
-        by_position = {_bare(f"{v}{list(at)}"): name for name, (v, at) in self.places.items() if at}
-        return by_position | {_bare(str(name)): name for name, (_, at) in self.places.items() if at}
+        by_position = {bare(f"{v}{list(at)}"): name for name, (v, at) in self.places.items() if at}
+        return by_position | {bare(str(name)): name for name, (_, at) in self.places.items() if at}
 
     @cached_property
     def free(self) -> tuple[Hashable, ...]:
@@ -58,12 +62,49 @@ class Elements:
         places = {name: place for name, place in self.places.items() if place[0] in free}
         return tuple(sorted(places, key=lambda name: bool(places[name][1])))
 
+    @cached_property
+    def leading(self) -> tuple[Hashable, ...]:
+        """The elements to show: the single numbers, then the vectors that the user would name.
+
+        The z of a non-centred form gives way to the deterministic that is made of it, or else
+        comes last. Any other deterministic that is as large as the data is left out.
+        """
+        model, sizes = self.model, {name: prod(shape) for name, shape in self.shapes.items()}
+        try:
+            standard = {z.name for z in non_centred_pairs(model)[0]}
+        except NotImplementedError:  # a scale with a flat prior has no values to look at
+            standard = set()
+        rows = min(map(prod, graphs.shapes(model.observed_RVs)), default=1)
+        shown, replaced = [rv.name for rv in model.free_RVs], set()
+        for x in model.deterministics:
+            own = {z.name for z in graphs.parents(model, [x]) if sizes.get(z.name) == sizes[x.name]}
+            if own & standard or sizes[x.name] < max(rows, 2):
+                shown.append(x.name)
+                replaced |= own & standard
+        missing = {rv.name for rv in imputed(model)}
+        shown.sort(key=lambda name: (name in standard | missing, bool(self.shapes[name])))
+        return tuple(name for v in shown if v not in replaced for name in self.of(v))
+
+    def of(self, variable: object) -> list[Hashable]:
+        """Name one variable's elements, in order."""
+        return [name for name, place in self.places.items() if place[0] == variable]
+
     def law(self, variable: str, draws: Array, index: Shape) -> Chains:
         """Give one element's law, from (chain, draw, ...) values of its variable."""
         rv = self.model[variable]
         if variable not in self._bounds:
             self._bounds[variable] = transforms.bounds(self.model, rv)
-        ends = [np.broadcast_to(end, draws.shape[2:])[index] for end in self._bounds[variable]]
+        # Bounds that were set row by row say nothing of new rows, beyond their extremes.
+        lower, upper = self._bounds[variable]
+        by_row = rv in self.model.observed_RVs
+        ends = (
+            [
+                min(np.min(lower), _element(draws, index).min()),
+                max(np.max(upper), _element(draws, index).max()),
+            ]
+            if by_row
+            else [np.broadcast_to(end, draws.shape[2:])[index] for end in (lower, upper)]
+        )
         kind = Angles if transforms.is_angle(self.model, rv) else Chains
         return kind.of(_element(draws, index), ends)
 
@@ -72,11 +113,7 @@ def _element(draws: Array, index: Shape) -> Array:
     return draws.T[index[::-1]].T
 
 
-def _bare(name: str) -> str:
-    return name.translate(str.maketrans("", "", " '\"()"))
-
-
-class _OnDemand(Mapping[Hashable, Array]):
+class OnDemand(Mapping[Hashable, Array]):
     """Draws by variable or by element, each variable being fetched once."""
 
     def __init__(self, elements: Elements, fetch: Fetch) -> None:
@@ -100,24 +137,26 @@ class ModelVariables(Posterior):
     """A PyMC model's variables under its prior or its posterior."""
 
     def __init__(self, elements: Elements, fetch: Fetch) -> None:
-        self.named = _OnDemand(elements, fetch)
+        self.named = OnDemand(elements, fetch)
         self._laws: dict[Hashable, Chains] = {}
         self._elements, self.names = elements, tuple(elements.places)
         self.vectors = tuple(name for name, shape in elements.shapes.items() if shape)
 
     def read(self, psi: object) -> Psi:
         """Check the user's ``psi``."""
+        if psi is None and len(self._elements.free) == 1:
+            return super().read(self._elements.free[0])
         if psi is None or callable(psi):
             return super().read(psi)
         name, places = str(psi), self._elements.places
         if name in self.vectors:
-            first = next(label for label, (variable, _) in places.items() if variable == name)
+            first = self._elements.of(name)[0]
             raise ValueError(
                 f"psi must be one number, but {name!r} has shape {self._elements.shapes[name]}. "
                 f"Name an element, such as {first!r}, or pass a function of it."
             )
         if name not in places:
-            return super().read(self._elements.aliases.get(_bare(name), name))
+            return super().read(self._elements.aliases.get(bare(name), name))
         return super().read(name)
 
     def marginal(self, name: Hashable) -> Chains:
@@ -127,15 +166,19 @@ class ModelVariables(Posterior):
             self._laws[name] = self._elements.law(variable, self.named[variable], index)
         return self._laws[name]
 
+    def elements(self, vector: str) -> Univariate:
+        laws = [self.marginal(name) for name in self._elements.of(vector)]
+        return Each.of(laws, self._elements.shapes[vector])
+
     @property
     def headline(self) -> tuple[Hashable, ...]:
-        return self._elements.free
+        return self._elements.leading
 
     def whole(self) -> Law:
         return JointChains(self, self.names) if len(self.names) > 1 else super().whole()
 
     def draws(self, count: int, rng: Generator) -> tuple[Named, Shape]:
-        return self.named, self.named[self.headline[0]].shape[:2]
+        return self.named, self.named[self._elements.free[0]].shape[:2]
 
     def argument(self, psi: Psi) -> None:
         return None

@@ -1,0 +1,1 @@
+"""Marginal likelihoods of PyMC models, by bridge sampling."""

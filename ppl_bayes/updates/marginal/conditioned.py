@@ -1,0 +1,114 @@
+"""A quantity's posterior density far from the draws, as a ratio of two marginal likelihoods."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from numpy.random import Generator
+
+from ...families.family import Family
+from ...families.parameters import Named
+from ...laws.law import Law
+from ...laws.univariate import Univariate
+from ...numerics import Array, quiet
+from ...numerics.batches import Summary
+from ...numerics.estimate import Estimate
+from ...numerics.rules import Unsure
+from ..psi import Psi
+from ..sampling.priors import add_recipes, held_parts, recipes
+from ..sampling.variables import Elements
+from .density import ModelDensity
+from .evidence import Marginal
+from .held import Held, Solver, hold
+from .integral import Integral, first_good, integrate, log_ratio
+
+type Condition = tuple[Psi, float, float]
+"""A quantity, and the ends of the interval that it is in, which may be one value."""
+
+_DRAWS = 512
+
+
+@dataclass(frozen=True)
+class Conditioner:
+    """``named`` gives the parameters at some of a density's points, by the names that psi uses."""
+
+    marginal: Marginal
+    whole: Integral[ModelDensity]
+    named: Callable[[ModelDensity, Array], Named]
+    rng: Generator
+
+    @quiet
+    def log_posterior(self, conditions: Sequence[Condition], at_edge: bool = False) -> Estimate:
+        """Give the log of the posterior density, or probability, that the conditions hold.
+
+        ``at_edge`` says that one is near the end of its range. If it is a scale, group effects
+        are then well behaved only in non-centred form.
+        """
+        forms = sorted(self.marginal.forms, key=lambda form: form is not self.whole.density)
+        forms = self.marginal.forms[::-1] if at_edge else forms
+        found = first_good(partial(self._integral, form, conditions) for form in forms)
+        if not np.isfinite(found.log):
+            raise Unsure("the density is 0 there")
+        return log_ratio(found.log, self.whole.log)
+
+    def _integral(self, density: ModelDensity, conditions: Sequence[Condition]) -> Integral[Held]:
+        holds = [(partial(self._at, psi, density), *ends) for psi, *ends in conditions]
+        held, starts = hold(density, self._draws(density), holds)
+        found = integrate(held, starts, self.rng)
+        held.require_met(found.draws[:, -1])
+        return found
+
+    @quiet
+    def restated(self, psi: Psi, value: float) -> tuple[Psi, float] | None:
+        """Give the element that psi is a one-to-one function of, and its value, if there is one."""
+        density = self.marginal.forms[0]
+        draws = self._draws(density)
+        solver = Solver.of(partial(self._at, psi, density), draws, density.discrete)
+        if len(solver.others) or density.discrete[solver.pivot]:
+            return None
+        variable = density.names[solver.pivot]
+        name = Elements(density.model).of(variable)[solver.pivot - density.names.index(variable)]
+        element = Psi(str(name), (name,))
+        if name not in self.named(density, draws[:1]):
+            return None
+        of_element = partial(self._at, element, density)
+        own = Solver.of(of_element, draws, density.discrete)
+        if len(own.others) or own.pivot != solver.pivot:
+            return None
+        point = draws[:1].copy()
+        point[:, solver.pivot] = solver.solve(point, np.array([value]))[0]
+        return element, float(of_element(point)[0])
+
+    def _at(self, psi: Psi, density: ModelDensity, points: Array) -> Array:
+        return np.asarray(psi.unchecked(self.named(density, points), (len(points),)), float)
+
+    def _draws(self, density: ModelDensity) -> Array:
+        """Give some posterior draws, as points of one form of the density."""
+        own, draws = self.whole.density, np.concatenate(self.whole.draws)
+        draws = draws[np.linspace(0, len(draws) - 1, _DRAWS).astype(int)]
+        if density is own:
+            return draws
+        return density.points_of(
+            {rv.name: own.value(rv.name, draws)[None] for rv in own.variables}
+        )[0]
+
+
+def conditioner_of(family: Family[Any], prior: Law, s: Summary, rng: Generator) -> Conditioner:
+    """Give the same for one of this library's models, from PyMC's form of it."""
+    space, (*others, (part, _)) = family.space, held_parts(prior)
+    if others or (isinstance(prior, Univariate) and prior.parts().atoms):
+        raise Unsure("the prior is a mixture, or has point masses")
+    with pm.Model(check_bounds=False) as model:
+        at = add_recipes(space, recipes(space, part), labelled=False)
+        pm.Potential("likelihood", family.pymc_log_likelihood(s, at))
+    marginal = Marginal(model, rng)
+    if not (whole := marginal.quickly()):
+        raise Unsure("the chains did not settle")
+
+    def named(density: ModelDensity, points: Array) -> Named:
+        return space.named({name: density.value(name, points) for name in at})
+
+    return Conditioner(marginal, whole, named, rng)

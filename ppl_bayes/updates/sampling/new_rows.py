@@ -1,0 +1,95 @@
+"""Posterior predictive draws at new values of a model's data."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import xarray as xr
+from numpy.random import Generator
+from pymc.distributions.shape_utils import change_dist_size
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+
+from ...numerics import Array
+from . import graphs, groups
+from .adoption import private_copy, require_drawable
+
+if TYPE_CHECKING:
+    import bambi
+
+
+def predictions(
+    model: pm.Model, name: str, at: Mapping[str, Array], posterior: xr.Dataset, rng: Generator
+) -> Array:
+    """Draw an observed variable at each posterior draw, with some ``pm.Data`` replaced.
+
+    A free variable that has one value for each row is drawn afresh for the new rows.
+    """
+    require_drawable(model, [model[name]])
+    model, draws = private_copy(model), groups.free_draws(model, posterior)
+    rv = model[name]
+    (shape,) = graphs.shapes([model.rvs_to_values[rv]])
+    batch = shape[: len(shape) - (getattr(rv.owner.op, "ndim_supp", 0) or 0)]
+    fresh = _row_effects(model, draws, [model[key] for key in at], batch[:1])
+    lengths = _set_data(model, at)
+    try:
+        if (size := tuple(lengths.get(n, n) for n in batch)) != batch:
+            rv = change_dist_size(rv, size)
+        kept = [model[key] for key in draws if key not in fresh]
+        draw, _ = graphs.compile_draws(kept, [rv], rng)
+        given = [np.asarray(np.concatenate(draws[x.name]), x.dtype) for x in kept]
+        (found,) = draw(posterior.sizes["chain"] * posterior.sizes["draw"], *given)
+    except (ValueError, TypeError, IndexError, AssertionError) as error:
+        left = [x.name for x in model.data_vars if x.name not in at]
+        raise ValueError(
+            f"at must give all that {name!r} needs for the new rows, but it cannot be drawn with "
+            f"these {', '.join(at)}: {str(error).splitlines()[0]} Put everything that varies by "
+            f"row in pm.Data, and give it in at{f' (not given: {", ".join(left)})' * bool(left)}."
+        ) from None
+    return found.reshape(posterior.sizes["chain"], posterior.sizes["draw"], *found.shape[1:])
+
+
+def _row_effects(
+    model: pm.Model, draws: Mapping[str, Array], data: list[TensorVariable], rows: tuple[int, ...]
+) -> set[str]:
+    """Name the free variables that are laid out along the rows of some data."""
+    dims = model.named_vars_to_dims
+    row_dims = {dims[x.name][0] for x in data if dims.get(x.name)}
+    return {
+        name
+        for name, values in draws.items()
+        if values.shape[2:3] == rows != ()
+        and (set(data) & set(ancestors([model[name]])) or row_dims & set(dims.get(name, ())[:1]))
+    }
+
+
+def _set_data(model: pm.Model, at: Mapping[str, Array]) -> dict[int, int]:
+    """Put the new values in, and give the new length of each axis that changed, by its old one."""
+    lengths: dict[int, int] = {}
+    for name, values in at.items():
+        old = model[name].get_value()
+        if values.ndim != old.ndim or not np.array_equal(values, values.astype(old.dtype)):
+            raise ValueError(
+                f"at[{name!r}] must be like the model's own, {old.dtype} with {old.ndim} axes, but "
+                f"it is {values.dtype} with shape {values.shape}. Reshape it, or build the "
+                "model's pm.Data from floats."
+            )
+        model[name].set_value(values.astype(old.dtype))
+        lengths |= {a: b for a, b in zip(old.shape, values.shape, strict=True) if a != b}
+        for dim, length in zip(model.named_vars_to_dims.get(name, ()), values.shape, strict=False):
+            if isinstance(held := model.dim_lengths.get(dim), SharedVariable):
+                held.set_value(length)
+    return lengths
+
+
+def bambi_predictions(
+    model: "bambi.Model", name: str, at: pd.DataFrame, posterior: xr.Dataset, rng: Generator
+) -> Array:
+    """Draw the response for a new table, through Bambi's own formula."""
+    tree = xr.DataTree.from_dict({"posterior": posterior.copy(deep=True)})
+    tree = model.backend._clean_results(tree, False, False)  # to the intercept that Bambi reports
+    model.predict(tree, kind="response", data=at, random_seed=rng)
+    return groups.values_of(tree["posterior_predictive"].to_dataset(), name)

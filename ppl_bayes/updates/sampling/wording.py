@@ -1,0 +1,76 @@
+"""Write a model's variables as its author would, with their numbers."""
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.type_other import NoneTypeT
+
+from ...numerics.text import brief
+from . import graphs
+from .transforms import restricted
+
+
+def statements(model: pm.Model, most: int) -> list[str]:
+    """Give a line for each of the first random variables and Potentials."""
+    lines, cut = [], restricted(model)
+    for x in [*model.basic_RVs, *model.potentials][:most]:
+        law = f"Potential({_argument(model, x, x)})" if x in model.potentials else _law(model, x)
+        transform = model.rvs_to_values[x].name.removeprefix(x.name) if x in cut else ""
+        lines.append(f"{x.name} ~ {law}" + f", transform {transform.strip('_')}" * bool(transform))
+    more = len(model.basic_RVs) + len(model.potentials) - most
+    return lines + [f"… and {more:,} more"] * (more > 0)
+
+
+def _law(model: pm.Model, rv: TensorVariable) -> str:
+    op, node = rv.owner.op, rv.owner
+    try:
+        given = list(op.dist_params(node))
+    except (AttributeError, ValueError):  # it has no signature to tell them from its other inputs
+        given = [x for x in node.inputs if not isinstance(x.type, RandomType | NoneTypeT)]
+    name = getattr(op, "_print_name", [type(op).__name__.removesuffix("RV")])[0].lstrip("_")
+    match name:  # where what PyMC keeps is not what it takes
+        case "Gamma" | "Exponential":
+            given[-1] = _reciprocal(given[-1])
+        case "HalfNormal":
+            given = given[-1:]
+        case "NegativeBinomial":
+            return f"{name}(n={_argument(model, given[0])}, p={_argument(model, given[1])})"
+    return f"{name}({', '.join(_argument(model, x) for x in given)})"
+
+
+def _unpadded(x: TensorVariable) -> TensorVariable:
+    while x.owner and isinstance(x.owner.op, DimShuffle) and not x.name:
+        x = x.owner.inputs[0]
+    return x
+
+
+def _reciprocal(x: TensorVariable) -> TensorVariable:
+    op = (x := _unpadded(x)).owner and getattr(x.owner.op, "scalar_op", None)
+    return x.owner.inputs[0] if type(op).__name__ == "Reciprocal" else pt.reciprocal(x)
+
+
+def _argument(model: pm.Model, x: TensorVariable, own: TensorVariable | None = None) -> str:
+    """Give a name, a law, a number, or the names that an expression rests on."""
+    named = [each for each in model.named_vars.values() if each is not own]
+    if (x := _unpadded(x)) in named:
+        return str(x.name)
+    if x.owner and isinstance(x.owner.op, MeasurableOp) and x is not own:
+        return _law(model, x)
+    reached = set(ancestors([x], blockers=named))
+    if names := [each.name for each in named if each in reached]:
+        return f"f({', '.join(names)})"
+    if any(isinstance(each.type, RandomType) for each in reached):
+        return "…"
+    values = np.squeeze(graphs.evaluate([x])[0]) + 0
+    if values.size and np.all(values == values.flat[0]):
+        return brief(values.flat[0], digits=4)
+    return (
+        brief(values, digits=4)
+        if values.ndim == 1
+        else f"a {' × '.join(map(str, values.shape))} array"
+    )
