@@ -1,15 +1,14 @@
 """Many integrals over one to four dimensions at once, by the trapezoid rule around each peak.
 
 Each peak has a lattice of its own, in coordinates that are whitened there and stretched by a sinh,
-so that a power-law tail decays exponentially. A lattice grows until its faces hold nothing, and
-is refined until its odd and even nodes agree.
+so that a power-law tail decays exponentially. A lattice spreads until its edge holds nothing, and
+is refined until its odd and even nodes agree. No node is computed twice.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import prod
-from typing import NamedTuple
+from functools import cached_property, reduce
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
@@ -17,234 +16,246 @@ from scipy import special
 
 from . import Array, Numbers
 from .batches import chunks
+from .peaks import Field, Peaks
 from .special import log_sum
-
-type Field = Callable[[Array, Array], Array]
-"""Maps points (problem, point, coordinate), and each problem's number, to log values."""
 
 MOST_DIMENSIONS = 4
 # By dimension: the disagreement allowed at twice the step, whose square is the error of a smooth
 # integrand; and the most nodes for one integral.
 _TOLERANCE = (0.0, 1e-7, 1e-6, 1e-4, 1e-3)
-_MOST_NODES = (1, 2**14, 2**21, 2**21, 2**23)
-_LENGTHS = 4.0 ** np.arange(-5, 5)
+_MOST_NODES = (1, 2**14, 2**21, 2**21, 2**22)
 _AT_ONCE = 2**17
+_HELD = 2**20  # values on one lattice, beyond which its problems are taken in halves
+_FARTHEST = 600.0
 
 
-class Peaks(NamedTuple):
-    """Local maxima. ``centre + factor @ z`` is nearly standard normal in z around each."""
+class Effort(NamedTuple):
+    """The least disagreement that is asked for, and the most nodes that one integral may have."""
 
-    centre: Array
-    factor: Array
-    height: Array
-
-    @property
-    def log_mass(self) -> Array:
-        """Laplace's approximation to each peak's integral, less a constant."""
-        return np.fmax(self.height + np.linalg.slogdet(self.factor)[1], -np.inf)
-
-    def distances(self, u: Array) -> Array:
-        """Give the squared whitened distance of points (..., point, coordinate) from each."""
-        z = np.linalg.solve(self.factor, np.swapaxes(u - self.centre[..., None, :], -1, -2))
-        return np.square(z).sum(axis=-2)
+    tolerance: float = 0.0
+    nodes: float = np.inf
 
 
-def climb(f: Field, start: Array, scale: Array, owner: Array) -> Peaks:
-    """Find a peak from each row of ``start``, by Newton's method on differences.
-
-    The coordinates are whitened again at each step, so the differences suit any units.
-    """
-    size = start.shape[1]
-    unit = np.eye(size)
-    pairs = [(i, j) for i in range(size) for j in range(i)]
-    diagonal = np.array([unit[i] + unit[j] for i, j in pairs]).reshape(-1, size)
-    stencil = 0.1 * np.concatenate([unit, diagonal, -unit, -diagonal])
-    u, factor = np.array(start, float), np.broadcast_to(scale, start.shape)[..., None] * unit
-    height = np.fmax(f(u[:, None], owner)[:, 0], -np.inf)
-    live = np.flatnonzero(np.isfinite(height))
-    for _ in range(100):
-        if not live.size:
-            break
-        around = f(u[live, None] + stencil @ factor[live].mT, owner[live]) - height[live, None]
-        ahead, behind = np.split(around, 2, axis=1)
-        slope, bend = (ahead - behind)[:, :size] / 0.2, -(ahead + behind) / 0.01
-        hessian = bend[:, :size, None] * unit
-        for k, (i, j) in enumerate(pairs):
-            hessian[:, i, j] = hessian[:, j, i] = (bend[:, size + k] - bend[:, i] - bend[:, j]) / 2
-        wild = ~np.isfinite(around).all(axis=1)
-        hessian[wild], slope[wild] = 1e4 * unit, 0.0
-        sizes, axes = np.linalg.eigh(hessian)
-        noise = 1e-12 * np.abs(height[live, None])  # differences of large values tell no more
-        change = axes * np.clip(np.abs(sizes) - noise, 1e-2, 1e6)[:, None] ** -0.5
-        factor[live] = factor[live] @ change
-        whitened = np.vecmat(slope, change)
-        newton = np.matvec(
-            factor[live],
-            whitened / np.maximum(1, np.abs(whitened).max(axis=1, keepdims=True) / 1e3),
-        )
-        trials = u[live, None] + _LENGTHS[:, None] * newton[:, None]
-        heights = np.fmax(f(trials, owner[live]), -np.inf)
-        best = heights.argmax(axis=1)
-        gain = heights[np.arange(len(live)), best] - height[live]
-        better = (gain > 0) & (gain < np.inf)
-        u[live[better]] = trials[better, best[better]]
-        height[live[better]] += gain[better]
-        shaped = (np.abs(np.log(np.abs(sizes))) < 0.7).all(axis=1) | (noise[:, 0] > 1)
-        live = live[
-            ~(shaped & (gain < 1e-3 + noise[:, 0]))
-            & (np.abs(factor[live]).max(axis=(1, 2)) < 1e140)
-        ]
-    broken = ~(np.abs(np.linalg.det(factor / np.abs(factor).max(axis=2, keepdims=True))) > 1e-14)
-    factor[broken], height[broken] = unit, -np.inf
-    # Of all the factors take the triangular one, so that a funnel lies along the lattice.
-    return Peaks(u, np.linalg.qr(factor.mT, mode="r").mT, height)
+_FULL = Effort()
 
 
-def distinct_peaks(f: Field, starts: Array, scales: Array) -> Peaks:
-    """Climb from starts (start, problem, coordinate). A repeated or slight peak has no height."""
-    ways, count, size = starts.shape
-    flat = np.broadcast_to(scales, starts.shape).reshape(-1, size)
-    found = climb(f, starts.reshape(-1, size), flat, np.tile(np.arange(count), ways))
-    order = np.argsort(-found.log_mass.reshape(ways, count), axis=0) * count + np.arange(count)
-    peaks = Peaks(*(field[order] for field in found))
-    slight = peaks.log_mass < peaks.log_mass[0] - 30
-    for k in range(1, ways):
-        near = (
-            Peaks(*(field[:k] for field in peaks)).distances(peaks.centre[k][:, None])[..., 0] < 1
-        )
-        peaks.height[k, near.any(axis=0) | slight[k]] = -np.inf
-    return Peaks(
-        *(field[np.isfinite(peaks.height).any(axis=1) | (np.arange(ways) == 0)] for field in peaks)
-    )
+def stretched(t: Array) -> Array:
+    """Give the whitened coordinates of a lattice's points."""
+    return 2 * np.sinh(t / 2)
 
 
 @dataclass(frozen=True)
-class _Lattice:
+class Lattice:
     """One peak's share of some integrands, on a grid of the stretched coordinates t."""
 
     f: Field
     peaks: Peaks
     which: int
+    rows: Array  # the problems
     step: Array
-    reach: Array  # (axis, side)
+    first: Array  # each axis's first node, in steps
+    logs: Array  # (problem, *grid): the log integrand for a unit of t
+    known: Array  # (*grid): where that has been computed
 
-    @cached_property
-    def axes(self) -> list[Array]:
-        return [
-            h * np.arange(-(a // h), b // h + 1)
-            for h, (a, b) in zip(self.step, self.reach, strict=True)
-        ]
+    @classmethod
+    def around(cls, f: Field, peaks: Peaks, which: int) -> Iterator[Self]:
+        """Start with the nodes that a normal law would need, for runs of the problems."""
+        size = peaks.centre.shape[-1]
+        step, half, radius = (0.25, 20, 12.0) if size < 3 else (0.5, 8, 5.0)
+        squares = stretched(step * np.arange(-half, half + 1)) ** 2
+        ball = reduce(np.add.outer, [squares] * size) <= radius**2
+        live = np.flatnonzero(np.isfinite(peaks.height[which]))
+        steps, first = np.full(size, step), np.full(size, -half)
+        for part in chunks(live.shape, 1 + _AT_ONCE // ball.size):
+            logs, known = np.full((len(part), *ball.shape), -np.inf), np.zeros_like(ball)
+            yield cls(f, peaks, which, live[part], steps, first, logs, known).filled(ball)
 
-    @property
-    def size(self) -> int:
-        return prod(map(len, self.axes))
+    def of(self, chosen: Array | slice) -> Self:
+        """Keep some of the problems."""
+        return replace(self, rows=self.rows[chosen], logs=self.logs[chosen])
 
-    def at(self, t: Array, rows: Array) -> tuple[Array, Array]:
-        """Give the points for each problem, and the log integrand there for a unit of t."""
-        peaks = Peaks(*(field[:, rows] for field in self.peaks))
-        centre, factor, _ = (field[self.which] for field in peaks)
-        u = centre[:, None] + 2 * np.sinh(t / 2) @ factor.mT
-        log = (
-            self.f(u, rows)
-            + np.log(np.cosh(t / 2)).sum(axis=-1)
-            + np.linalg.slogdet(factor)[1][:, None]
-        )
+    def places(self, cells: Sequence[Array]) -> Array:
+        """Give t at some nodes, from their positions along each axis."""
+        return (np.stack(cells, axis=-1) + self.first) * self.step
+
+    def points(self, t: Array) -> Array:
+        """Give each problem's points."""
+        centre, factor, _ = (field[self.which, self.rows] for field in self.peaks)
+        return centre[:, None] + stretched(t) @ factor.mT
+
+    def at(self, t: Array) -> Array:
+        """Give each problem's log integrand, for a unit of t."""
+        peaks, u = Peaks(*(field[:, self.rows] for field in self.peaks)), self.points(t)
+        volume = np.linalg.slogdet(peaks.factor[self.which])[1][:, None]
+        log = self.f(u, self.rows) + np.log(np.cosh(t / 2)).sum(axis=-1) + volume
         if np.isfinite(peaks.height[1:]).any():  # each point is shared among the peaks
             claims = peaks.height[..., None] - 6 * np.log1p(peaks.distances(u) / 12)
             log = log + claims[self.which] - log_sum(claims)
-        return u, np.fmax(log, -np.inf)
+        return np.fmax(log, -np.inf)
 
-    def values(self, rows: Array) -> Array:
-        """Give the log integrand on the whole grid, with an axis for the problems first."""
-        t = np.stack(np.meshgrid(*self.axes, indexing="ij"), axis=-1).reshape(self.size, -1)
-        logs = [self.at(t[part], rows)[1] for part in chunks((self.size,), _AT_ONCE)]
-        return np.concatenate(logs, axis=1).reshape(len(rows), *map(len, self.axes))
+    def filled(self, wanted: Array) -> Self:
+        """Compute some more nodes."""
+        cells, logs = np.nonzero(wanted & ~self.known), self.logs.copy()
+        t = self.places(cells)
+        for part in chunks((len(t),), 1 + _AT_ONCE // len(self.rows)):
+            logs[:, *(axis[part] for axis in cells)] = self.at(t[part])
+        return replace(self, logs=logs, known=self.known | wanted)
 
-    def sums(self, rows: Array) -> tuple[Array, Array, Array]:
-        """Give each log integral, the share on each face, and each axis's odd-even difference."""
-        logs, dims = self.values(rows), range(1, len(self.axes) + 1)
-        total = log_sum(logs.reshape(len(rows), -1), axis=1)
-        shares = np.nan_to_num(np.exp(logs.T - total).T)
-        profiles = [shares.sum(axis=tuple(d for d in dims if d != axis)) for axis in dims]
-        faces = np.stack(
-            [p[:, [0, -1]] / h for p, h in zip(profiles, self.step, strict=True)], axis=1
-        )
-        # A ridge across the axes shows only on a chequerboard, so every pattern of signs is tried.
-        for axis in self.axes:
-            signs = np.stack([np.ones(len(axis)), (-1.0) ** np.arange(len(axis))], axis=1)
-            shares = np.moveaxis(shares, 1, -1) @ signs
-        patterns = (np.abs(shares).take(1, axis).reshape(len(rows), -1) for axis in dims)
-        uneven = np.stack([own.max(axis=1) for own in patterns], axis=1)
-        return total + np.log(self.step).sum(), faces, uneven
+    @cached_property
+    def total(self) -> Array:
+        """Each log integral."""
+        return log_sum(self.logs[:, self.known], axis=1) + np.log(self.step).sum()
 
+    @cached_property
+    def edge(self) -> Array:
+        """The nodes that have a neighbour which is not known."""
+        outside = _near(np.pad(~self.known, 1, constant_values=True), 1)
+        return self.known & outside[(slice(1, -1),) * self.known.ndim]
 
-def _converged(f: Field, peaks: Peaks, which: int, floor: Array) -> tuple[Array, Array, _Lattice]:
-    """Give one peak's log integrals, their disagreements, and the last lattice."""
-    count, size = peaks.centre.shape[1:]
-    lattice = _Lattice(
-        f, peaks, which, np.full(size, 0.25 if size < 3 else 0.5), np.full((size, 2), 5.0)
-    )
-    total, error = np.full(count, -np.inf), np.zeros(count)
-    live = np.flatnonzero(np.isfinite(peaks.height[which]))
-    while live.size:
-        runs = [
-            lattice.sums(live[part]) for part in chunks(live.shape, 1 + _AT_ONCE // lattice.size)
+    def above(self, level: Array) -> Array:
+        """Mark the nodes where some problem is above its level."""
+        return (level < self.logs.T).T.any(axis=0)
+
+    def widened(self, marked: Array, width: int) -> tuple[Self, Array]:
+        """Make room for so many steps from some nodes, and mark the nodes there."""
+        ends = [(axis.min(), axis.max()) for axis in np.nonzero(marked)]
+        pads = [
+            (max(width - low, 0), max(high + width + 1 - size, 0))
+            for (low, high), size in zip(ends, marked.shape, strict=True)
         ]
-        total[live], faces, uneven = map(np.concatenate, zip(*runs, strict=True))
-        slack = np.exp(np.clip(floor[live] - total[live], 0, 50)) + 1e-7 * np.abs(total[live])
-        allowed = (_TOLERANCE[size] * slack)[:, None]
-        short, coarse = faces > 1e-3 * allowed[..., None], uneven > allowed
-        error[live] = np.maximum(faces.max(axis=(1, 2)), uneven.max(axis=1) / 3)
-        unfinished = short.any(axis=(1, 2)) | coarse.any(axis=1)
-        if not (live := live[unfinished]).size:
-            break
-        step = lattice.step / np.where(coarse.any(axis=0) & ~short.any(axis=(0, 2)), 2, 1)
-        finer = replace(
-            lattice, step=step, reach=lattice.reach * np.where(short.any(axis=0), 1.5, 1)
-        )
-        if finer.size > _MOST_NODES[size] or finer.reach.max() > 600:
-            break
-        lattice = finer
-    return total, error, lattice
+        first, known = self.first - [before for before, _ in pads], np.pad(self.known, pads)
+        logs = np.pad(self.logs, [(0, 0), *pads], constant_values=-np.inf)
+        wanted = _near(np.pad(marked, pads), width)
+        return replace(self, first=first, logs=logs, known=known), wanted
+
+    def halved(self, axes: Array, marked: Array) -> tuple[Self, Array]:
+        """Halve the step along some axes, and mark the new nodes beside some old ones."""
+        ways = 1 + axes
+        old = tuple(slice(None, None, way) for way in ways)
+        known, wanted = np.zeros((2, *(ways * self.known.shape - axes)), bool)
+        logs = np.full((len(self.rows), *known.shape), -np.inf)
+        known[old], wanted[old], logs[:, *old] = self.known, marked, self.logs
+        for axis in np.flatnonzero(axes):
+            wanted = _near(wanted, 1, [axis])
+        finer = replace(self, step=self.step / ways, first=self.first * ways)
+        return replace(finer, logs=logs, known=known), wanted
+
+    def fits(self, wanted: Array, nodes: float) -> bool:
+        """Say whether some more nodes are within the limits."""
+        most = _MOST_NODES[self.known.ndim]
+        reach = np.maximum(-self.first, self.first + self.known.shape) * self.step
+        within = np.count_nonzero(wanted | self.known) <= min(nodes, most)
+        return bool(within and wanted.size <= 4 * most and reach.max() <= _FARTHEST)
+
+    def unevenness(self) -> Array:
+        """Give the share by which the odd and even nodes of each axis differ."""
+        shares = np.nan_to_num(np.exp(self.logs.T - self.total).T) * self.step.prod()
+        # A ridge across the axes shows only on a chequerboard, so every pattern of signs is tried.
+        for size in self.known.shape:
+            signs = np.stack([np.ones(size), (-1.0) ** np.arange(size)], axis=1)
+            shares = np.moveaxis(shares, 1, -1) @ signs
+        patterns = (np.abs(shares).take(1, axis) for axis in range(1, shares.ndim))
+        return np.stack([own.reshape(len(own), -1).max(axis=1) for own in patterns], axis=1)
 
 
-def log_integrals(f: Field, peaks: Peaks, floor: Numbers = -np.inf) -> Array:
+def _near(marked: Array, width: int, axes: Sequence[int] | None = None) -> Array:
+    """Mark what is within so many steps of a mark, along any one axis."""
+    from scipy.ndimage import maximum_filter1d
+
+    along = range(marked.ndim) if axes is None else axes
+    return reduce(np.logical_or, (maximum_filter1d(marked, 2 * width + 1, axis) for axis in along))
+
+
+def _settled(
+    lattice: Lattice, floor: Array, effort: Effort, rounds: int = 0
+) -> Iterator[tuple[Lattice, Array]]:
+    """Give each problem's last lattice, with the relative error that is left there."""
+    size = lattice.known.ndim
+    while True:
+        if lattice.logs.size > _HELD and len(lattice.rows) > 1:
+            for half in np.array_split(np.arange(len(lattice.rows)), 2):
+                yield from _settled(lattice.of(half), floor, effort, rounds)
+            return
+        total, least = lattice.total, floor[lattice.rows]
+        slack = np.exp(np.clip(least - total, 0, 50)) + 1e-7 * np.abs(total)
+        allowed = max(_TOLERANCE[size], effort.tolerance) * np.fmin(slack, 1e30)
+        heavy = lattice.above(total + np.log(allowed * 10.0 ** -(2 + max(size, 2) / 2)))
+        if (short := heavy & lattice.edge).any():
+            rounds += 1
+            larger, wanted = lattice.widened(short, 4 * rounds if size < 3 else 1 + rounds // 4)
+        else:
+            uneven = lattice.unevenness()
+            coarse = uneven > allowed[:, None]
+            if (done := ~coarse.any(axis=1)).any():
+                yield lattice.of(done), uneven[done].max(axis=1) / 3
+            if done.all():
+                return
+            lattice = lattice.of(~done)
+            larger, wanted = lattice.halved(coarse.any(axis=0), heavy)
+        if not larger.fits(wanted, effort.nodes):
+            spilt = np.exp(lattice.logs[:, lattice.edge].max(axis=1) - lattice.total)
+            yield lattice, np.fmax(10 * spilt, lattice.unevenness().max(axis=1) / 3)
+            return
+        lattice = larger.filled(wanted)
+
+
+def log_integrals(
+    f: Field,
+    peaks: Peaks,
+    floor: Numbers = -np.inf,
+    effort: Effort = _FULL,
+    kept: list[Lattice] | None = None,
+) -> Array:
     """Integrate ``exp(f)`` over all space; nan where that does not converge.
 
     An integral whose log is below ``floor`` needs only the absolute accuracy that one there has.
+    The last lattices are added to ``kept``.
     """
     least = np.maximum(floor, peaks.log_mass[0] - 2)
-    totals, errors, _ = zip(
-        *(_converged(f, peaks, k, least) for k in range(len(peaks.height))), strict=True
-    )
-    total = log_sum(np.array(totals))
+    totals, errors = np.full(peaks.height.shape, -np.inf), np.zeros(peaks.height.shape)
+    for which in range(len(totals)):
+        for start in Lattice.around(f, peaks, which):
+            for lattice, error in _settled(start, least, effort):
+                totals[which, lattice.rows], errors[which, lattice.rows] = lattice.total, error
+                if kept is not None:
+                    kept.append(lattice)
+    total = log_sum(totals)
     error = np.sum(errors * np.nan_to_num(np.exp(totals - np.maximum(total, floor))), axis=0)
-    allowed = max(1e-5, _TOLERANCE[peaks.centre.shape[-1]]) + 1e-13 * np.abs(total)
-    return np.where(error <= allowed, total, np.nan)
+    allowed = max(1e-5, effort.tolerance, _TOLERANCE[peaks.centre.shape[-1]])
+    return np.where(error <= allowed + 1e-13 * np.abs(total), total, np.nan)
 
 
-def draws_from(f: Field, peaks: Peaks, count: int, rng: Generator) -> Array:
-    """Draw exactly from one problem's density, by rejection under a step on each cell."""
+def nodes_of(lattices: Sequence[Lattice]) -> tuple[Array, Array, Array]:
+    """List the nodes of some lattices: their points, their problems and their log weights."""
+    found = []
+    for lattice in lattices:
+        u = lattice.points(lattice.places(np.nonzero(lattice.known)))
+        logs = lattice.logs[:, lattice.known] + np.log(lattice.step).sum()
+        found.append((np.concatenate(u), lattice.rows.repeat(u.shape[1]), logs.ravel()))
+    points, problems, log_weights = map(np.concatenate, zip(*found, strict=True))
+    return points, problems, log_weights
+
+
+def draws_from(lattices: Sequence[Lattice], count: int, rng: Generator) -> tuple[Array, Array]:
+    """Draw points and problems exactly, by rejection under a step on each cell."""
     from scipy.ndimage import maximum_filter
 
-    only, found = np.zeros(1, int), []
-    pieces = [_converged(f, peaks, k, peaks.log_mass[0] - 2) for k in range(len(peaks.height))]
-    totals = np.array([total[0] for total, _, _ in pieces])
-    for wanted, (total, _, lattice) in zip(
-        rng.multinomial(count, special.softmax(totals)), pieces, strict=True
-    ):
+    pieces = [each.of(slice(i, i + 1)) for each in lattices for i in range(len(each.rows))]
+    shares, found = special.softmax([each.total[0] for each in pieces]), []
+    counts = rng.multinomial(count, shares)
+    for wanted, lattice in zip(counts, pieces, strict=True):
         if not wanted:
             continue
-        roof = maximum_filter(lattice.values(only)[0], 3, mode="nearest") + 0.2
-        cumulative = np.cumsum(np.exp(roof - total))
+        roof = maximum_filter(lattice.logs[0], 3, mode="nearest") + 0.2
+        cumulative = np.cumsum(np.exp(roof - lattice.total))
         rate = 1 / (cumulative[-1] * lattice.step.prod())
         while wanted:
             tries = min(int(1.1 * wanted / rate) + 20, _AT_ONCE)
-            cells = np.unravel_index(
-                np.searchsorted(cumulative, rng.random(tries) * cumulative[-1]), roof.shape
-            )
-            t = np.stack([axis[i] for axis, i in zip(lattice.axes, cells, strict=True)], axis=-1)
-            u, log = lattice.at(t + lattice.step * (rng.random(t.shape) - 0.5), only)
-            found.append(u[0, log[0] > roof[cells] - rng.exponential(size=tries)][:wanted])
+            chosen = np.searchsorted(cumulative, rng.random(tries) * cumulative[-1])
+            t = lattice.places(cells := np.unravel_index(chosen, roof.shape))
+            t += lattice.step * (rng.random(t.shape) - 0.5)
+            under = lattice.at(t)[0] > roof[cells] - rng.exponential(size=tries)
+            found.append(lattice.points(t[under][:wanted])[0])
             wanted -= len(found[-1])
-    return rng.permutation(np.concatenate(found))
+    order, problems = rng.permutation(count), [each.rows[0] for each in pieces]
+    return np.concatenate(found)[order], np.repeat(problems, counts)[order]

@@ -12,7 +12,8 @@ from numpy.random import Generator
 
 from ...numerics import Array, Numbers, Shape, scalar
 from ...numerics.batches import Batched, Summary, lead, rows_of
-from ...numerics.cubature import Peaks, distinct_peaks, draws_from, log_integrals
+from ...numerics.cubature import Lattice, draws_from, log_integrals
+from ...numerics.peaks import Peaks, distinct_peaks, on_ridges
 from ...numerics.rules import Unsure
 from ...numerics.warp import IDENTITY, Link, Warp
 from ..formulas.finite import Finite
@@ -246,9 +247,9 @@ class Integrated(OnLinks):
             each = [law.draw(shape[: len(shape) - len(batch)], rng) for law in self.members()]
             return np.stack(each, axis=-2).reshape(*shape, -1)
         peaks = Peaks(self.centres[:, None], self.factors[:, None], self.heights[:, None])
-        return self.origin.points(draws_from(self.kernel.field, peaks, prod(shape), rng)).reshape(
-            *shape, -1
-        )
+        lattices: list[Lattice] = []
+        log_integrals(self.kernel.field, peaks, kept=lattices)
+        return self.origin.points(draws_from(lattices, prod(shape), rng)[0]).reshape(*shape, -1)
 
     def __repr__(self) -> str:
         return f"Posterior by quadrature, from the prior {self.origin!r}"
@@ -305,13 +306,11 @@ class _Marginal(Kernel):
                 np.insert(others, axis, own, axis=-1)
             )
 
-        # Each start is on the peak's ridge, as far as that can be trusted to be straight.
         centres = np.broadcast_to(law.centres, (count, ways, size))
-        covariance = np.broadcast_to(law.factors @ law.factors.mT, (count, ways, size, size))
-        spread = np.sqrt(covariance[..., axis, axis, None])
-        z = np.clip((fixed[:, None, None] - centres[..., axis, None]) / spread, -10, 10)
-        starts = np.delete(centres + z * covariance[..., axis] / spread, axis, axis=-1)
-        scales = np.delete(np.sqrt(np.diagonal(covariance, axis1=-2, axis2=-1)), axis, axis=-1)
-        peaks = distinct_peaks(field, np.moveaxis(starts, 1, 0), np.moveaxis(scales, 1, 0))
-        floor = self.floor - np.log(np.hypot(spread[:, 0, 0], fixed - centres[:, 0, axis]))
+        gaps = fixed[:, None] - centres[..., axis]
+        ridges = on_ridges(centres, law.factors, np.eye(size)[axis], gaps)
+        starts, scales = (np.moveaxis(np.delete(v, axis, axis=-1), 1, 0) for v in ridges)
+        peaks = distinct_peaks(field, starts, scales)
+        spread = np.linalg.norm(law.factors[..., 0, axis, :], axis=-1)
+        floor = self.floor - np.log(np.hypot(spread, gaps[:, 0]))
         return log_integrals(field, peaks, floor).reshape(shape)

@@ -1,0 +1,1 @@
+"""The exact posterior of a PyMC model, found by reading its graph."""
