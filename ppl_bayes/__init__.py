@@ -8,6 +8,7 @@ Elicit a prior, check the model, check the prior, infer and decide, exactly and 
 True
 """
 
+from .boundary.designs.design import Design
 from .boundary.distributions.distribution import Distribution
 from .boundary.distributions.priors import (
     Beta,
@@ -18,12 +19,14 @@ from .boundary.distributions.priors import (
     Normal,
     NormalGamma,
 )
+from .boundary.fits.bayes_factor import bayes_factor
 from .boundary.fits.calibration import calibrate
 from .boundary.fits.compare import compare
 from .boundary.fits.contrast import contrast
 from .boundary.fits.fit import Fit
 from .boundary.fits.from_pymc import from_pymc
 from .boundary.models.categorical import MultinomialModel, TableModel
+from .boundary.models.hierarchical import HierarchicalModel
 from .boundary.models.model import Model
 from .boundary.models.numeric import (
     BernoulliModel,
@@ -47,6 +50,7 @@ __version__ = "0.1.0"
 __all__ = [
     "BernoulliModel",
     "Beta",
+    "Design",
     "Dirichlet",
     "Distribution",
     "ExponentialModel",
@@ -55,6 +59,7 @@ __all__ = [
     "Fit",
     "Gamma",
     "GeometricModel",
+    "HierarchicalModel",
     "Law",
     "Mixture",
     "Model",
@@ -71,6 +76,7 @@ __all__ = [
     "Rule",
     "Sample",
     "TableModel",
+    "bayes_factor",
     "calibrate",
     "compare",
     "contrast",

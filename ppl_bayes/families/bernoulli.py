@@ -9,7 +9,7 @@ from ..laws.formulas.continuous import Beta
 from ..laws.formulas.counts import BetaBinomial, Binomial
 from ..numerics import Array
 from ..numerics.rules import COUNT, Rule, require
-from ..numerics.special import beta_kernel, log_choose, log_share_power
+from ..numerics.special import beta_kernel, log_choose, log_odds_kernel, log_share_power
 from .capabilities import (
     Checked,
     Conjugate,
@@ -80,8 +80,14 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
     def summary(self, t: Array, size: Array) -> Trials:
         return Trials(size, size, t, 0 * size)
 
+    def as_observations(self, s: Trials) -> Columns:
+        return {"data": s.total, "trials": s.trials}
+
     def log_likelihood(self, s: Trials, at: Values) -> Array:
         return beta_kernel(at["theta"], 1 - at["theta"], s.total, s.trials - s.total)
+
+    def log_likelihood_on_link(self, s: Trials, u: Array) -> Array:
+        return log_odds_kernel(u, s.total, s.trials - s.total)
 
     def log_constant(self, s: Trials) -> Array:
         return s.constant + log_share_power(s.total, s.trials - s.total)

@@ -98,6 +98,14 @@ class Flat[S: Summary](Family[S]):
         """Give that posterior, or refuse data that leave it improper."""
 
 
+class Parabolic[S: Summary](Family[S]):
+    """The log likelihood of its one parameter is a parabola, whose top is 0."""
+
+    @abstractmethod
+    def parabola(self, s: S) -> tuple[Array, Array]:
+        """Give its peak and its precision."""
+
+
 class Checked[S: Summary](Family[S]):
     """Some discrepancies have a known law given the sufficient statistic."""
 
@@ -169,6 +177,9 @@ class OneStatistic[S: Summary](Sufficient[S]):
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
         shape = at[self.parameters[0].name].shape
         return self.summaries_at(self.sampling(at, n).draw(shape, rng), n)
+
+    def redraw(self, at: Values, s: S, columns: Columns | None, rng: Generator) -> S:
+        return self.draw_summaries(at, self.statistic(s)[1], rng)
 
     def conflicts(self, s: S, predictive: Callable[[Array], Law]) -> dict[str, Discrepancy]:
         t, size = self.statistic(s)

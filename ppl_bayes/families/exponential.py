@@ -7,12 +7,13 @@ import numpy as np
 from numpy.random import Generator
 
 from ..laws.formulas.continuous import Gamma
+from ..laws.formulas.counts import Poisson
 from ..laws.formulas.derived import BetaPrime
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Shape, scalar
 from ..numerics.rules import COUNT, NONNEGATIVE, Rule, require
-from ..numerics.special import log_rate_power, rate_kernel
+from ..numerics.special import log_rate_kernel, log_rate_power, rate_kernel
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
 from .family import Extra, Tensor, Variables
 from .misfit.censoring import time_on_test
@@ -72,6 +73,9 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
     def log_likelihood(self, s: Lives, at: Values) -> Array:
         return rate_kernel(at["rate"], s.events, s.total)
 
+    def log_likelihood_on_link(self, s: Lives, u: Array) -> Array:
+        return log_rate_kernel(u, s.events, s.total)
+
     def log_constant(self, s: Lives) -> Array:
         return log_rate_power(s.events, s.total)
 
@@ -89,6 +93,13 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
 
     def averaged(self, prior: Gamma, n: Array, rows: Array | None = None) -> BetaPrime:
         return BetaPrime(n, prior.shape, prior.rate)
+
+    def redraw(self, at: Values, s: Lives, columns: Columns | None, rng: Generator) -> Lives:
+        if s.events == s.n:
+            return super().redraw(at, s, columns, rng)
+        # How the study stopped is not known, so it is taken to have fixed the time on test.
+        events = Poisson(at["rate"] * s.total).draw(at["rate"].shape, rng).astype(float)
+        return Lives(np.maximum(events, s.n), np.full(events.shape, s.total), events)
 
     def conflicts(self, s: Lives, predictive: Callable[[Array], Law]) -> dict[str, Discrepancy]:
         if not np.any(s.events < s.n):

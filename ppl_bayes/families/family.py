@@ -13,7 +13,7 @@ from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, Shape, scalar
 from ..numerics.batches import Summary, chunks, rebuilt, select, spread
-from ..numerics.cubature import climb
+from ..numerics.peaks import climb
 from ..numerics.rules import FINITE, Rule
 from .parameters import Parameter, Space, Values, at_rows
 from .sample import Columns, Sample
@@ -54,6 +54,26 @@ class Likelihood[S: Summary](ABC):
     def space(self) -> Space:
         """The parameters together."""
         return Space(self.parameters)
+
+    def log_likelihood_on_link(self, s: S, u: Array) -> Array:
+        """Give the log likelihood of one parameter's link.
+
+        Where floats run out beside an end, it goes on falling as it does there.
+        """
+        parameter = self.parameters[0]
+        link = parameter.link
+
+        def at(v: Array) -> Array:
+            return self.log_likelihood(s, parameter.restated(parameter.name, link.inverse(v)))
+
+        if link.is_identity:
+            return at(u)
+        low, high = (18.0 if 0 < abs(end) < np.inf else 100.0 for end in (link.lower, link.upper))
+        logs = at(held := np.clip(u, -low, high))
+        if np.all(held == u):
+            return logs
+        fall = np.fmax(at(held - np.sign(held) / 2) - logs, 0.0)
+        return logs - np.where(held == u, 0.0, 2 * fall * np.abs(u - held))
 
     def estimate(self, s: S) -> Values:
         """Give the values that fit the data best, with no prior."""
@@ -134,6 +154,10 @@ class Family[S: Summary](Likelihood[S]):
         """Give what a summary tells of one data set's observations, if that is of any use."""
         return None
 
+    def as_observations(self, s: S) -> Columns | None:
+        """Give one observation for each member that has its likelihood, if there is such a one."""
+        return None
+
     def merge(self, first: S, second: S) -> S | None:
         """Give the summary of two samples together, or None to have them summarized afresh."""
         return None
@@ -207,6 +231,19 @@ class Family[S: Summary](Likelihood[S]):
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
         """Draw one summary for each of a row of values."""
         return self.summarize_blocks(self.simulate(at, n, rng))
+
+    def redraw(self, at: Values, s: S, columns: Columns | None, rng: Generator) -> S:
+        """Draw one data set's summary again at each of a row of values, as its study would."""
+        assert columns is not None
+        count, size, parts = len(next(iter(at.values()))), len(columns["data"]), []
+        for some in chunks((count,), 1 + 10**6 // size):
+            rows = self.replicate(at_rows(at, some[:, None]), columns, (len(some), size), rng)
+            tiled = {name: np.tile(column, len(some)) for name, column in columns.items()}
+            group = np.repeat(np.arange(len(some)), size)
+            parts.append(
+                self.summarize_batch(Sample(tiled | {"data": rows.ravel()}, group, some.shape))
+            )
+        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
 
     def sampling(self, at: Values, n: Array, rows: Array | None = None) -> Law:
         """Give the law of a new sample's total or mean; for a regression, at each of ``rows``."""

@@ -9,7 +9,7 @@ from ..laws.formulas.continuous import Beta
 from ..laws.formulas.counts import BetaNegativeBinomial, NegativeBinomial
 from ..numerics import Array
 from ..numerics.rules import COUNT, require, whole
-from ..numerics.special import beta_kernel, log_share_power
+from ..numerics.special import beta_kernel, log_odds_kernel, log_share_power
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
 from .family import Tensor, Variables
 from .misfit.dispersion import of_splits
@@ -54,6 +54,9 @@ class Geometric(OneStatistic[Waits], Conjugate[Waits, Beta], Summarised[Waits], 
 
     def log_likelihood(self, s: Waits, at: Values) -> Array:
         return beta_kernel(at["theta"], 1 - at["theta"], s.n, s.total - s.n)
+
+    def log_likelihood_on_link(self, s: Waits, u: Array) -> Array:
+        return log_odds_kernel(u, s.n, s.total - s.n)
 
     def log_constant(self, s: Waits) -> Array:
         return log_share_power(s.n, s.total - s.n)

@@ -17,6 +17,7 @@ from .capabilities import (
     Discrepancy,
     Flat,
     OneStatistic,
+    Parabolic,
     Summarised,
     weighing,
 )
@@ -51,6 +52,7 @@ class NormalMean(
     Conjugate[Estimates, Normal],
     Summarised[Estimates],
     Flat[Estimates],
+    Parabolic[Estimates],
     CheckedBySummary[Estimates],
 ):
     """Each measurement is normal around ``mu``, with spread ``sigma`` or its own ``se``."""
@@ -97,8 +99,11 @@ class NormalMean(
         enforce("mean", mean, FINITE)
         return Estimates(np.ones_like(se)[()], se**-2, mean, 0 * se, np.log(se))
 
+    def as_observations(self, s: Estimates) -> Columns:
+        return {"data": np.atleast_1d(s.mean), "se": np.atleast_1d(s.weight**-0.5)}
+
     def columns_from(self, s: Estimates) -> Columns | None:
-        return {"data": np.array([s.mean]), "se": np.array([s.weight**-0.5])} if s.n == 1 else None
+        return self.as_observations(s) if s.n == 1 else None
 
     def merge(self, first: Estimates, second: Estimates) -> Estimates:
         moments = first.moments.plus(second.moments)
@@ -118,6 +123,9 @@ class NormalMean(
 
     def best(self, s: Estimates) -> Array:
         return s.mean
+
+    def parabola(self, s: Estimates) -> tuple[Array, Array]:
+        return s.mean, s.weight
 
     def information(self, theta: Array) -> float:
         return self.sigma**-2

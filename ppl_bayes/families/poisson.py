@@ -10,7 +10,7 @@ from ..laws.formulas.continuous import Gamma
 from ..laws.formulas.counts import NegativeBinomial, Poisson
 from ..numerics import Array, scalar
 from ..numerics.rules import COUNT, NONNEGATIVE, POSITIVE, Rule, require
-from ..numerics.special import log_rate_power, rate_kernel
+from ..numerics.special import log_rate_kernel, log_rate_power, rate_kernel
 from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summarised, pymc_power
 from .family import Extra, Tensor, Variables
 from .misfit.counts import of_counts
@@ -73,8 +73,14 @@ class PoissonCounts(
     def summary(self, t: Array, size: Array) -> Events:
         return Events(size, t, size, t * np.nan)
 
+    def as_observations(self, s: Events) -> Columns:
+        return {"data": s.total, "exposure": s.exposure}
+
     def log_likelihood(self, s: Events, at: Values) -> Array:
         return rate_kernel(at["rate"], s.total, s.exposure)
+
+    def log_likelihood_on_link(self, s: Events, u: Array) -> Array:
+        return log_rate_kernel(u, s.total, s.exposure)
 
     def log_constant(self, s: Events) -> Array:
         return s.constant + log_rate_power(s.total, s.exposure)

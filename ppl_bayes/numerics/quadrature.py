@@ -111,14 +111,15 @@ def integrate(
         stalled = np.concatenate([stalled[~split], noisy])
         panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
 
-    outer = np.broadcast_to(ends, (count, 2))
-    inner = whole.inverse(whole.forward(outer) + np.array([2, -2]))
-    logs = warped(np.hstack([outer, inner]), everyone)
-    decay = (logs[:, 2:] - logs[:, :2]) / np.abs(whole.forward(inner) - whole.forward(outer))
+    log_ends = np.full((count, 2), -np.inf)
     reached = np.stack([knots.min(axis=1) <= ends[0], knots.max(axis=1) >= ends[1]], axis=1)
-    log_ends = np.where(decay > 1e-7, logs[:, :2] - np.log(decay), np.inf)
-    matters = reached & (logs[:, :2] > _log_totals(panels, count)[:, None] - 400)
-    log_ends = np.where(matters, log_ends, -np.inf)
+    if reached.any():
+        outer = np.broadcast_to(ends, (count, 2))
+        inner = whole.inverse(whole.forward(outer) + np.array([2, -2]))
+        logs = warped(np.hstack([outer, inner]), everyone)
+        decay = (logs[:, 2:] - logs[:, :2]) / np.abs(whole.forward(inner) - whole.forward(outer))
+        matters = reached & (logs[:, :2] > _log_totals(panels, count)[:, None] - 400)
+        log_ends[matters] = np.where(decay > 1e-7, logs[:, :2] - np.log(decay), np.inf)[matters]
     log_value = np.logaddexp(_log_totals(panels, count), np.logaddexp(*log_ends.T))
     errors = np.exp(panels.height - log_value[panels.owner]) * panels.roughness
     error = np.bincount(panels.owner, np.nan_to_num(errors * (panels.right - panels.left)), count)

@@ -84,6 +84,23 @@ def log_rate_power(events: Array, time: Array) -> Array:
     return special.xlogy(events, np.where(events > 0, events / time, 1.0)) - events
 
 
+def log_odds_kernel(u: Array, a: Array, b: Array) -> Array:
+    """Give ``beta_kernel`` at the log odds u, however near to 0 or 1 that puts x."""
+    total, rarer = a + b, np.minimum(a, b)
+    share = np.maximum(rarer, 1e-3) / total  # any share would do; this one loses no digits
+    step = np.where(a <= b, 1.0, -1.0) * u - special.logit(share)
+    held = np.minimum(step, 600.0)
+    constant = np.where(rarer > 0, 0.0, total * np.log1p(-share))
+    return rarer * step - total * (np.log1p(share * np.expm1(held)) + (step - held)) + constant
+
+
+def log_rate_kernel(u: Array, events: Array, time: Array) -> Array:
+    """Give ``rate_kernel`` at the log rate u."""
+    expected = np.maximum(events, 1e-3)
+    step = u - np.log(expected / time)
+    return events * step - expected * np.expm1(step) + (events - expected)
+
+
 def gamma_height(shape: Array) -> Array:
     """Give the log density of Gamma(shape, 1) at its mean."""
     return -(np.log(shape) + LOG_2PI) / 2 - stirling_error(shape)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import xarray as xr
 from arviz_plots import PlotCollection
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 from ...laws.level_sets.region import Region
@@ -68,6 +68,17 @@ def finish(ax: "Axes", xlabel: object, title: str = "", density: bool = True) ->
     if high - low < 1e-5 * abs(high):  # the ticks would otherwise all read the same
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.xaxis.set_major_formatter(lambda x, _: number(x, high - low))
+
+
+def log_axis(ax: "Axes", span: Span) -> None:
+    """Show a range on a log scale, with plain numbers at the ticks."""
+    ax.set_xscale("log")
+    ax.set_xlim(*span)
+    ratio = span[1] / span[0]
+    ticks = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=9)
+    ax.xaxis.set_major_locator(ticks if ratio > 8 else MaxNLocator(5))
+    ax.xaxis.set_major_formatter(lambda x, _: number(x, digits=10))
+    ax.xaxis.set_minor_formatter(NullFormatter())
 
 
 def legend(axes: "list[Axes]") -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from ...laws.law import NoPrior
 from ...numerics import quiet
 from ...numerics.rules import Unsure
 from ...numerics.text import chance, number, percent
+from ...updates.sampling.names import as_text
 from ..fits.fit import Fit, posterior_rows
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import probability, read_event
@@ -18,9 +18,6 @@ from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.checks import Checks, check_of
 from ..results.result import cells
 from .document import Document, Picture, Section
-
-if TYPE_CHECKING:
-    pass
 
 _MOST_PARAMETERS = 12
 _QUESTIONS = {
@@ -61,7 +58,7 @@ class Report(Document):
         level: float,
         title: str | None,
     ) -> None:
-        self._fit, self._prob = fit, probability("prob", prob)
+        self.fit, self.prob = fit, probability("prob", prob)
         self.title = "Bayesian analysis" if title is None else str(title)
         self._checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
         for each in hypotheses:
@@ -75,16 +72,28 @@ class Report(Document):
     @property
     def method(self) -> str:
         """How the posterior was found."""
-        return self._fit.method
+        return self.fit.method
 
     @property
     def mcse(self) -> float | dict[Hashable, Answer]:
         """The Monte Carlo error of the posterior means."""
-        return self._fit.mcse
+        return self.fit.mcse
+
+    def question(self, of: str) -> str:
+        """Say what the check of the model, or of the prior, asks."""
+        return _QUESTIONS[of]
+
+    def remedy(self, check: str) -> str:
+        """Say what to try when a model check fails."""
+        return _REMEDIES.get(check.split(": ")[-1], _OTHER_MODEL)
+
+    def measured(self) -> tuple[Hashable, ...]:
+        """Name the quantities whose evidence is given."""
+        return () if self.fit.batch_shape else self.fit.before.headline[:_MOST_PARAMETERS]
 
     def _failed(self, of: str) -> list[str]:
         return [
-            name
+            as_text(name)
             for name, c in self._checks[of].items()
             if np.any(np.asarray(c.p_value) < np.asarray(c.threshold))
         ]
@@ -93,15 +102,15 @@ class Report(Document):
     def alerts(self) -> list[tuple[str, str]]:
         """What is wrong, and what to try next."""
         alerts = []
-        where = " in part of the batch" if self._fit.batch_shape else ""
+        where = " in part of the batch" if self.fit.batch_shape else ""
         if failed := self._failed("model"):
-            remedies = (_REMEDIES.get(name.split(": ")[-1], _OTHER_MODEL) for name in failed)
-            what = f"The model check failed{where}: {', '.join(failed)}."
+            remedies = map(self.remedy, failed)
+            what = f"The model check failed{where}: {_listed(failed)}."
             alerts.append((what, " ".join(dict.fromkeys(remedies))))
         if failed := self._failed("prior"):
-            what = f"The prior conflicts with the data{where}: {', '.join(failed)}."
+            what = f"The prior conflicts with the data{where}: {_listed(failed)}."
             alerts.append((what, _OTHER_PRIOR))
-        for problem in self._fit.problems:
+        for problem in self.fit.problems:
             remedy = f"{problem[0].upper()}{problem[1:]}."
             alerts.append(("The sampler may not have converged.", remedy))
         return alerts
@@ -127,7 +136,7 @@ class Report(Document):
             "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
         }[status]
         caution = self._resting_on("model") if of == "prior" else []
-        card, text = checks.card(), f"{_QUESTIONS[of]} {finding}"
+        card, text = checks.card(), f"{self.question(of)} {finding}"
         pictures: list[Picture] = []
         if made:
             threshold = np.min(np.asarray(made[0].threshold))
@@ -143,8 +152,9 @@ class Report(Document):
             status=status,
         )
 
-    def _inferences(self) -> Section:
-        fit, prob = self._fit, self._prob
+    def inferences(self) -> list[Section]:
+        """Give the sections on the posterior."""
+        fit, prob = self.fit, self.prob
         lead = (
             f"The posterior ({fit.method}) says what to believe now. A {percent(prob)} HPD region "
             "holds the most probable values."
@@ -159,19 +169,22 @@ class Report(Document):
         else:
             section.rows = posterior_rows(fit, prob, _MOST_PARAMETERS)
         section.pictures.append(("The posterior", partial(fit.plot, prob=prob)))
-        if isinstance(fit, ModelFit) and not fit.batch_shape and fit.data.parts and fit.n:
+        observed = not isinstance(fit, ModelFit) or (
+            not fit.batch_shape and fit.data.parts and fit.n
+        )
+        if observed and hasattr(fit, "plot_predictive"):
             about = "The data against the posterior predictive"
             section.pictures.append((about, partial(fit.plot_predictive, prob=prob)))
-        return section
+        return [section]
 
     def _beliefs(self) -> Section:
-        fit = self._fit
+        fit = self.fit
         lead = (
             "The data are evidence for a value when they raise belief in it, so that the ratio of "
             "posterior to prior is above 1. Those values make up the plausible region."
         )
         section = Section("Evidence", [*self._resting_on("model", "prior"), lead])
-        for name in () if fit.batch_shape else fit.before.headline[:_MOST_PARAMETERS]:
+        for name in self.measured():
             try:
                 found = fit.relative_belief(name)
             except NoPrior as error:
@@ -197,10 +210,14 @@ class Report(Document):
     @cached_property
     @quiet
     def sections(self) -> list[Section]:
-        ingredients = Section("Ingredients", rows=list(self._fit.ingredients().rows))
+        ingredients = Section("Ingredients", rows=list(self.fit.ingredients().rows))
         checks = [self._check(of, found) for of, found in self._checks.items()]
-        evidence = [self._beliefs()] if self._evidence or not self._fit.batch_shape else []
-        return [ingredients, *checks, self._inferences(), *evidence]
+        evidence = [self._beliefs()] if self._evidence or not self.fit.batch_shape else []
+        return [ingredients, *checks, *self.inferences(), *evidence]
+
+
+def _listed(names: list[str], most: int = 12) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def _prior_check(fit: Fit, level: float) -> Checks:
@@ -214,6 +231,7 @@ def _evidence(fit: Fit, psi: PsiLike, hypothesis: Hypothesis) -> str:
     try:
         found = fit.evidence(psi, hypothesis)
     except NoPrior:
-        asked = read_event(hypothesis)[0].about(fit.before.read(psi).name)
+        name = str(psi) if isinstance(psi, list | str) else fit.before.read(psi).name
+        asked = read_event(hypothesis)[0].about(name)
         return f"The evidence on {asked} is not measured, as that needs a proper prior."
     return " ".join(str(found).split()) if found.batch_shape else f"{found.sentence()}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from numbers import Real
-from typing import Any, ClassVar, Self, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Self, cast
 
 import numpy as np
 
@@ -30,6 +30,9 @@ from ..inputs.kinds import Answer, Container, Foreign, Hypothesis
 from ..inputs.labels import Labels, dress, join, naming
 from ..results.shown import Card
 from .distribution import Distribution, JointDistribution, held
+
+if TYPE_CHECKING:
+    from .approximate import Approximate
 
 
 class Argument:
@@ -389,6 +392,34 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
         shares = shares if place is None else shares.reshape(-1, len(laws))[place]
         shares.flags.writeable = False
         super().__init__(mixture.mixture_of(parts, shares, np.log(shares)), labels)
+
+    @staticmethod
+    @quiet
+    def approximate(
+        source: Foreign | Container, kind: type[Elicitable], components: int | None = None
+    ) -> "Approximate":
+        """Give the conjugate mixture that is nearest to a law, or to draws.
+
+        Parameters
+        ----------
+        source
+            A continuous distribution; or independent draws, or chains with axes (chain, draw).
+        kind
+            ``pb.Beta``, ``pb.Gamma`` or ``pb.Normal``. Every shape is above 1, for ``prior_ess``.
+        components
+            How many. By default, the fewest whose cdf is within 0.002 of the law's everywhere, or
+            within the draws' own noise. The result's ``distance`` says how near it is.
+
+        Examples
+        --------
+        >>> from scipy import stats
+        >>> prior = Mixture.approximate(stats.t(5), Normal)
+        >>> len(prior.components), prior.distance < 0.002
+        (2, True)
+        """
+        from .approximate import approximate_mixture
+
+        return approximate_mixture(source, kind, components)
 
     @property
     def components(self) -> tuple[Distribution, ...]:

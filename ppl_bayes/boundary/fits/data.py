@@ -90,7 +90,7 @@ class Data:
             for name, column in empty.items()
         }
 
-    def _together(self) -> Sample:
+    def together(self) -> Sample:
         """Give all the observations as one sample."""
         each = [self.member(i).columns() or {} for i in range(prod(self.shape))]
         columns = {name: np.concatenate([own[name] for own in each]) for name in each[0]}
@@ -125,5 +125,5 @@ class Data:
         )
         parts = old.parts + new.parts if old.parts and new.parts else None
         if (summary := family.merge(old.summary, new.summary)) is None:
-            summary = family.summarize_batch(replace(old, parts=parts)._together())
+            summary = family.summarize_batch(replace(old, parts=parts).together())
         return Data(summary, labels, parts, self.defaults)

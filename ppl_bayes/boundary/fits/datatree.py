@@ -35,6 +35,14 @@ def read_groups(groups: Collection[str] | None, default: Collection[str] = GROUP
     return wanted
 
 
+def wanted_groups(groups: Collection[str] | None, lacking: Mapping[str, str]) -> list[str]:
+    """Do the same where some groups cannot be given. ``lacking`` says what each of those needs."""
+    wanted = read_groups(groups, [group for group in GROUPS if group not in lacking])
+    for group in (group for group in wanted if group in lacking):
+        raise ValueError(f"The group {group!r} needs {lacking[group]}. Leave the group out.")
+    return wanted
+
+
 def to_datatree(
     fit: ModelFit, groups: Collection[str] | None, draws: int, rng: Generator
 ) -> xr.DataTree:
@@ -45,9 +53,7 @@ def to_datatree(
         lacking |= dict.fromkeys(_OF_THE_PRIOR, "a proper prior, but this one is improper")
     if fit.data.parts is None:
         lacking |= dict.fromkeys(_OF_THE_DATA, "the observations, but this fit has only summaries")
-    wanted = read_groups(groups, [group for group in GROUPS if group not in lacking])
-    for group in (group for group in wanted if group in lacking):
-        raise ValueError(f"The group {group!r} needs {lacking[group]}. Leave the group out.")
+    wanted = wanted_groups(groups, lacking)
     count = 4 * draws if isinstance(fit.after, Known) else prod(fit.after.draws(0, rng)[1])
     require_room(count, prod(shape), "members", "Select some members, or take fewer draws.")
     if set(wanted) & set(POINTWISE):

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from ...families.capabilities import Checked, CheckedBySummary, Conjugate, Discrepancy
 from ...families.categories import Categorical
+from ...families.family import Family
 from ...families.parameters import Values
 from ...laws.joint import Joint
 from ...laws.law import Law
@@ -148,10 +149,7 @@ class ModelFit(Fit):
     @quiet
     def log_marginal(self) -> Answer:
         """Log m(x): the prior predictive density of the observations, in their order."""
-        constant = self.model.family.log_constant(self.data.summary)
-        with naming(self.labels):
-            message = "log_marginal needs the observations, as these summaries do not fix it"
-            require(~np.isnan(constant), message, "Fit the data themselves, or give every summary.")
+        constant = log_constants(self.model.family, self.data)
         return dress(np.broadcast_to(self.log_evidence + constant, self.batch_shape), self.labels)
 
     def with_more(
@@ -215,6 +213,15 @@ class ModelFit(Fit):
         if isinstance(family, Conjugate) and isinstance(prior, family.conjugate):
             remark = None if self.batch_shape else family.remark(prior, s)
         return Card("Ingredients", rows, [remark] if remark else [])
+
+
+def log_constants(family: Family[Any], data: Data) -> Array:
+    """Give what each member's log likelihood leaves out, or refuse summaries that do not fix it."""
+    constant = np.where(data.summary.n > 0, family.log_constant(data.summary), 0.0)
+    with naming(data.labels):
+        message = "log_marginal needs the observations, as these summaries do not fix it"
+        require(~np.isnan(constant), message, "Fit the data themselves, or give every summary.")
+    return constant
 
 
 def predictive_of(

@@ -47,7 +47,9 @@ def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
                     f"prior must have one distribution for {spellings[0]!r}, but it has "
                     f"{' and '.join(map(repr, own)) or 'none'}. Give each parameter one."
                 )
-            chosen[own[0]] = _for_one(own[0], priors[own[0]], parameter)
+            chosen[own[0]] = prior_for(
+                f"prior[{own[0]!r}]", priors[own[0]], replace(parameter, name=own[0])
+            )
     if len(chosen) == 1:
         ((name, found),) = chosen.items()
         power = space.parameters[0].spellings[name]
@@ -77,13 +79,14 @@ def one_prior(role: str, prior: Foreign) -> Distribution:
     return found
 
 
-def _for_one(name: str, prior: Foreign, parameter: Parameter) -> Distribution:
-    found = one_prior(role := f"prior[{name!r}]", prior)
+def prior_for(role: str, prior: Foreign, parameter: Parameter) -> Distribution:
+    """Check the prior of one number against its parameter's support."""
+    found = one_prior(role, prior)
     if parameter.labels and not isinstance(found.law, Normal):
         raise TypeError(
             f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass "
             "pb.Normal(mean, sd), or write the model in PyMC."
         )
     for part in parts_of(found.law):
-        require_support(role, part, replace(parameter, name=name))
+        require_support(role, part, parameter)
     return found

@@ -1,6 +1,6 @@
 """The checks of a model, and of a prior against the data."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from typing import TYPE_CHECKING, Self, cast
@@ -39,7 +39,7 @@ class Check(Result, Plotted):
         The statistic's law and its value, for one data set.
     """
 
-    name: str
+    name: Hashable
     p_value: Answer
     passed: Answer | None = None
     threshold: Answer = np.nan
@@ -89,7 +89,7 @@ def _truth(passed: object, what: str) -> bool:
     return bool(passed)
 
 
-def check_of(name: str, found: Discrepancy, keep_law: bool = True) -> Check:
+def check_of(name: Hashable, found: Discrepancy, keep_law: bool = True) -> Check:
     """Locate a statistic in its law. The check has no threshold until it is in a set."""
     p_value, mcse, method, reason = judge(found)
     check = Check(
@@ -101,9 +101,15 @@ def check_of(name: str, found: Discrepancy, keep_law: bool = True) -> Check:
         failed=found.failed,
         statistic=found.statistic,
     )
-    if not (keep_law and found.law and np.all(found.usable)) or np.ndim(p_value):
+    return with_reference(check, found) if keep_law else check
+
+
+def with_reference(check: Check, found: Discrepancy) -> Check:
+    """Give one data set's check its statistic's law, and the observed value."""
+    if not (found.law and np.all(found.usable)) or np.ndim(check.p_value):
         return check
-    return replace(check, reference=held(found.law), observed=dress(found.observed, None))
+    observed = dress(found.observed, None)
+    return replace(check, statistic=found.statistic, reference=held(found.law), observed=observed)
 
 
 def check_members(each: Sequence[Mapping[str, Check]], shape: Shape) -> list[Check]:
@@ -117,7 +123,7 @@ def check_members(each: Sequence[Mapping[str, Check]], shape: Shape) -> list[Che
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Checks(Mapping[str, Check], Plotted):
+class Checks(Mapping[Hashable, Check], Plotted):
     """Checks of one ingredient, in order. A check can find it wrong, but never prove it right.
 
     Attributes
@@ -131,7 +137,7 @@ class Checks(Mapping[str, Check], Plotted):
     """
 
     ingredient: str
-    checks: Mapping[str, Check]
+    checks: Mapping[Hashable, Check]
     level: float
     passed: Answer | None
     mcse: Answer
@@ -169,15 +175,16 @@ class Checks(Mapping[str, Check], Plotted):
             mcse=dress(mcse, labels),
         )
 
-    def __getitem__(self, name: str) -> Check:
+    def __getitem__(self, name: Hashable) -> Check:
         """Give one check."""
         if name not in self.checks:
+            listed = ", ".join(map(str, list(self)[:20]))
             raise KeyError(
-                f"The {self.ingredient} checks are {', '.join(self)}, but {name!r} was asked for."
+                f"The {self.ingredient} checks are {listed}, but {name!r} was asked for."
             )
         return self.checks[name]
 
-    def __iter__(self) -> Iterator[str]:
+    def __iter__(self) -> Iterator[Hashable]:
         """Give the checks' names."""
         return iter(self.checks)
 
@@ -196,7 +203,9 @@ class Checks(Mapping[str, Check], Plotted):
 
     def to_dataframe(self) -> "pd.DataFrame":
         """Give each check's p-value, and the verdict, with one row for each member of the batch."""
-        p_values = {name + " (p-value)" * (name == "passed"): c.p_value for name, c in self.items()}
+        p_values = {
+            str(name) + " (p-value)" * (name == "passed"): c.p_value for name, c in self.items()
+        }
         return table(p_values | {"passed": self.passed})
 
     def card(self) -> Card:
@@ -213,19 +222,21 @@ class Checks(Mapping[str, Check], Plotted):
             title += f": {words[self.ingredient][bool(self.passed)]} at level {number(self.level)}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
-        rows: Rows = [(name, check.p_text(), check.verdict()) for name, check in self.items()]
+        rows: Rows = [(str(name), check.p_text(), check.verdict()) for name, check in self.items()]
         if not any(p_value for _, p_value, _ in rows):
             rows = [(name, verdict) for name, _, verdict in rows]
-        return Card(title, rows, self._notes())
+        return Card(title, rows, self.notes())
 
-    def _notes(self) -> list[str]:
+    def notes(self) -> list[str]:
         """Say how each check was made, unless it is exact."""
         users: dict[str, list[str]] = {}
         for name, check in self.items():
-            users.setdefault(check.method, []).append(name)
+            users.setdefault(check.method, []).append(str(name))
         users.pop("not made", None)
         return [
-            f"Method: {method}." if len(users) == 1 else f"Method for {', '.join(names)}: {method}."
+            f"Method: {method}."
+            if len(users) == 1
+            else f"Method for {', '.join(names[:12])}: {method}."
             for method, names in users.items()
             if method != "exact"
         ]

@@ -100,7 +100,7 @@ class Mapped(Univariate):
         shape, count = self.batch_shape, prod(self.batch_shape)
         far = lead(np.array([-1, 1]) * (1e50 if self.map.link.is_identity else 290.0), len(shape))
         log_size = np.log1p(np.abs(self.map.forward(far)))
-        if not np.all(self.base.logpdf(far) + 3 * log_size < -100):
+        if not np.all((self.base.ceiling(far) + 3 * log_size < -100) | (log_size < 1)):
             return None
         centre = np.broadcast_to(self.rough_ppf(scalar(0.5)), shape).ravel()
 

@@ -39,12 +39,9 @@ def to_pymc(family: Family[Any], prior: Law, columns: Columns, s: Summary) -> pm
     space, data = family.space, columns["data"]
     labels = {p.dim: list(p.labels) for p in space.vectors.values()}
     coords = {**labels, "observation": np.arange(len(data))}
-    law = family.law(_somewhere(space, prior), columns)
-    observed = data.astype(int if isinstance(law, Finite) or law.integer else float)
     with pm.Model(coords=coords) as built:
         at, correction = _add_prior(family, prior, s)
-        own = {name: np.array(column) for name, column in columns.items()}
-        family.pymc_observations(at, own, observed=observed, dims="observation")
+        add_observations(family, at, columns, _somewhere(space, prior))
         if correction is not None:
             pm.Potential("marginalised", correction)
         for name, vector in space.vectors.items() if len(space.parameters) > 1 else ():
@@ -52,6 +49,14 @@ def to_pymc(family: Family[Any], prior: Law, columns: Columns, s: Summary) -> pm
                 if label not in (*built.named_vars, *coords):
                     pm.Deterministic(label, at[name][i])
     return built
+
+
+def add_observations(family: Family[Any], at: Variables, columns: Columns, sound: Values) -> None:
+    """Add ``y``. Its law at any ``sound`` values says whether it takes whole numbers."""
+    law = family.law(sound, columns)
+    observed = columns["data"].astype(int if isinstance(law, Finite) or law.integer else float)
+    own = {name: np.array(column) for name, column in columns.items()}
+    family.pymc_observations(at, own, observed=observed, dims="observation")
 
 
 def _somewhere(space: Space, prior: Law) -> Values:
@@ -79,7 +84,7 @@ def _add_prior(
     if isinstance(prior, Univariate):
         atoms, log_odds, slab = prior.parts()
         if not (atoms and slab):
-            return restated(space, name, _add_scalar(name, prior)), None
+            return restated(space, name, add_scalar(name, prior)), None
         value, correction = _spike_and_slab(
             family, s, atoms, log_odds, _add_density(f"{name}_slab", slab)
         )
@@ -91,11 +96,11 @@ def _add_prior(
     size = len(space.parameters[0].labels)
     known = dict(add_recipes(space, [normal_vector(name, prior.laws[:size])] if size else []))
     for own, law in zip(map(str, prior.order[size:]), prior.laws[size:], strict=True):
-        known |= restated(space, own, _add_scalar(own, law))
+        known |= restated(space, own, add_scalar(own, law))
     return known, None
 
 
-def _add_scalar(name: str, prior: Univariate) -> TensorVariable:
+def add_scalar(name: str, prior: Univariate) -> TensorVariable:
     """Add one number. A label is replaced by its position."""
     atoms, log_odds, slab = prior.parts()
     if not atoms:

@@ -1,0 +1,342 @@
+"""The fit of a hierarchical model: what exact and sampled fits share, and the exact one."""
+
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.random import Generator
+
+from ...families.capabilities import Discrepancy
+from ...families.parameters import Named
+from ...families.sample import Columns
+from ...numerics import Array, quiet
+from ...numerics.batches import Summary, rebuilt
+from ...numerics.estimate import fixed
+from ...numerics.rules import SIZE
+from ...numerics.text import show
+from ...updates.pooling.groups import distinct_groups
+from ...updates.pooling.hyper import Hyper
+from ...updates.pooling.pool import Pool
+from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, GroupNames, Hierarchy, Pooled
+from ...verbs.pooled_checks import PooledChecks
+from ..distributions.distribution import Distribution
+from ..inputs.arguments import either_seed, generator, probability, sampler_options, single
+from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
+from ..inputs.labels import UNNAMED, Labels, dress
+from ..results.checks import Check, Checks, check_of, with_reference
+from ..results.group_checks import GroupChecks
+from ..results.shown import Card
+from .data import Data
+from .fit import Fit
+from .of_model import log_constants, predictive_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import pymc as pm
+    import xarray as xr
+    from arviz_plots import PlotCollection
+
+    from ..display.group_report import GroupReport
+    from ..models.hierarchical import HierarchicalModel
+    from .hierarchical_sampled import SampledHierarchicalFit
+
+_MOST_LAWS = 12
+
+
+class HierarchicalFit(Fit):
+    """A hierarchical model with data.
+
+    ``psi`` may be ``mu``, ``tau``, ``new_effect``, one group's effect such as ``"effect[north]"``,
+    or a function of those and of the vector ``effect``.
+
+    Attributes
+    ----------
+    data
+        The groups, as a batch.
+    """
+
+    model: "HierarchicalModel"
+    data: Data
+
+    def __init__(self, model: "HierarchicalModel", data: Data) -> None:
+        vars(self).update(model=model, data=data)
+
+    @cached_property
+    def axes(self) -> dict[Hashable, Sequence[Hashable]]:
+        """The groups' labels along each dimension; their positions where they have none."""
+        if labels := self.data.labels:
+            return {dim: list(labels.positions.get_index(dim)) for dim in labels.positions.dims}
+        shape = self.data.shape
+        dims = [UNNAMED] if len(shape) == 1 else [f"{UNNAMED}_{i}" for i in range(len(shape))]
+        return dict(zip(dims, map(range, shape), strict=True))
+
+    @cached_property
+    def names(self) -> GroupNames:
+        """The names of the groups' effects."""
+        return GroupNames(list(self.axes.values()))
+
+    @cached_property
+    def groups(self) -> list[Hashable]:
+        """Each group's label, or else its position. Those of several dimensions are tuples."""
+        axes = [own if len(set(own)) == len(own) else range(len(own)) for own in self.axes.values()]
+        return list(axes[0] if len(axes) == 1 else product(*axes))
+
+    def vector_labels(self, vector: str) -> Labels | None:
+        return self.data.labels
+
+    @cached_property
+    def summary(self) -> Summary:
+        """The groups' summaries, in a row."""
+        s, shape = self.data.summary, self.data.shape
+        return rebuilt(s, (np.reshape(v, (s.n.size, *v.shape[len(shape) :])) for v in s))
+
+    def _pooled(self, s: Summary) -> Pooled:
+        groups, rows = distinct_groups(self.model.family, s)
+        rows = rows if len(s.n) else np.zeros(len(self.summary.n), int)
+        return Pooled(self.names, Pool(Hyper(groups, *self.model.parts)), rows)
+
+    @cached_property
+    def before(self) -> Pooled:
+        return self._pooled(rebuilt(self.summary, (field[:0] for field in self.summary)))
+
+    @cached_property
+    def exact(self) -> Pooled:
+        """The exact posterior, which the checks and the marginal likelihood rest on."""
+        return self._pooled(self.summary)
+
+    @property
+    def after(self) -> Hierarchy:
+        raise NotImplementedError
+
+    @property
+    def n(self) -> Answer:
+        """Each group's number of observations."""
+        return dress(self.data.summary.n.astype(int), self.data.labels)
+
+    @cached_property
+    def _checks(self) -> PooledChecks:
+        first = np.unique(self.exact.rows, return_index=True)[1]
+
+        def columns(group: int) -> Columns | None:
+            return self.data.member(first[group]).columns()
+
+        return PooledChecks(self.model.family, self.exact.pool, columns)
+
+    @cached_property
+    def _verdicts(self) -> dict[int, Check]:
+        """Each distinct group's check. Only the most surprising keep their reference laws."""
+        found = dict(self._checks.of_groups())
+        checks = {row: Check(name=row, **verdict._asdict()) for row, verdict in found.items()}
+        for row in sorted(found, key=lambda row: np.nan_to_num(found[row].p_value, nan=2))[
+            :_MOST_LAWS
+        ]:
+            checks[row] = with_reference(checks[row], self._checks.of_group(row))
+        return checks
+
+    @quiet
+    def check_model(self, level: float = 0.05) -> Checks:
+        """Check whether each group fits with the rest. The checks are keyed by the groups' labels.
+
+        A group's total or mean is located in the law that all the other groups give a new one of
+        its size. The level is shared among the groups.
+        """
+        level, rows = probability("level", level), self.exact.rows.tolist()
+        if not rows:
+            return Checks.of(
+                "model", [check_of("groups", Discrepancy.lacking("there are no data"))], level
+            )
+        checks = [
+            replace(self._verdicts[row], name=name)
+            for name, row in zip(self.groups, rows, strict=True)
+        ]
+        return GroupChecks.of("model", checks, level)
+
+    @quiet
+    def check_prior(self, level: float = 0.05, invariant: bool = False) -> Checks:
+        """Check the prior of ``tau`` by the spread of the groups, and then that of ``mu``.
+
+        Each statistic is ranked among simulated replicates of these groups. Both are on the link's
+        scale, where they are invariant already, so ``invariant`` changes nothing.
+        """
+        return Checks.of("prior", self._conflicts, probability("level", level))
+
+    @cached_property
+    def _conflicts(self) -> list[Check]:
+        return [check_of(name, found) for name, found in self._checks.of_priors().items()]
+
+    @property
+    @quiet
+    def log_evidence(self) -> Array:
+        """The log marginal likelihood, less the family's ``log_constant``."""
+        return self.exact.pool.hyper.log_evidence
+
+    @property
+    @quiet
+    def log_marginal(self) -> float:
+        """Log m(x): the prior predictive density of all the observations, in their order."""
+        constants = log_constants(self.model.family, self.data)
+        return float(self.log_evidence + constants.sum())
+
+    def effect_of(self, group: Hashable | None) -> str:
+        """Name a group's effect from its label; a new group's from None."""
+        if group is None:
+            return NEW_EFFECT
+        if group not in self.groups:
+            listed = ", ".join(map(show, self.groups[:12]))
+            raise ValueError(f"group must be one of {listed}, but group={show(group)}. Pick one.")
+        return str(list(self.names.positions)[self.groups.index(group)])
+
+    def predictive(self, n: float = 1, group: Hashable | None = None) -> Distribution:
+        """Give the law of the total or the mean of ``n`` more observations.
+
+        They are from a new group, unless ``group`` gives the label of one that has been seen.
+        """
+        raise NotImplementedError
+
+    def with_more(self, data: Container | Table | None, options: dict[str, Any]) -> Data:
+        """Give all the data so far. Labelled groups are matched by name, and others are new."""
+        old, new = self.data, self.model.read(data, **options)
+        if not (old.summary.n.size and new.summary.n.size):
+            return old if old.summary.n.size else new
+        if bool(old.labels) != bool(new.labels) or not (
+            old.labels or len(old.shape) == len(new.shape) == 1
+        ):
+            raise ValueError(
+                "The new groups must be labelled if the fit's are, or else lie in a row as the "
+                "fit's do, but they do not. Pass both as Series with the groups' names, or use by=."
+            )
+        if not old.labels:
+            places = np.arange(size := old.shape[0] + new.shape[0]) - old.shape[0]
+            old = old.placed((size,), None, np.where(places < 0, np.arange(size), -1))
+            new = new.placed((size,), None, np.maximum(places, -1))
+        return old.plus(self.model.family, new)
+
+    @cached_property
+    def coords(self) -> dict[str, Sequence[Hashable]]:
+        """The same as ``axes``, under names and labels that PyMC and a file can hold."""
+        from ...updates.sampling.names import plain_labels
+        from .trees import stored_name
+
+        taken = (
+            "chain",
+            "draw",
+            "observation",
+            "y",
+            "z",
+            "size",
+            *self.model.parameters,
+            *self.model.family.extras,
+        )
+        return {stored_name(dim, taken): list(plain_labels(own)) for dim, own in self.axes.items()}
+
+    def to_pymc(self) -> "pm.Model":
+        """Give the plain non-centred PyMC model of these data."""
+        from ...updates.sampling.pooled import non_centred
+
+        if not self.groups:
+            raise ValueError("A PyMC model needs a group, but there are no data. Pass some.")
+        mu, tau = (part.prior for part in self.model.parts)
+        sample = self.data.together() if self.data.parts else None
+        return non_centred(self.model.family, mu, tau, self.coords, self.summary, sample)
+
+    def draws(self, rng: Generator, count: int) -> "tuple[Named, xr.Dataset | None]":
+        """Give posterior values with axes (chain, draw, ...), and any sampler's statistics."""
+        raise NotImplementedError
+
+    @quiet
+    def to_datatree(
+        self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
+    ) -> "xr.DataTree":
+        """Give ArviZ's DataTree; see ``fit.to_datatree`` of any model for the arguments.
+
+        Its ``log_likelihood`` has one term for each group, with the group's effect integrated out.
+        So ``az.loo`` estimates how well a new group is predicted.
+        """
+        from .hierarchical_tree import to_datatree
+
+        rng = fixed() if seed is None else generator(seed)
+        return to_datatree(self, groups, int(single("draws", draws, SIZE)), rng)
+
+    def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Give the posterior means, standard deviations and HPD regions, with every effect's."""
+        import pandas as pd
+
+        if not self.groups:
+            return super().to_dataframe(prob)
+        effects = self.posterior(EFFECT).to_dataframe(prob).set_axis(list(self.names.positions))
+        return pd.concat([super().to_dataframe(prob), effects]).rename_axis("parameter")
+
+    def plot(self, psi: PsiLike = EFFECT, *args: object, **options: object) -> "PlotCollection":
+        """Draw a forest plot of the groups; or, given ``psi``, its prior and its posterior."""
+        from ..display.forest import plot_groups
+
+        if isinstance(psi, str) and psi == EFFECT:
+            return (
+                plot_groups(self, *args, **options)
+                if self.groups
+                else super().plot(None, *args, **options)
+            )
+        return super().plot(psi, *args, **options)
+
+    def report(
+        self,
+        *hypotheses: tuple[PsiLike, Hypothesis],
+        prob: float = 0.95,
+        level: float = 0.05,
+        title: str | None = None,
+    ) -> "GroupReport":
+        from ..display.group_report import GroupReport
+
+        return GroupReport(self, hypotheses, prob, level, title)
+
+    def ingredients(self) -> Card:
+        count, total = len(self.summary.n), self.summary.n.sum()
+        data = f"{count:,} group{'s' * (count != 1)}"
+        if total > count:
+            data += f", with {total:,.0f} observations in all"
+        if dropped := self.data.dropped:
+            data += f", after dropping {dropped:,} with a missing value"
+        return Card("Ingredients", [*self.model.rows(), ("data", data)])
+
+
+class ExactHierarchicalFit(HierarchicalFit):
+    """The fit by quadrature."""
+
+    method = "exact, by quadrature"
+
+    @property
+    def after(self) -> Pooled:
+        return self.exact
+
+    @quiet
+    def predictive(self, n: float = 1, group: Hashable | None = None) -> Distribution:
+        effect = self.after.marginal(self.effect_of(group))
+        return predictive_of(self.model.group_model, effect, None, n, None)
+
+    @quiet
+    def update(
+        self, data: Container | Table | None = None, **options: Container
+    ) -> "ExactHierarchicalFit":
+        """Give the fit to all the data so far; see ``fit``.
+
+        Labelled groups are matched by name, so they may bring more data or be new. Groups with no
+        labels are always new.
+        """
+        return ExactHierarchicalFit(self.model, self.with_more(data, options))
+
+    def sample(
+        self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
+    ) -> "SampledHierarchicalFit":
+        """Run ``pm.sample``, which takes ``options``, on the model that ``to_pymc`` gives."""
+        from .hierarchical_sampled import SampledHierarchicalFit
+
+        seed, options = either_seed(seed, options), sampler_options(draws, chains, options)
+        return SampledHierarchicalFit(self.model, self.data, seed, options)
+
+    def draws(self, rng: Generator, count: int) -> tuple[Named, None]:
+        named = self.after.draws(4 * count, rng)[0]
+        names = *self.after.headline, EFFECT
+        return {k: named[k].reshape(4, count, *named[k].shape[1:]) for k in names}, None

@@ -1,0 +1,101 @@
+"""The fit of a hierarchical model by PyMC."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import xarray as xr
+from numpy.random import Generator
+
+from ...families.parameters import Named
+from ...laws.univariate import Univariate
+from ...numerics import quiet
+from ...numerics.rules import NUMBER
+from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
+from ...updates.sampling import groups as trees
+from ...updates.sampling.chains import Chains, diagnose
+from ...updates.sampling.pooled import SampledHierarchy
+from ..distributions.distribution import Distribution, held, one_quantity
+from ..inputs.arguments import generator, single
+from ..inputs.kinds import Answer, Container, Seed, Table
+from .data import Data
+from .hierarchical import HierarchicalFit
+
+if TYPE_CHECKING:
+    from ..models.hierarchical import HierarchicalModel
+
+_DEFAULTS = {"target_accept": 0.95}  # tau's tail needs shorter steps than PyMC's usual ones
+
+
+class SampledHierarchicalFit(HierarchicalFit):
+    """A fit whose posterior is PyMC's draws. Each of its numbers carries a Monte Carlo error.
+
+    The prior, the checks and the marginal likelihood stay exact.
+
+    Attributes
+    ----------
+    idata
+        What ``pm.sample`` gave.
+    """
+
+    idata: xr.DataTree
+    _seed: Seed
+    _options: Mapping[str, Any]
+    _stream: int
+
+    def __init__(
+        self, model: "HierarchicalModel", data: Data, seed: Seed, options: Mapping[str, object]
+    ) -> None:
+        super().__init__(model, data)
+        rng = generator(seed)
+        idata = trees.sample(self.to_pymc(), rng, _DEFAULTS | dict(options))
+        vars(self).update(idata=idata, _seed=seed, _options=options, _stream=rng.integers(2**63))
+        _ = self.problems
+
+    @cached_property
+    @quiet
+    def after(self) -> SampledHierarchy:
+        model, link = self.model, self.model.family.parameters[0].link
+        priors = {"mu": one_quantity(model.mu.law), "tau": one_quantity(model.tau.law)}
+        values = {name: self.idata["posterior"][name].values.copy() for name in (*priors, EFFECT)}
+        new = np.random.default_rng([self._stream, 0]).normal(values["mu"], values["tau"])
+        return SampledHierarchy(
+            self.names, {**values, NEW_EFFECT: link.inverse(new)}, {**priors}, link
+        )
+
+    @cached_property
+    def problems(self) -> tuple[str, ...]:
+        named = {name: self.after.named[name] for name in self.parameters[:300]}
+        return tuple(diagnose(named, np.asarray(self.idata["sample_stats"].get("diverging", ()))))
+
+    @property
+    def method(self) -> str:
+        return f"MCMC by PyMC, {self._options['chains']} × {self._options['draws']:,} draws"
+
+    @property
+    def mcse(self) -> dict[Hashable, Answer]:
+        return {name: self.posterior(name).mcse for name in self.parameters}
+
+    @quiet
+    def predictive(self, n: float = 1, group: Hashable | None = None) -> Distribution:
+        family, size = self.model.family, single("n", self.model.group_model.sizes(n)[0], NUMBER)
+        effects, parameter = self.after.named[self.effect_of(group)], family.parameters[0]
+        law = family.sampling(parameter.restated(parameter.name, effects), size)
+        draws = law.draw(effects.shape, np.random.default_rng([self._stream, 1]))
+        known = isinstance(law, Univariate)
+        return held(
+            Chains.of(draws, (law.link.lower, law.link.upper)) if known else Chains.of(draws)
+        )
+
+    @quiet
+    def update(
+        self, data: Container | Table | None = None, **options: Container
+    ) -> "SampledHierarchicalFit":
+        """Give the fit to all the data so far, sampled afresh; see the exact fit's ``update``."""
+        more = self.with_more(data, options)
+        return SampledHierarchicalFit(self.model, more, self._seed, self._options)
+
+    def draws(self, rng: Generator, count: int) -> tuple[Named, xr.Dataset]:
+        named = {name: self.after.named[name].copy() for name in (*self.after.headline, EFFECT)}
+        return named, self.idata["sample_stats"].to_dataset().copy(deep=True)

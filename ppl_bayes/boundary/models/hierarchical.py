@@ -1,0 +1,192 @@
+"""Groups that share a family, and whose parameters are drawn around one mean."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+from ...families.family import Family
+from ...families.parameters import Parameter
+from ...laws.formulas.finite import Finite
+from ...numerics import quiet, scalar
+from ...numerics.text import brief
+from ...updates.pooling.posterior import EFFECT, SHARED
+from ...updates.pooling.split import Split
+from ..distributions.distribution import Distribution, held, one_quantity
+from ..fits.data import Data
+from ..fits.hierarchical import ExactHierarchicalFit
+from ..inputs.kinds import Container, Foreign, Table
+from ..results.shown import Card, Rows, Shown, Unchanging
+from .by_name import prior_for
+from .model import Model
+from .numeric import BernoulliModel, ExponentialModel, GeometricModel, NormalMeanModel, PoissonModel
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+MOST_GROUPS = 10**6
+_ONE_PARAMETER = (BernoulliModel, GeometricModel, PoissonModel, ExponentialModel, NormalMeanModel)
+_SCALES = {(False, False): "", (True, False): "log ", (True, True): "logit ", (False, True): "log "}
+
+
+class HierarchicalModel(Shown, Unchanging):
+    """Each group has a parameter of its own, its ``effect``, and these are alike but not equal.
+
+    On the link's scale (the logit of a probability, the log of a rate, or a mean as it is) the
+    effects are normal, with mean ``mu`` and standard deviation ``tau``. ``new_effect`` is that of
+    a group not yet seen. The fit is exact, by quadrature.
+
+    Parameters
+    ----------
+    family
+        The class of a model with one parameter, such as ``pb.BernoulliModel``; or a ``Family``.
+    mu, tau
+        Their priors. ``tau`` cannot be negative, and may have a point mass at 0.
+    **constants
+        The class's other arguments, such as ``sigma``.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> from scipy import stats
+    >>> model = HierarchicalModel(pb.BernoulliModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
+    >>> fit = model.fit(n=[20, 107, 44, 51], successes=[6, 23, 12, 19])
+    >>> fit.posterior("effect[0]").interval()
+    95% equal-tailed interval: 0.175 to 0.421
+    """
+
+    group_model: Model
+    """The model of one group, which reads the data. Its prior plays no part."""
+    mu: Distribution
+    tau: Distribution
+    parts: tuple[Split, Split]
+
+    @quiet
+    def __init__(
+        self,
+        family: type[Model] | type[Family[Any]] | Family[Any],
+        mu: Foreign,
+        tau: Foreign,
+        **constants: object,
+    ) -> None:
+        priors = _prior(Parameter("mu"), mu), _prior(Parameter("tau", lower=0), tau)
+        vars(self).update(
+            group_model=_one_group(family, constants),
+            mu=priors[0],
+            tau=priors[1],
+            parts=tuple(Split.of(one_quantity(prior.law)) for prior in priors),
+        )
+
+    @property
+    def family(self) -> Family[Any]:
+        """Each group's likelihood."""
+        return self.group_model.family
+
+    @property
+    def parameters(self) -> tuple[Hashable, ...]:
+        """The names that ``psi`` may use. A fit also has ``effect[label]`` for each group."""
+        return (*SHARED, EFFECT)
+
+    @quiet
+    def fit(
+        self,
+        data: Container | Table | None = None,
+        *,
+        dim: str | None = None,
+        by: Container | None = None,
+        missing: str = "error",
+        **given: Container,
+    ) -> ExactHierarchicalFit:
+        """Fit the model exactly.
+
+        It takes whatever makes a batch in the family's own ``fit``, and the batch's members are
+        the groups: summaries with an entry for each, or observations with ``by`` or ``dim``.
+        """
+        return ExactHierarchicalFit(self, self.read(data, dim=dim, by=by, missing=missing, **given))
+
+    def read(self, data: Container | Table | None = None, **options: Any) -> Data:
+        """Check what ``fit`` takes, and give a batch of groups."""
+        found = self.group_model.read(data, **options)[1]
+        if found.summary.n.size > MOST_GROUPS:
+            raise ValueError(
+                f"There must be at most {MOST_GROUPS:,} groups, but there are "
+                f"{found.summary.n.size:,}. Fit them in parts."
+            )
+        if found.shape:
+            return found
+        if data is not None:
+            raise ValueError(
+                "A hierarchical model needs the group of each observation, but fit was given "
+                "data without by. Pass by=, or summaries with an entry for each group."
+            )
+        return found.placed((int(found.parts is None),), None, None)
+
+    @quiet
+    def prior_predictive(self, n: float = 1) -> Distribution:
+        """Give the law of the total or the mean of a group of size ``n``."""
+        return self.fit().predictive(n)
+
+    @quiet
+    def to_pymc(self, data: Container | Table | None = None, **options: Any) -> "pm.Model":
+        """Give the plain non-centred PyMC model. It takes what ``fit`` does."""
+        return ExactHierarchicalFit(self, self.read(data, **options)).to_pymc()
+
+    def rows(self) -> Rows:
+        """Describe the model and its priors, for a fit's card and its report."""
+        parameter = self.family.parameters[0]
+        scale = _SCALES[parameter.lower > -float("inf"), parameter.upper < float("inf")]
+        return [
+            ("each group", self.family.description),
+            ("effect", f"the group's own {parameter.name}"),
+            ("across groups", f"{scale}effect is normal, with mean mu and standard deviation tau"),
+            ("prior of mu", repr(self.mu)),
+            ("prior of tau", repr(self.tau)),
+        ]
+
+    def card(self) -> Card:
+        return Card(repr(self), self.rows()[:3])
+
+    def __repr__(self) -> str:
+        """Give the call that makes this model."""
+        kind, constants = type(self.group_model), self.family.constants.items()
+        listed = [
+            repr(self.family) if kind is Model else kind.__name__,
+            f"mu={self.mu!r}",
+            f"tau={self.tau!r}",
+        ]
+        listed += [
+            f"{name}={brief(value)}"
+            for name, value in constants
+            if kind is not Model and isinstance(value, float)
+        ]
+        return f"HierarchicalModel({', '.join(listed)})"
+
+
+def _prior(parameter: Parameter, prior: Foreign) -> Distribution:
+    found = prior_for(parameter.name, prior, parameter)
+    if found.batch_shape:
+        raise ValueError(
+            f"{parameter.name} must be one distribution, but it is a batch of shape "
+            f"{found.batch_shape}. Loop over the priors."
+        )
+    return found
+
+
+def _one_group(family: object, constants: dict[str, object]) -> Model:
+    """Make the model of one group, under a point mass that every such model takes."""
+    kind = family if isinstance(family, type) else type(None)
+    if issubclass(kind, Family):
+        family, constants = kind(**constants), {}
+    if isinstance(family, Family) and len(family.space.headline) == 1:
+        if constants:
+            raise TypeError(
+                f"Constants go with a class, but {next(iter(constants))} came with {family!r}. "
+                "Give it to the family itself."
+            )
+        return Model(family, held(Finite.at(family.parameters[0].link.inverse(scalar(0)))))
+    if issubclass(kind, _ONE_PARAMETER):
+        return kind(held(Finite.at(0.5)), **constants)
+    name = kind.__name__ if kind is family else repr(family)
+    raise TypeError(
+        f"family must be the class of a model with one continuous parameter, or such a Family, but "
+        f"it is {name}. Pass pb.BernoulliModel, pb.PoissonModel or pb.NormalMeanModel, say, with "
+        "no brackets."
+    )

@@ -1,0 +1,1 @@
+"""Groups whose parameters are normal on the link's scale, around a mean and a spread with priors."""

@@ -1,0 +1,113 @@
+"""One group's likelihood, averaged over a normal law of its effect."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics import Array
+from ...numerics.bumps import gauss, peaks, survey
+from ...numerics.quadrature import Integrand
+from ...numerics.special import LOG_2PI
+
+_DEPTH = 21.0
+_STEPS = (20, 30, 44, 66, 100, 150, 230)  # of the trapezoid rule, in the order that they are tried
+_FEATURES = np.array([-64.0, -16.0, -5.0, -2.0, 0.0, 2.0, 5.0, 16.0, 64.0])
+
+
+class Averages(NamedTuple):
+    """A row of integrals, each of one group's likelihood against one normal law.
+
+    ``estimate`` and ``error`` say roughly where that likelihood changes, and how quickly. The
+    variable of integration is the distance from ``anchor``, which keeps its digits at any ``tau``.
+    """
+
+    log_likelihood: Integrand
+    group: Array
+    estimate: Array
+    error: Array
+    mu: Array
+    tau: Array
+    anchor: Array
+
+    def __call__(self, distance: Array, row: Array) -> Array:
+        """Give the log integrand, but for the normal law's constant."""
+        z = distance + (self.anchor[row] - self.mu[row])
+        z /= self.tau[row]
+        return self.log_likelihood(self.anchor[row] + distance, self.group[row]) - 0.5 * z * z
+
+    def where(self, index: Array) -> "Averages":
+        """Select some integrals."""
+        return Averages(self.log_likelihood, *(field[index] for field in self[1:]))
+
+    @property
+    def spread(self) -> Array:
+        """Each integrand's, if its likelihood were a normal curve."""
+        return self.tau * (self.error / np.hypot(self.tau, self.error))
+
+    def knots(self, concave: bool) -> Array:
+        """Survey each integrand, which may peak with the normal law and with the likelihood."""
+        if concave:
+            return survey(self, np.zeros((1, len(self.mu))), self.spread).knots
+        starts = np.array([self.mu, self.estimate]) - self.anchor
+        return survey(self, starts, np.array([self.tau, self.spread])).knots
+
+    def logs(self, concave: bool) -> Array:
+        """Give each integral's log. A concave log likelihood allows a much quicker rule."""
+        found = _by_trapezoids(self) if concave else np.full(len(self.mu), np.nan)
+        if (rest := np.flatnonzero(np.isnan(found))).size:
+            some = self.where(rest)
+            knots = some.knots(concave)
+            features = (some.estimate - some.anchor)[:, None] + some.error[:, None] * _FEATURES
+            knots = np.sort(np.hstack([knots, np.clip(features, knots[:, :1], knots[:, -1:])]))
+            found[rest] = gauss(some, knots, 1e-9).totals(len(rest))
+        return found - np.log(self.tau) - LOG_2PI / 2
+
+
+def averages(
+    log_likelihood: Integrand, group: Array, estimate: Array, error: Array, mu: Array, tau: Array
+) -> Averages:
+    """Set up the integrals, each anchored where its peak would be under a normal likelihood."""
+    own = own_share(tau, error)
+    anchor = np.where(own < 0.5, mu + own * (estimate - mu), estimate + (1 - own) * (mu - estimate))
+    return Averages(log_likelihood, group, estimate, error, mu, tau, anchor)
+
+
+def own_share(tau: Array, error: Array) -> Array:
+    """Give the weight that an effect's mean puts on its group's own estimate."""
+    return (tau / np.hypot(tau, error)) ** 2
+
+
+def _ends(f: Averages, centre: Array, scale: Array, height: Array) -> Array:
+    """Give the two points beyond which each concave log integrand is spent."""
+    reach, live = scale[:, None] * np.array([-6.7, 6.7]), np.arange(len(centre))
+    while live.size:
+        drop = height[live, None] - f(centre[live, None] + reach[live], live[:, None])
+        wanted = np.where(drop < _DEPTH, _DEPTH / np.maximum(drop, 1e-9), 1.0)
+        reach[live] *= np.minimum(wanted, 1.5)  # it falls at least as fast as its chord does
+        live = live[(wanted > 1.5).any(axis=1) & (np.abs(reach[live]).max(axis=1) < 1e140)]
+    return centre[:, None] + reach
+
+
+def _by_trapezoids(f: Averages) -> Array:
+    """Integrate by the trapezoid rule, and give nan where no number of its steps is enough.
+
+    Its error is the integrand's Fourier transform at the frequency of the steps, which is below
+    the square of that at under half the frequency. A cliff in the likelihood could hide from that
+    test, so no step is wide beside one.
+    """
+    centre, scale, height = peaks(f, np.zeros(len(f.mu)), f.spread)
+    rounding = np.abs(height) > 1e12  # there the digits of the integrand are gone
+    found = np.where(rounding, height + np.log(scale), np.nan)
+    low, high = _ends(f, centre, scale, np.where(rounding, np.inf, height)).T
+    feature = f.estimate - f.anchor
+    near = (feature + 4 * f.error > low) & (feature - 4 * f.error < high)
+    fewest = np.where(near & (f.tau > f.error), (high - low) / (0.7 * f.error), 0.0)
+    for steps in _STEPS:
+        if (rows := np.flatnonzero(np.isnan(found) & (fewest <= steps))).size:
+            k, width = np.arange(steps) + 0.5, (high - low)[rows] / steps
+            terms = f(low[rows, None] + width[:, None] * k, rows[:, None]) - height[rows, None]
+            waves = np.array([np.ones(steps), np.cos(2.7 * k), np.sin(2.7 * k)])
+            total, real, imaginary = waves @ np.exp(terms, out=terms).T
+            sound = np.hypot(real, imaginary) < 5e-4 * total
+            found[rows] = np.where(sound, height[rows] + np.log(total * width), np.nan)
+    return found
