@@ -4,15 +4,17 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.polynomial import chebyshev
+from numpy.polynomial import chebyshev, legendre
 
-from . import Array
+from . import Array, Function
 from .quadrature import NODES
 
 PANEL_NODES = len(NODES)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, PANEL_NODES - 1))
 _TO_AREA = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _WEIGHTS = _TO_AREA.sum(axis=0)
+_GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(PANEL_NODES + 7)
+_FROM_MOMENTS = (legendre.legvander(NODES, PANEL_NODES - 1) * (np.arange(PANEL_NODES) + 0.5)).T
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,11 @@ class Grid:
         """Put a panel between each point and the next."""
         edges = np.unique(edges)
         return cls(edges[:-1], edges[1:])
+
+    @property
+    def edges(self) -> Array:
+        """The panels' ends."""
+        return np.union1d(self.left, self.right)
 
     @cached_property
     def _half(self) -> Array:
@@ -57,14 +64,32 @@ class Grid:
         )
         return shares.reshape(len(x), -1)
 
+    def projected(self, shares: Array) -> Array:
+        """Turn rows of such shares into the values of the polynomials nearest to their steps."""
+        weighed = shares.reshape(-1, PANEL_NODES) * _WEIGHTS
+        moments = weighed @ legendre.legvander(NODES, PANEL_NODES - 1)
+        return (moments @ _FROM_MOMENTS).reshape(shares.shape)
+
+    def cut_off(self, f: Function, x: Array) -> tuple[Array, Array]:
+        """Stand in for functions that drop to 0 at x, by the nearest polynomial on that panel.
+
+        ``f`` takes a row of points for each x. Gives rows of the panel's nodes, and values there.
+        """
+        panel, place = self._locate(x)
+        share = (place[:, None] + 1) / 2
+        inner = share * (_GAUSS_NODES + 1) - 1
+        heights = f(self.left[panel, None] + self._half[panel] * (inner + 1)) * share
+        moments = np.vecmat(heights * _GAUSS_WEIGHTS, legendre.legvander(inner, PANEL_NODES - 1))
+        return panel[:, None] * PANEL_NODES + np.arange(PANEL_NODES), moments @ _FROM_MOMENTS
+
     def interpolated(self, values: Array, x: Array) -> Array:
         """Carry rows of values from the nodes to other points."""
         panel, place = self._locate(x)
         terms = chebyshev.chebvander(place, PANEL_NODES - 1) @ _TO_SERIES
-        return (
-            sum(terms[:, i, None] * values[panel * PANEL_NODES + i] for i in range(PANEL_NODES))
-            + 0.0
-        )
+        found = np.empty((len(x), values.shape[1]))
+        for i, own in enumerate(values.reshape(len(self.left), PANEL_NODES, -1)):
+            found[panel == i] = terms[panel == i] @ own
+        return found
 
     def errors(self, values: Array, density: Array | None = None) -> Array:
         """Give each panel's greatest error among columns of values, weighed by any density."""

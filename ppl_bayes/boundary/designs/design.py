@@ -12,6 +12,7 @@ from ...laws.law import Law
 from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate
 from ...numerics.functions import Portable
+from ...numerics.rules import NUMBER
 from ...numerics.text import number, show
 from ...verbs.planning.designs.arm import Arm
 from ...verbs.planning.designs.curves import Focus
@@ -20,7 +21,7 @@ from ...verbs.planning.designs.scenario import Scenario
 from ...verbs.planning.designs.tuning import sample_size, threshold
 from ..fits.fit import Fit
 from ..fits.of_model import ModelFit
-from ..inputs.arguments import probability
+from ..inputs.arguments import checked, probability
 from ..inputs.kinds import Container, PsiLike
 from ..models.model import Model
 from ..results.shown import Card, Rows, Shown, Unchanging
@@ -70,6 +71,11 @@ class Design(Shown, Unchanging, Portable):
     ...     futility=("difference", (-1, 0.1), 0.8),
     ... )
     >>> trial.power(at=(0.5, 0.25))
+    The chance of success is 0.773 when theta = 0.5 in a and theta = 0.25 in b
+      look  n      success  futility
+      1     30:30  0.413    0.0201
+      2     60:60  0.36     0.00233
+      Expected size: 94.
     """
 
     models: tuple[Model, ...]
@@ -93,7 +99,9 @@ class Design(Shown, Unchanging, Portable):
         arms = read_models(models)
         plan = read_plan(arms, n, success, futility, parameter)
         vars(self).update(models=arms, success=copy(success), futility=copy(futility), _fits=())
-        vars(self).update(plan=plan, _whole=plan, _several=np.ndim(n) == len(arms))
+        vars(self).update(
+            plan=plan, _whole=plan, _several=np.ndim(checked("n", n, NUMBER)[0]) == len(arms)
+        )
 
     def _with(self, **attributes: object) -> Self:
         twin = object.__new__(type(self))
@@ -149,9 +157,10 @@ class Design(Shown, Unchanging, Portable):
         >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
         >>> trial = pb.Design(arm, n=40, success=("theta", (0.3, 1), 0.95))
         >>> trial.given(arm.fit(n=20, successes=9)).power()
+        The chance of success is 0.692 under the posterior
         """
-        checked, whole = read_fits(fits, self.models), self._whole
-        done = np.array([_size(fit) for fit in checked])
+        so_far, whole = read_fits(fits, self.models), self._whole
+        done = np.array([_size(fit) for fit in so_far])
         left = np.where(np.isclose(whole.sizes, done, 1e-12, 0), 0.0, whole.sizes - done)
         if (left[-1] < 0).any():
             raise ValueError(
@@ -161,10 +170,10 @@ class Design(Shown, Unchanging, Portable):
             )
         arms = tuple(
             Arm(replace(arm.study, law=_posterior(arm, fit)))
-            for arm, fit in zip(whole.arms, checked, strict=True)
+            for arm, fit in zip(whole.arms, so_far, strict=True)
         )
         rest = whole.starting_from(arms).resized(left[(left >= 0).all(axis=1)])
-        return self._with(plan=rest, _fits=tuple(checked))
+        return self._with(plan=rest, _fits=tuple(so_far))
 
     @quiet
     def boundary(self, at: At = None) -> "pd.DataFrame":
@@ -179,6 +188,9 @@ class Design(Shown, Unchanging, Portable):
         >>> import ppl_bayes as pb
         >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
         >>> pb.Design(arm, n=[20, 40], success=("theta", (0.3, 1), 0.975)).boundary()
+           look   n  success_from  success_to
+        0     1  20            11          20
+        1     2  40            18          40
         """
         return boundary_table(self, read_truths(at, self.plan).truths)
 
@@ -215,7 +227,7 @@ class Design(Shown, Unchanging, Portable):
             mcse=error,
             method=found.method,
             target=target,
-            truth=self.stating([truth.taken(np.intp(worst)) for truth in cases.truths]),
+            truth=self.stating([truth.taken(worst) for truth in cases.truths]),
         )
 
     @quiet
@@ -257,7 +269,7 @@ class Design(Shown, Unchanging, Portable):
 
     @quiet
     def report(self, at: At = None, title: str | None = None) -> "DesignReport":
-        """State the design in words, with its chances under one truth, its plots and its boundary."""
+        """State the design in words, with its chances under one truth, its plots and boundary."""
         from ..display.design_report import DesignReport
 
         return DesignReport(self, self._one_case(at), title)

@@ -85,7 +85,7 @@ def read_sizes(n: object, models: Sequence[Model]) -> Array:
         )
     if len(sizes) > _MOST_LOOKS:
         raise ValueError(
-            f"n must have at most {_MOST_LOOKS:,} looks, but it has {len(sizes):,}. Look less often."
+            f"n must have at most {_MOST_LOOKS:,} looks, but it has {len(sizes):,}. Use fewer."
         )
     return sizes
 

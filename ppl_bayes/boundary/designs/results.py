@@ -176,4 +176,5 @@ class DesignSize(Result):
 
     def sentence(self) -> str:
         value = chance(self.value, float(self.mcse))
-        return f"n = {self.n} is enough for a power of {chance(self.target)}: it is {value} {self.truth}"
+        enough = f"n = {self.n} is enough for a power of {chance(self.target)}"
+        return f"{enough}: it is {value} {self.truth}"

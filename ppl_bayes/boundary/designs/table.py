@@ -8,15 +8,15 @@ import numpy as np
 
 from ...numerics import Array
 from ...verbs.planning.designs.curves import Focus
-from ...verbs.planning.designs.limits import bounded, shown, stretches
+from ...verbs.planning.designs.limits import shown, stretches
 from ...verbs.planning.designs.scenario import Scenario
+from ...verbs.planning.designs.tuning import LARGEST
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from .design import Design
 
-_MOST_COUNTS = 1_000  # of an unbounded count, that are listed one by one
 _ENDS = "success_from", "success_to", "futility_from", "futility_to"
 
 
@@ -28,8 +28,10 @@ class Look(NamedTuple):
     window: Array  # the range of the first statistic that is worth drawing
 
 
-def boundaries(design: "Design", truths: Sequence[Scenario], points: int) -> list[Look]:
-    """Cut each look, for every count of the second arm or about so many of its other values."""
+def boundaries(
+    design: "Design", truths: Sequence[Scenario], points: int, counts: int
+) -> list[Look]:
+    """Cut each look, for up to so many ``counts`` of the second arm, or else about ``points``."""
     plan = design.plan
     if not plan.exact:
         raise ValueError(
@@ -42,7 +44,7 @@ def boundaries(design: "Design", truths: Sequence[Scenario], points: int) -> lis
     for look in range(len(plan.sizes)):
         second = places = np.zeros(1)
         if len(plan.arms) == 2:
-            second, places = _listed(design, look, shown(plan, truths[1], 1, look), points)
+            second, places = _listed(design, look, shown(plan, truths[1], 1, look), points, counts)
         window = shown(plan, truths[0], 0, look)
         shift, factor = design.to_totals(0, look)
         lines = [
@@ -61,12 +63,17 @@ def _typical(focus: Focus, arm: int) -> Scenario:
     return focus.moved(arm, focus.range_of(arm)[[10, -11]])
 
 
-def _listed(design: "Design", look: int, window: Array, points: int) -> tuple[Array, Array]:
+def _listed(
+    design: "Design", look: int, window: Array, points: int, counts: int
+) -> tuple[Array, Array]:
     """Give round values of the second arm's statistic, and their places among the new data's."""
     plan, (shift, factor) = design.plan, design.to_totals(1, look)
     arm, size = plan.arms[1], plan.sizes[look, 1]
-    if not size or bounded(plan, 1, look) or (arm.counts and np.ptp(window) < _MOST_COUNTS):
-        places = np.arange(window[0], window[1] + 1)
+    if not size or (arm.counts and np.ptp(window) <= counts):
+        least = arm.support(size)[0]
+        places = np.arange(
+            least if window[0] - least < np.ptp(window) / 2 else window[0], window[1] + 1
+        )
         return shift + places, places
     low, high = shift + factor * arm.link.inverse(window)
     least = (high - low) / points
@@ -82,7 +89,7 @@ def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFram
 
     none, rows = (np.nan, np.nan), []
     for look, sizes, (second, lines, _) in zip(
-        design.looks, design.sizes, boundaries(design, truths, 30), strict=True
+        design.looks, design.sizes, boundaries(design, truths, 30, LARGEST), strict=True
     ):
         for value, line in zip(second, lines, strict=True):
             pairs = list(zip_longest(*line, fillvalue=none)) or [(none, none)]

@@ -14,6 +14,7 @@ from ..designs.design import Design
 from ..designs.reading import Cases
 from ..designs.results import DesignPower
 from ..designs.table import boundaries
+from ..results.shown import Rows
 from .document import Document, Picture, Section
 
 if TYPE_CHECKING:
@@ -86,10 +87,12 @@ class DesignReport(Document):
         sizes, _ = found.size(self._design.sizes.sum(axis=1))
         spread = 0.0 if x.dtype == object else np.ptp(x) / 10
         each = zip(x[some], found.power, found.error(found.power), sizes, strict=True)
-        rows = [(number(v, spread), chance(p, error), number(size)) for v, p, error, size in each]
+        rows: Rows = [
+            (number(v, spread), chance(p, error), number(size)) for v, p, error, size in each
+        ]
         name = truths[0].study.psi.name + " in a" * (len(truths) - 1)
         text = f"The power is the chance of success at each true value of {name}"
-        text += f", and in b {truths[1]}." if len(truths) == 2 else "."
+        text += f", {truths[1]} in b." if len(truths) == 2 else "."
         header = name, "power", "expected size"
         return Section(
             "Power", [text], rows, header, [], self._pictures("power", "The power curve")
@@ -115,6 +118,7 @@ class DesignReport(Document):
 
     def _boundary(self) -> Section:
         design, arms = self._design, self._design.plan.arms
+        looks = boundaries(design, self._cases.truths, 20, _MOST_ROWS)
         ways = 1 + bool(design.plan.futility)
         rows = [
             (
@@ -123,12 +127,7 @@ class DesignReport(Document):
                 *[number(second, digits=7)] * (len(arms) - 1),
                 *map(_spans, line[:ways]),
             )
-            for look, size, found in zip(
-                design.looks,
-                design.sizes_in_words(),
-                boundaries(design, self._cases.truths, 12),
-                strict=True,
-            )
+            for look, size, found in zip(design.looks, design.sizes_in_words(), looks, strict=True)
             for second, line in zip(found.second, found.lines, strict=True)
         ]
         text = f"The {arms[0].family.statistic_name} so far decides each look."
@@ -136,9 +135,11 @@ class DesignReport(Document):
             text = f"The {arms[0].family.statistic_name} so far in a decides each look, given b's."
         section = Section("Boundary", [text], pictures=self._pictures("boundary", "The boundary"))
         if len(rows) > _MOST_ROWS:
-            section.notes = [f"Its table has {len(rows):,} rows; boundary() gives them all."]
+            section.notes = ["The table is too long for this page; boundary() gives it."]
         else:
             section.rows = [tuple(row) for row in rows]
+            if len(arms) == 2 and any((np.diff(look.second) != 1).any() for look in looks):
+                section.notes = ["These are some of b's values; boundary() gives more."]
             section.header = ("look", "n", *"b" * (len(arms) - 1), *("success", "futility")[:ways])
         return section
 

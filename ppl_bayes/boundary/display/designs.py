@@ -51,7 +51,7 @@ def plot_design(
     if "looks" in shown:
         _looks(panel["looks"], DesignPower.of(design, cases))
     if "boundary" in shown:
-        found = boundaries(design, cases.truths, 80)
+        found = boundaries(design, cases.truths, 200, 200)
         for look in looks if apart else ():
             _plane(panel[f"boundary {design.looks[look]}"], design, look, found[look])
         if not apart:
@@ -88,7 +88,7 @@ def _power(ax: "Axes", focus: Focus) -> None:
     for edge in focus.null(focus.centre(-1)).ravel() if len(focus.edges) else ():
         if x[0] <= edge <= x[-1]:
             ax.axvline(edge, color=MUTED, ls="--", lw=1, label="edge of the claim")
-    title = "Power" if len(truths) == 1 else f"Power, with b {truths[1]}".replace("b when", "b at")
+    title = "Power" if len(truths) == 1 else f"Power {truths[1]} in b"
     canvas.finish(ax, _quantity(truths, 0), title, density=False)
 
 
@@ -117,7 +117,7 @@ def _looks(ax: "Axes", found: DesignPower) -> None:
     canvas.finish(ax, "look" + ", and its n" * (len(x) <= _MOST_LOOKS), title, density=False)
 
 
-def _stretches(ax: "Axes", x: Array, widths: Array, lines: list[list[Array]], pad: float) -> None:
+def _stretches(ax: "Axes", x: Array, width: float, lines: list[list[Array]], pad: float) -> None:
     """Draw a bar for each stretch of each line, as far as the panel goes."""
     low, high = ax.get_ylim()
     for way, label, color in _WAYS:
@@ -125,8 +125,7 @@ def _stretches(ax: "Axes", x: Array, widths: Array, lines: list[list[Array]], pa
         ends = np.concatenate([line[way] for line in lines]) + np.array([-pad, pad])
         bottom, top = np.clip(ends, low, high).T
         if len(place):
-            style = {"color": color, "label": label, "lw": 0, "antialiased": False}
-            ax.bar(x[place], top - bottom, widths[place], bottom, **style)
+            ax.bar(x[place], top - bottom, width, bottom, color=color, label=label, lw=0, aa=False)
     ax.set_facecolor("0.92")
     ax.fill_between([], [], color="0.85", label="neither")
     ax.set_ylim(low, high)
@@ -148,7 +147,7 @@ def _plane(ax: "Axes", design: Design, look: int, found: Look) -> None:
     (first, second), x = design.plan.arms, found.second
     width = np.diff(x)[0] if len(x) > 1 else 1.0
     _view(ax, [found], first.counts)
-    _stretches(ax, x, np.full(len(x), width), found.lines, first.counts / 2)
+    _stretches(ax, x, width, found.lines, first.counts / 2)
     ax.set(xlim=(x[0] - width / 2, x[-1] + width / 2), ylabel=f"{first.family.statistic_name} in a")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=second.counts))
     title = f"Look {design.looks[look]}, n = {design.sizes_in_words()[look]}"
@@ -159,7 +158,7 @@ def _by_size(ax: "Axes", design: Design, found: list[Look]) -> None:
     arm, x = design.plan.arms[0], design.sizes[:, 0]
     width = min(0.6 * np.diff(x, prepend=0).min(), x[-1] / 8) or 1.0
     _view(ax, found, arm.counts)
-    _stretches(ax, x, np.full(len(x), width), [look.lines[0] for look in found], arm.counts / 2)
+    _stretches(ax, x, width, [look.lines[0] for look in found], arm.counts / 2)
     ax.set(ylabel=arm.family.statistic_name, xlim=(0, x[-1] + width))
     if len(x) <= _MOST_LOOKS:
         ax.set_xticks(x)

@@ -5,7 +5,8 @@ integral. That stretch is no longer than either law is wide, so one Gauss-Legend
 both densities, and its own antiderivative gives the inner tail. The error is absolute, below 1e-11.
 """
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from math import prod
 from typing import NamedTuple, Self
 
@@ -40,33 +41,40 @@ class Overlap(NamedTuple):
         return self.error < 2 * _TOLERANCE
 
 
-class Side(NamedTuple):
-    """One component of a group's law on the link's scale, for a flat batch of members."""
+@dataclass(frozen=True, eq=False)
+class Component:
+    """One part of a group's law on the link's scale, with its weight in a row of members."""
 
     law: Univariate
     weight: Array
-    marks: Array  # four rows: where its mass starts, the two ends of its bulk, and where it stops
 
     @classmethod
     def all_of(cls, law: Univariate, shape: Shape) -> list[Self]:
         """Take apart a law whose batch broadcasts to this shape."""
-        sides, everyone = [], np.arange(prod(shape))
+        found, flat = [], (prod(shape),)
         for part, log_weight in weighted_parts(law):
             assert isinstance(part, Univariate)
-            (first, last), (centre, spread) = extent(part), part.bulk()
-            bulk = (np.clip(centre + sign * spread, first, last) for sign in (-1, 1))
-            marks = np.broadcast_to(lead(np.array([first, *bulk, last]), len(shape)), (4, *shape))
-            weight = np.broadcast_to(np.exp(log_weight), shape).ravel()
-            sides.append(cls(part.take(shape, everyone), weight, marks.reshape(4, -1)))
-        return sides
+            own = part if part.batch_shape == flat else part.take(shape, np.arange(flat[0]))
+            found.append(cls(own, (np.exp(log_weight) + np.zeros(shape)).ravel()))
+        return found
 
-    def of(self, members: Array) -> "Side":
+    @cached_property
+    def _marks(self) -> Array:
+        (first, last), (centre, spread) = extent(self.law), self.law.bulk()
+        bulk = (np.clip(centre + sign * spread, first, last) for sign in (-1, 1))
+        return lead(np.array([first, *bulk, last]), 1) + np.zeros(len(self.weight))
+
+    def of(self, members: Array) -> "_Side":
         """Select some members."""
-        law = self.law.take(self.weight.shape, members)
-        return Side(law, self.weight[members], self.marks[:, members])
+        return _Side(self.law.take(self.weight.shape, members), self._marks[:, members])
 
 
-def overlap(way: Way, a: list[Side], b: list[Side], d: Array, members: Array) -> Overlap:
+class _Side(NamedTuple):
+    law: Univariate
+    marks: Array  # four rows: where its mass starts, the two ends of its bulk, and where it stops
+
+
+def overlap(way: Way, a: list[Component], b: list[Component], d: Array, members: Array) -> Overlap:
     """Compare the components of two laws pair by pair, for some members, each at its own d."""
     found = np.zeros((3, len(d)))
     swapped = way.mirrored & (d < 0)
@@ -80,11 +88,14 @@ def overlap(way: Way, a: list[Side], b: list[Side], d: Array, members: Array) ->
     return Overlap(np.clip(np.where(swapped, 1 - above, above), 0, 1), density, error)
 
 
-def _of_pair(way: Way, a: Side, b: Side, d: Array, members: Array, weight: Array) -> Array:
+def _of_pair(
+    way: Way, a: Component, b: Component, d: Array, members: Array, weight: Array
+) -> Array:
     """Give the rows of an ``Overlap`` for two components, with more nodes where they are needed."""
     if type(way) is Way and isinstance(a.law, Normal) and isinstance(b.law, Normal):
-        gap = Normal(a.law.mu - b.law.mu, np.hypot(a.law.sigma, b.law.sigma))
-        gap = gap.take(a.weight.shape, members)
+        everyone = np.zeros(len(a.weight))
+        mu, sigma = a.law.mu - b.law.mu + everyone, np.hypot(a.law.sigma, b.law.sigma) + everyone
+        gap = Normal(mu[members], sigma[members])
         return np.array([special.ndtr((gap.mu - d) / gap.sigma), np.exp(gap.logpdf(d)), 0 * d])
     found, unsure = np.empty((3, len(d))), np.arange(len(d))
     for size in _SIZES:
@@ -95,7 +106,7 @@ def _of_pair(way: Way, a: Side, b: Side, d: Array, members: Array, weight: Array
     return found
 
 
-def _by_rule(way: Way, a: Side, b: Side, d: Array, size: int) -> Array:
+def _by_rule(way: Way, a: _Side, b: _Side, d: Array, size: int) -> Array:
     if not isinstance(way, Quotient):
         return _stretch(way, a, b, d, size)
     # Where b is negative, the quotient exceeds d when a is below the curve.
@@ -108,8 +119,8 @@ def _by_rule(way: Way, a: Side, b: Side, d: Array, size: int) -> Array:
 
 def _stretch(
     way: Way,
-    a: Side,
-    b: Side,
+    a: _Side,
+    b: _Side,
     d: Array,
     size: int,
     limits: tuple[float, float] = (-np.inf, np.inf),
@@ -144,7 +155,7 @@ def _stretch(
 
 
 def _frame(
-    way: Way, a: Side, b: Side, d: Array, limits: tuple[float, float]
+    way: Way, a: _Side, b: _Side, d: Array, limits: tuple[float, float]
 ) -> tuple[Array, Array, Array]:
     """Give the ends of the stretch that both laws reach, and the narrower one's place and scale."""
     on_a, on_b = way.places(a.marks, b.marks, d)

@@ -15,7 +15,7 @@ from ...numerics.warp import Warp
 from ..univariate import Ends, Univariate
 from .compound import Dear
 from .curves import Quotient, Way
-from .overlap import Overlap, Side, overlap
+from .overlap import Component, Overlap, overlap
 
 _EDGE = 1e129  # beyond this a heavy tail is a power law, and no shift matters
 _FAR = 1e-4  # a smaller tail would not get its relative precision from the fixed rule
@@ -126,15 +126,17 @@ class Paired(Dear):
         return found
 
     @cached_property
-    def _sides(self) -> tuple[list[Side], list[Side]]:
-        return Side.all_of(self.a, self.batch_shape), Side.all_of(self.b, self.batch_shape)
+    def _components(self) -> tuple[list[Component], list[Component]]:
+        return Component.all_of(self.a, self.batch_shape), Component.all_of(
+            self.b, self.batch_shape
+        )
 
     def _quickly(self, d: Array) -> tuple[Array, Array, Array, Overlap]:
         """Apply the fixed rule at the points inside the support: their mask, d and members too."""
         d, members = np.broadcast_arrays(d, numbered(self.batch_shape))
         inside = (d > self.ends[0]) & (d < self.ends[1])
         d, members = d[inside], members[inside]
-        return inside, d, members, overlap(self.way, *self._sides, d, members)
+        return inside, d, members, overlap(self.way, *self._components, d, members)
 
     def _log_density(self, points: Array) -> Array:
         inside, d, members, _ = self._quickly(points)

@@ -22,6 +22,7 @@ class Arm:
 
     study: Study
     _bulks: Memo = field(default_factory=Memo)
+    _windows: Memo = field(default_factory=Memo)
     _latest: tuple[Array, Univariate] | None = None
 
     @cached_property
@@ -32,7 +33,8 @@ class Arm:
     @property
     def family(self) -> OneStatistic[Any]:
         """The family, whose statistic says all there is of the parameter."""
-        assert isinstance(family := self.study.family, OneStatistic)
+        family = self.study.family
+        assert isinstance(family, OneStatistic)
         return family
 
     def _usual(self, size: Numbers, place: float = 0.0) -> Univariate:
@@ -76,11 +78,17 @@ class Arm:
 
     def window(self, thetas: Array, size: float, tail: float) -> Array:
         """Give the range of the statistic, on its link's scale, under values of the parameter."""
+
+        def ends(thetas: Array, sizes: Array, _: Array) -> Array:
+            low, high = extent(self.family.law_at(thetas, sizes).linked(self.link), tail)
+            least, most = self.support(sizes)
+            return np.clip(low, least, most) + 1j * np.clip(high, least, most)
+
         if not size:
             return np.zeros(2)
         thetas = np.clip(thetas, *self.family.parameters[0].link.inside(1e-100))
-        ends = extent(self.family.law_at(thetas, scalar(size)).linked(self.link), tail)
-        return np.clip([ends.min(), ends.max()], *self.support(scalar(size)))
+        found = self._windows.of(ends, *np.broadcast_arrays(thetas, size, tail))
+        return np.array([found.real.min(), found.imag.max()])
 
     def expected(self, theta: Array, size: Array) -> tuple[Array, Array]:
         """Give the statistic's usual value and its spread, on its link's scale."""
@@ -93,13 +101,18 @@ class Arm:
         return np.where(size > 0, self.link.inverse(places), 0.0)
 
     def posteriors(self, places: Array, size: Array) -> Univariate:
-        """Give the batch of posteriors. The latest are kept, as a search asks for them again."""
+        """Give the batch of posteriors. Dear ones are kept, as a search asks for them again."""
+
+        def afresh(places: Array, size: Array) -> Univariate:
+            summaries = self.family.summaries_at(self.statistics(places, size), size)
+            return self.study.posteriors(summaries)
+
+        if self.study.update.cost == 1:
+            return afresh(places, size)
         keys, latest = size + 1j * places, self._latest
-        if latest is None or self.study.update.cost == 1 or not np.isin(keys, latest[0]).all():
+        if latest is None or not np.isin(keys, latest[0]).all():
             distinct = np.unique(keys)
-            t = self.statistics(distinct.imag, distinct.real)
-            laws = self.study.posteriors(self.family.summaries_at(t, distinct.real))
-            self._latest = latest = distinct, laws
+            self._latest = latest = distinct, afresh(distinct.imag, distinct.real)
         return latest[1].take(latest[0].shape, np.searchsorted(latest[0], keys))
 
     def bulk(self, places: Array, size: Array) -> tuple[Array, Array]:

@@ -1,7 +1,8 @@
-"""The values of one arm's statistic at one look, and the step back from there to the look before."""
+"""The values of one arm's statistic at one look, and the step back to the look before."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Self
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from .arm import Arm
 from .regions import Pieces
 from .scenario import Scenario
 
+_FEW = 12
 _BLOCK = 512  # values whose past is worked out together
 
 
@@ -43,13 +45,27 @@ class Axis:
             return np.ones(len(self.places))
         return self.grid.weights * self.arm.link.slope(self.values)
 
-    def law(self, truth: Scenario) -> Univariate:
+    def broken_at(self, places: Array) -> Self:
+        """End panels at some more places."""
+        if not self.grid:
+            return self
+        inside = np.clip(places, self.grid.edges[0], self.grid.edges[-1])
+        return replace(self, grid=Grid.through(np.append(self.grid.edges, inside)))
+
+    def chances(self, pieces: Pieces, truth: Scenario) -> Array:
+        """Give each decision's chance on each line, with axes (decision, line, distinct truth)."""
+        edges = pieces.edges
+        edges = np.where(np.isfinite(edges) & (self.size > 0), self.arm.link.inverse(edges), edges)
+        found = pieces._replace(edges=edges).chances(self._law(truth))
+        return np.broadcast_to(found, (*found.shape[:2], truth.places.max() + 1))
+
+    def _law(self, truth: Scenario) -> Univariate:
         """Give the statistic's law under a truth."""
         return truth.statistic(self.size) if self.size else Finite.at(0.0)
 
     def masses(self, truth: Scenario) -> Array:
         """Give a row for each value, with its mass under each distinct truth."""
-        masses = np.exp(self.law(truth).logpdf(self.values[:, None])) * self.weights[:, None]
+        masses = np.exp(self._law(truth).logpdf(self.values[:, None])) * self.weights[:, None]
         return np.broadcast_to(masses, (len(masses), truth.places.max() + 1))
 
     def within(self, pieces: Pieces, decision: int) -> Array:
@@ -73,45 +89,49 @@ class Axis:
         if not before.size:
             return np.broadcast_to(rows, (len(self.places), rows.shape[1]))
         if before.size == self.size:
-            return before.grid.interpolated(rows, self.places) if before.grid else rows
+            if before.grid and len(before.places) != len(self.places):
+                return before.grid.interpolated(rows, self.places)
+            return rows
         found = np.empty((len(self.places), rows.shape[1]))
         for some in chunks(self.places.shape, _BLOCK):
             near, chances = self._past(self.values[some], before)
             found[some] = chances @ rows[near]
         return found
 
-    def _past(self, now: Array, before: "Axis") -> tuple[slice, Array]:
+    def _past(self, now: Array, before: "Axis") -> tuple[Array, Array]:
         """Give the earlier values that can lead to these, and a row of their chances for each."""
         arm, family, size = self.arm, self.arm.family, scalar(self.size)
-        added = size - before.size
         best = family.best(family.summaries_at(now[[0, len(now) // 2, -1]], size))
-        near = slice(None)
-        if len(before.places) > _BLOCK:
+        near = np.arange(len(before.places))
+        if len(near) > _BLOCK:
             low, high = arm.window(best, before.size, 1e-15)
-            near = slice(
-                np.searchsorted(before.places, low), np.searchsorted(before.places, high, "right")
-            )
-        earlier, theta = (
-            before.values[near],
-            np.clip(
-                best[1], *family.parameters[0].link.inside(1e-3 / size if arm.counts else 1e-300)
-            ),
-        )
-        if arm.averages:
-            new, stretch = (
-                now[:, None] + (now[:, None] - earlier) * before.size / added,
-                size / added,
-            )
-        else:
-            new, stretch = now[:, None] - earlier, 1.0
-        logs = _log_density(family.law_at(theta, added), new)
-        logs += family.law_at(theta, scalar(before.size)).logpdf(earlier)
-        logs -= family.law_at(theta, size).logpdf(now)[:, None]
-        chances = np.exp(logs) * (stretch * before.weights[near])
-        if before.grid:  # a few more lifetimes have a law with a corner, which the rule misses
-            totals = chances.sum(axis=1, keepdims=True)
-            chances /= np.where(np.abs(totals - 1) < 0.3, totals, 1.0)
-        return near, chances
+            near = near[(before.places >= low) & (before.places <= high)]
+        # Any value of the parameter would do, and one that suits these data costs no digits.
+        theta = np.clip(best[1], *family.parameters[0].link.inside(1e-3 / self.size * arm.counts))
+        density = partial(self._density_before, now[:, None], before.size, theta)
+        if not before.grid or arm.averages or self.size - before.size >= _FEW:
+            return near, density(before.values[near]) * before.weights[near]
+
+        # A total time cannot fall, and after only a few more events its density has a corner there.
+        def on_link(places: Array) -> Array:
+            earlier = arm.link.inverse(places)
+            return density(earlier) * arm.link.slope(earlier)
+
+        nodes, heights = before.grid.cut_off(on_link, arm.link.forward(now))
+        near = np.union1d(near, nodes)
+        chances = np.where(near < nodes[:, :1], on_link(before.places[near]), 0.0)
+        np.put_along_axis(chances, np.searchsorted(near, nodes), heights, axis=1)
+        return near, chances * before.grid.weights[near]
+
+    def _density_before(self, now: Array, done: float, theta: Array, earlier: Array) -> Array:
+        """Give the density of the statistic at an earlier size, given its value now."""
+        law_at, size = self.arm.family.law_at, scalar(self.size)
+        stretch = size / (size - done) if self.arm.averages else 1.0
+        new = earlier + (now - earlier) * stretch if self.arm.averages else now - earlier
+        logs = _log_density(law_at(theta, size - done), new)
+        logs += law_at(theta, scalar(done)).logpdf(earlier)
+        logs -= law_at(theta, size).logpdf(now)
+        return stretch * np.exp(logs)
 
 
 def _log_density(law: Univariate, x: Array) -> Array:

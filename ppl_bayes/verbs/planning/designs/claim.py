@@ -33,7 +33,8 @@ class Claim:
     arms: tuple[Arm, ...]
     psi: Psi
     event: Event
-    memo: Memo = field(default_factory=Memo)
+    memo: Memo = field(default_factory=Memo)  # of its posterior probability, by the statistics
+    regions: dict[tuple[float, bytes], tuple[Array, Array]] = field(default_factory=dict)
 
     @classmethod
     def about(cls, arms: tuple[Arm, ...], psi: Psi, event: Event) -> Self:

@@ -92,7 +92,7 @@ def _spanning(plan: Plan, arm: int, windows: list[Array]) -> Array:
     """Give some statistics across an arm's window, or 0 for an arm that is not there."""
     if arm == len(plan.arms):
         return np.zeros(1)
-    places = np.linspace(*windows[arm], 33)
+    places = np.linspace(windows[arm][0], windows[arm][1], 33)
     return np.unique(np.round(places) if plan.arms[arm].counts else places)
 
 

@@ -4,19 +4,21 @@ There is one line of that statistic for each value of the second arm's. All is o
 the statistics' links.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ....laws.univariate import Univariate
-from ....numerics import Array, Function
+from ....numerics import Array
 from ....numerics.crossings import Score, crossing, crossings
 from .claim import Claim, Rule
 from .plan import Plan
 
 _INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
 _AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]
+_MOST_KEPT = 500
 _NEAR = 10  # steps from where a cut is expected, within which it is sought whatever the truth
 
 
@@ -33,43 +35,56 @@ class Lines(NamedTuple):
         both = np.append(sizes, 0.0)[:2]
         return cls(second, *(np.repeat(own[:, None], len(second), 1) for own in (both, window)))
 
-    @classmethod
-    def joined(cls, each: list["Lines"]) -> "Lines":
-        """Put the lines of several looks together."""
-        return cls(*(np.concatenate(parts, axis=-1) for parts in zip(*each, strict=True)))
+    @property
+    def key(self) -> bytes:
+        """What tells these lines from any others."""
+        return b"".join(
+            part.tobytes() for part in (self.second, self.sizes[:, 0], self.window[:, 0])
+        )
 
 
 class Pieces(NamedTuple):
-    """Each line is a column. ``decisions[i]`` is for all above ``edges[i]``, up to the next edge."""
+    """Each line is a column. ``decisions[i]`` is for all above ``edges[i]``, up to the next."""
 
     edges: Array
     decisions: Array
 
-    def chances(self, law: Univariate, outward: Function = np.asarray) -> Array:
+    def chances(self, law: Univariate) -> Array:
         """Give the chance of each decision, with axes (decision, line, member of the law)."""
         finite = np.isfinite(self.edges)
-        below = (
-            np.repeat((self.edges > 0)[..., None], np.prod(law.batch_shape, dtype=int), -1) + 0.0
-        )
+        below = (self.edges > 0)[..., None] + np.zeros(law.batch_shape or 1)
         beyond = 1 - below
         if finite.any():
             distinct, index = np.unique(self.edges[finite], return_inverse=True)
-            below[finite], beyond[finite] = (
-                t[index] for t in law.tails(outward(distinct[:, None]))
-            )
+            below[finite], beyond[finite] = (tail[index] for tail in law.tails(distinct[:, None]))
         masses = np.where(below[1:] < beyond[:-1], np.diff(below, axis=0), -np.diff(beyond, axis=0))
         chosen = self.decisions == np.arange(3)[:, None, None]
         return np.einsum("dpl,plm->dlm", chosen, np.maximum(masses, 0.0))
 
 
 def pieces(plan: Plan, lines: Lines) -> Pieces:
-    """Cut some lines by all the rules. Their sizes must be all 0, or else the arm must count."""
-    whole = plan.arms[0].counts or not lines.sizes[0].any()
-    found = [_region(rule, lines, whole) for rule in plan.rules]
+    """Cut one look's lines by all the rules."""
+    found = [regions(rule, [lines])[0] for rule in plan.rules]
     outermost = np.full((1, len(lines.second)), np.inf)
     edges = np.sort(np.concatenate([-outermost, *(cuts for _, cuts in found), outermost]), axis=0)
     holds = [first ^ ((cuts[:, None] <= edges[:-1]).sum(axis=0) % 2 == 1) for first, cuts in found]
     return Pieces(edges, plan.decisions(holds))
+
+
+def regions(rule: Rule, looks: Sequence[Lines]) -> list[tuple[Array, Array]]:
+    """Give a rule's region at some looks. For counts, many are found as quickly as one."""
+    if len(rule.claim.regions) > _MOST_KEPT:
+        rule.claim.regions.clear()
+    keys = [(rule.prob, lines.key) for lines in looks]
+    known = {key: region for key in keys if (region := rule.claim.regions.get(key))}
+    if new := {key: lines for key, lines in zip(keys, looks, strict=True) if key not in known}:
+        lines = Lines(*(np.concatenate(own, axis=-1) for own in zip(*new.values(), strict=True)))
+        whole = rule.claim.arms[0].counts or not lines.sizes[0].any()
+        starts = np.cumsum([len(own.second) for own in new.values()])[:-1]
+        first, cuts = (np.split(part, starts, axis=-1) for part in _region(rule, lines, whole))
+        known.update(zip(new, zip(first, cuts, strict=True), strict=True))
+        rule.claim.regions.update(known)
+    return [known[key] for key in keys]
 
 
 def _region(rule: Rule, lines: Lines, whole: bool) -> tuple[Array, Array]:
@@ -122,8 +137,8 @@ def _walk(
 
 
 def _anywhere(rule: Rule, lines: Lines) -> Array:
-    """Give a grid for a rule of any shape: even over the window, and fine where psi is at an end."""
-    claim, blocks = rule.claim, [np.linspace(*lines.window, 33)]
+    """Give a grid for a rule of any shape: even over the window, and fine near psi's ends."""
+    claim, blocks = rule.claim, [np.linspace(lines.window[0], lines.window[1], 33)]
     ends = claim.event.values if claim.ends is None else claim.ends
     assert ends is not None
     marks = np.append(ends[np.isfinite(ends)][:50], [0.0] * (len(claim.arms) - 1))

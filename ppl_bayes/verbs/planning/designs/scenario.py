@@ -16,6 +16,7 @@ from ....laws.joint import Joint
 from ....laws.law import Improper, Law, NoPrior
 from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
+from ....numerics.batches import Positions
 from ....numerics.estimate import fixed
 from ....numerics.text import show
 from ...measure import require_in_support
@@ -45,7 +46,7 @@ class Scenario:
         named = at if isinstance(at, Mapping) else {self.study.psi.name: at}
         return f"when {', '.join(f'{k} = {show(v)}' for k, v in named.items())}"
 
-    def taken(self, cases: Array) -> Self:
+    def taken(self, cases: Positions) -> Self:
         """Select a row of cases, or one by its position."""
         at, shape = self.at, (self.count,)
         if isinstance(at, Mapping):
@@ -53,7 +54,7 @@ class Scenario:
         elif isinstance(at, Law):
             at = at.take(shape, cases)
         elif at is not None and np.ndim(at):
-            at = at[cases] if at.dtype != object or cases.ndim else at[cases, ...]
+            at = at[cases] if at.dtype != object or np.ndim(cases) else at[cases, ...]
         return replace(self, at=at, count=np.size(cases))
 
     @property
@@ -65,7 +66,7 @@ class Scenario:
 
     @cached_property
     def _distinct(self) -> tuple[Array | None, Array]:
-        """The parameter's distinct values, unless it has a law, and each case's place among them."""
+        """The parameter's distinct values, unless it has a law, and each case's among them."""
         at, parameter = self.at, self.study.family.parameters[0]
         if at is None or isinstance(at, Law):
             return None, np.zeros(self.count, int)

@@ -1,14 +1,14 @@
 """The chances of a design by simulating whole trials, for data that no one number sums up."""
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from ....families.family import Family
 from ....families.parameters import Values
-from ....numerics import Array
+from ....numerics import Array, scalar
 from ....numerics.batches import Summary, rebuilt, select
 from ....numerics.estimate import fixed
 from .claim import Claim
@@ -56,7 +56,7 @@ class Trials:
 
 def _stages(family: Family[Any], at: Values, sizes: Array, rng: Generator) -> list[Summary]:
     """Draw one arm's data so far at each look, for each of a row of values."""
-    one = family.draw_summaries(at, sizes[0] or np.float64(1), rng)
+    one = family.draw_summaries(at, scalar(sizes[0] or 1), rng)
     found = [one if sizes[0] else rebuilt(one, map(np.zeros_like, one))]
     for added in np.diff(sizes):
         more = (
@@ -68,5 +68,5 @@ def _stages(family: Family[Any], at: Values, sizes: Array, rng: Generator) -> li
                 family.summarize_blocks(rows[:, : int(n)] for rows in blocks) if n else found[0]
                 for n in sizes
             ]
-        found.append(cast("Summary", more))
+        found.append(more)
     return found

@@ -16,15 +16,16 @@ from ....numerics.grid import PANEL_NODES, Grid
 from ....numerics.rules import Unsure
 from .axis import Axis
 from .plan import NEITHER, Plan
-from .regions import Lines, Pieces, pieces
+from .regions import Lines, Pieces, pieces, regions
 from .scenario import Scenario
 
-_REACHES = (1e-13, 6_000), (1e-9, 110_000)  # a tail that may be left out, and the most values
+# A tail that may be left out, and the most values of a statistic that it is worth.
+_REACHES = (1e-13, 6_000), (1e-9, 20_000), (1e-7, 110_000)
 _MOST_CELLS = 12_000_000  # pairs of statistics at one look
-_MOST_NODES = 8_000
-_PANEL = 4.0  # in units of the narrowest spread that it must resolve
+_MOST_LINES = 16_000
+_PANEL = 6.0  # in units of the narrowest spread that it must resolve
 _ROUGHNESS = 1e-8
-_GOOD, _FAIR = 1e-7, 1e-5  # mass that is lost or gained
+_GOOD, _FAIR = 1e-6, 1e-5  # errors of a chance
 
 
 class TooWide(Unsure):
@@ -51,20 +52,26 @@ def prepare(plans: Sequence[Plan], truths: Sequence[Scenario]) -> None:
         except TooWide:
             continue
     if len(lines) > 1 and sum(len(own.second) for own in lines) < 20_000:
-        pieces(plans[0], Lines.joined(lines))
+        for rule in plans[0].rules:
+            regions(rule, lines)
 
 
 def _converged(lattice: "_Lattice") -> Array:
-    """Use ever finer panels, until the trials that leave each look are those that reach it."""
-    chances, lost = lattice.chances()
-    while not lost < _GOOD and not lattice.plan.counts and lattice.panel > _PANEL / 16:
-        lattice = replace(lattice, panel=lattice.panel / 2)
+    """Use ever finer panels, until the trials that leave each look are those that reach it.
+
+    Where the rule meets corners that it cannot place, two resolutions must agree as well.
+    """
+    chances, doubt = lattice.chances()
+    doubt = np.inf if lattice.cornered else doubt
+    while not doubt < _GOOD and not lattice.plan.counts and lattice.panel > _PANEL / 16:
+        lattice, coarse = replace(lattice, panel=lattice.panel / 2), chances
         try:
-            chances, lost = lattice.chances()
+            chances, doubt = lattice.chances()
         except TooWide:
             break
-    if not lost < _FAIR:
-        raise Unsure(f"A design's chances must sum to 1, but they are off by {lost:.1g}.")
+        doubt = max(doubt, np.abs(chances - coarse).max() / 4)  # an error falls with the square
+    if not doubt < _FAIR:
+        raise Unsure(f"A design's chances must converge, but their error is {doubt:.1g}.")
     return np.clip(chances[:NEITHER], 0, 1)
 
 
@@ -78,33 +85,42 @@ class _Lattice:
     most: int
     panel: float = _PANEL
 
+    @property
+    def cornered(self) -> bool:
+        """Whether one of two arms adds so few lifetimes in a stage that its law has a corner."""
+        added = np.diff(self.plan.sizes, axis=0)
+        timed = [not (arm.counts or arm.averages) for arm in self.plan.arms]
+        return len(timed) == 2 and bool(((added > 0) & (added < 5) & timed).any())
+
     def chances(self) -> tuple[Array, float]:
         """Give the chances of all three decisions, and the most mass that any look mislays."""
-        plan, (one, other) = self.plan, (self.truths[0], self.truths[-1])
-        found = np.empty((3, len(plan.sizes), one.count))
-        axes, going = None, np.ones((1, 1))
-        several = len(plan.sizes) > 1
-        if several:
+        looks, (one, other) = len(self.plan.sizes), (self.truths[0], self.truths[-1])
+        found, corners = np.empty((3, looks, one.count)), np.empty(0)
+        before: tuple[Axis, Axis] | None = None
+        going = running = np.ones((1, 1))
+        if looks > 1:
             self._require_room()
-            prepare([plan], self.truths)
-        for look in range(len(plan.sizes)):
-            first = self._axis(0, look, listed=several)
-            second, cut = self._refined(first, self._axis(1, look, axes and axes[1]), look)
-            if axes:
-                running = first.averaged(second.averaged(going, axes[1]).T, axes[0]).T
+            prepare([self.plan], self.truths)
+        for look in range(looks):
+            first = self._axis(0, look, before and before[0], listed=looks > 1)
+            second, cut = self._refined(first, self._axis(1, look, before and before[1]), look)
+            if len(second.places) == 1 and not first.arm.averages:
+                # What is carried along one line of total times has a corner at every cut so far.
+                first = first.broken_at(corners := np.append(corners, cut.edges))
+            if before:
+                running = first.averaged(second.averaged(going, before[1]).T, before[0]).T
                 masses = first.masses(one)
-                each = [(running * first.within(cut, kind)) @ masses for kind in range(3)]
-                by_line = np.array(each)
-            else:
-                running = np.ones((1, 1))
-                by_line = cut.chances(
-                    first.law(one), lambda u: first.arm.link.inverse(u) if first.size else u
+                by_line = np.array(
+                    [running * first.within(cut, kind) @ masses for kind in range(3)]
                 )
-            found[:, look] = _paired(
-                by_line, second.masses(other), one.places * (by_line.shape[2] > 1), other.places
-            )
-            if look < len(plan.sizes) - 1:
-                axes, going = (first, second), running * first.within(cut, NEITHER)
+            else:
+                by_line = first.chances(cut, one)
+            found[:, look] = _paired(by_line, second.masses(other), one.places, other.places)
+            if look < looks - 1:
+                shares = first.within(cut, NEITHER)
+                if first.grid and self._pauses(first, look):
+                    shares = first.grid.projected(shares)
+                before, going = (first, second), running * shares
         arriving = np.concatenate([np.ones((1, one.count)), found[NEITHER, :-1]])
         return found, float(np.abs(found.sum(axis=0) - arriving).max())
 
@@ -147,10 +163,10 @@ class _Lattice:
             thetas = np.concatenate([truth.thetas(self.tail) for truth in self.truths])
             marks = own.expected(thetas, scalar(size))[0][:, None] + width * np.arange(-2, 3)
             edges = np.clip(np.append(marks[np.isfinite(marks)], window), *window)
-        elif (last - first) * PANEL_NODES > _MOST_NODES:
+        elif (last - first) * PANEL_NODES > (min(self.most, _MOST_LINES) if arm else self.most):
             raise TooWide
         elif before and before.grid and before.size == size:
-            edges = np.append(before.grid.left, before.grid.right[-1])
+            edges = before.grid.edges
         else:  # the panels stand at fixed places, so that other truths find their lines cut
             edges = width * np.arange(first, last + 1)
         return Axis(own, size, window, Grid.through(edges))
@@ -165,12 +181,12 @@ class _Lattice:
         for _ in range(16):
             if not rest.grid:
                 break
-            edges += [rest.grid.left, rest.grid.right]
+            edges.append(rest.grid.edges)
             rough = self._errors(first, rest, cut(rest), look) > _ROUGHNESS
             if not rough.any():
                 second = replace(second, grid=Grid.through(np.concatenate(edges)))
                 break
-            if sum(map(len, edges)) * PANEL_NODES > 4 * _MOST_NODES:
+            if sum(map(len, edges)) * PANEL_NODES > 2 * _MOST_LINES:
                 raise TooWide
             rest = replace(rest, grid=rest.grid.quartered(rough))
         else:
@@ -181,14 +197,20 @@ class _Lattice:
         """Give the error of each of the second arm's panels, in the chances that it adds to."""
         assert second.grid
         densities = second.masses(self.truths[1]) / second.grid.weights[:, None]
-        laws = first.law(self.truths[0])
-        probes = [cut.chances(laws, lambda u: first.arm.link.inverse(u) if first.size else u)]
-        if first.grid:  # what is carried on must be right as seen from any value
+        columns = [*first.chances(cut, self.truths[0])[:NEITHER]]
+        if self._pauses(first, look):
+            masses = first.masses(self.truths[0]).max(axis=1)
+            columns.append(first.within(cut, NEITHER) * masses)
+        elif first.grid:  # what is carried on must be right as seen from any value
             detail = self._detail(0, look)
-            centres = np.arange(*first.window, 2 * detail)
-            probes.append(cut.chances(Normal(centres, scalar(detail))))
-        columns = np.concatenate([chances[kind] for chances in probes for kind in range(2)], axis=1)
-        return second.grid.errors(columns, densities.max(axis=1)) + second.grid.errors(densities)
+            centres = np.arange(first.window[0], first.window[1], 2 * detail)
+            columns += [*cut.chances(Normal(centres, scalar(detail)))[:NEITHER]]
+        errors = second.grid.errors(np.hstack(columns), densities.max(axis=1))
+        return errors + second.grid.errors(densities)
+
+    def _pauses(self, first: Axis, look: int) -> bool:
+        """Say whether the next look cuts the same nodes, with no new data to smooth this cut."""
+        return bool(first.grid) and first.size in self.plan.sizes[look + 1 :, 0]
 
 
 def _paired(by_line: Array, masses: Array, first: Array, second: Array) -> Array:

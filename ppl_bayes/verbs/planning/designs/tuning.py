@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy import special
 
+from ....laws.law import Improper
 from ....numerics import Array
 from ....numerics.crossings import crossing
-from ....numerics.rules import SIZE
+from ....numerics.rules import SIZE, BadMember
 from ....numerics.text import chance
 from .chances import Chances
 from .claim import TIE
@@ -21,6 +22,7 @@ LARGEST = 100_000
 _LARGEST_EXPOSURE = 1e12
 RUN = 20
 """For counts, how many further steps must reach the power too."""
+_FEW = 200  # observations beyond those first stated, by which any posterior should be proper
 _COARSEST = 10  # the most that one step may add to the smaller arm
 _MOST_SCORE = 6.0  # of a rule's probability, which is then within 1e-9 of 0 or 1
 
@@ -58,9 +60,17 @@ class _Sizes:
     def power(self, steps: Sequence[int]) -> Array:
         if new := {m: self.at(m) for m in steps if m not in self.powers}:
             prepare(list(new.values()), self.truths)
-            chances = Chances(self.truths)
-            self.powers.update({m: chances.of(plan).power.min() for m, plan in new.items()})
+            self.powers.update({m: self._least_power(plan) for m, plan in new.items()})
         return np.array([self.powers[m] for m in steps])
+
+    def _least_power(self, plan: Plan) -> float:
+        try:
+            return float(Chances(self.truths).of(plan).power.min())
+        except BadMember:  # under the reference prior, so few data may leave no posterior
+            improper = any(isinstance(arm.study.law, Improper) for arm in plan.arms)
+            if improper and plan.sizes.sum() < self.plan.sizes.sum() + _FEW:
+                return 0.0
+            raise
 
     def tooth(self, steps: int) -> float:
         """Bound how far the power can fall back: by about the greatest mass of one count."""
@@ -105,32 +115,34 @@ def _last_short(sizes: _Sizes, steps: int, run: int, target: float) -> int | Non
 
 def _reaching(sizes: _Sizes, least: int, most: int, target: float) -> int:
     """Find a step from ``least`` on that reaches the target, where the one before does not."""
-    low, high, stride = least - 1, least, 1
+
+    def excess(steps: Array, _: object = None) -> Array:
+        powers = sizes.power([int(m) for m in steps])
+        return _score(powers, target) + np.where(powers >= target, 1e-12, -1e-12)
+
+    low, high = least - 1, least
     while high > most or sizes.power([high])[0] < target:
         if high >= most:
-            n, best = sizes.at(most).sizes[-1], max(sizes.powers.values())
             raise ValueError(
-                f"No size up to {n.max():,.0f} an arm reaches power={target:g}: the greatest found "
-                f"is {chance(best)}. Ask for less, loosen the rule, or assume a larger effect. "
-                "If the truth is a distribution, no size exceeds its chance of a real effect."
+                f"No size up to {sizes.at(most).sizes.max():,.0f} an arm reaches power={target:g}: "
+                f"the greatest found is {chance(max(sizes.powers.values()))}. Ask for less, loosen "
+                "the rule, or assume a larger effect. If the truth is a distribution, no size "
+                "exceeds its chance of a real effect."
             )
-        low, stride = high, stride * 4
-        high = min(least + stride, most)
+        onward = least + 5 * (high - least + 1)
+        if low >= least and sizes.powers[low] > 1e-3:  # the score is nearly a line in √n
+            before, now = excess(np.array([low, high]))
+            root = high**0.5 + (high**0.5 - low**0.5) * now / (before - now)
+            onward = (
+                int(np.clip(1.04 * root**2, 1.1 * high + 1, onward)) if now > before else onward
+            )
+        low, high = high, min(max(onward, high + 1), most)
     if high - low == 1:
         return high
-
-    def excess(steps: Array, _: Array) -> Array:
-        powers = sizes.power([int(m) for m in steps])
-        return np.where(
-            powers >= target,
-            np.fmax(_score(powers, target), 1e-12),
-            np.fmin(_score(powers, target), 0),
-        )
-
-    below, above = excess(np.array([low, high]), np.empty(0))
-    step = np.array([(high - low) / (above - below)])
-    window = np.array([float(low)]), np.array([float(high)])
-    return int(crossing(excess, low - below * step, step, window, whole=True)[0]) + 1
+    below, above = excess(np.array([low, high]))
+    root = low**0.5 + (high**0.5 - low**0.5) * below / (below - above)
+    start, step, first, last = np.array([[root**2, (high - low) / (above - below), low, high]]).T
+    return int(crossing(excess, start, step, (first, last), whole=True)[0]) + 1
 
 
 def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
