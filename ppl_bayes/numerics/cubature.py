@@ -61,7 +61,7 @@ class Lattice:
     def around(cls, f: Field, peaks: Peaks, which: int) -> Iterator[Self]:
         """Start with the nodes that a normal law would need, for runs of the problems."""
         size = peaks.centre.shape[-1]
-        step, half, radius = (0.25, 20, 12.0) if size < 3 else (0.5, 8, 5.0)
+        step, half, radius = (0.25, 20, 12.0) if size == 1 else (0.5, 8, 7.0 if size == 2 else 5.0)
         squares = stretched(step * np.arange(-half, half + 1)) ** 2
         ball = reduce(np.add.outer, [squares] * size) <= radius**2
         live = np.flatnonzero(np.isfinite(peaks.height[which]))

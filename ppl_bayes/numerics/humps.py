@@ -7,13 +7,15 @@ trapezoid rule, and then adaptive panels, which also find kinks and jumps.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.random import Generator
 
 from . import Array
-from .quadrature import integrate
+from .batches import pick
+from .newton import newton
+from .quadrature import Integral, integrate
 from .special import LOG_2PI, log_sum
 from .warp import Warp
 
@@ -21,9 +23,11 @@ type Table = Callable[[Array, Array], Array]
 """Maps points (group, point, case), and each case's number, to log values."""
 
 TOLERANCE = 1e-6
+_FINEST = 1e-12  # a spread, as a share of its centre
+_STENCIL = np.array([[-1.0], [0.0], [1.0]])
 _STRETCH = 3.0
 _FARTHEST = 60.0  # in t, which is 1e9 spreads
-_KNOTS = np.array([-24, -12, -7, -4, -2.5, -1.2, 0, 1.2, 2.5, 4, 7, 12, 24])
+_KNOTS = np.array([-24, -14, -3.2, 0, 3.2, 14, 24])
 
 
 class Humps(NamedTuple):
@@ -45,47 +49,111 @@ class Humps(NamedTuple):
 
 
 def locate(f: Table, centre: Array, scale: Array) -> Humps:
-    """Find each top from a start, by parabolas through three points that straddle it at last."""
-    centre, scale = np.array(centre, float), np.array(scale, float)
-    height, best, best_at = np.full_like(centre, -np.inf), np.full_like(centre, -np.inf), centre + 0
-    boldness, live = np.full_like(centre, 1e12), np.arange(centre.shape[1])
-    for _ in range(40):
-        c, s, bold = centre[:, live], scale[:, live], boldness[:, live]
-        logs = np.fmax(f(c[:, None] + s[:, None] * np.arange(-1.0, 2)[:, None], live), -np.inf)
-        low, middle, high = np.moveaxis(logs, 1, 0)
-        left, right = middle - low, middle - high
-        # Beside a wall, the open side alone tells the spread.
-        left, right = (np.where(a == np.inf, abs(b), a) for a, b in ((left, right), (right, left)))
-        bend = left + right
-        curved = (bend > 1e-11 * np.abs(middle)) & (bend < np.inf)
-        uphill = np.sign(np.nan_to_num(high - low))
-        shift = np.where(curved, np.clip((left - right) / (2 * bend), -bold, bold), uphill)
-        change = np.where(curved, bend**-0.5, np.where(bend == np.inf, 0.1, 3.0))
-        change = np.clip(change, np.where(np.abs(shift) < 0.2, 1e-12, 1 / bold), bold)
-        # A leap that lands lower than the best so far is taken back, and no more are made.
-        fell, back = middle < best[:, live] - 1, best_at[:, live]
-        centre[:, live] = np.where(fell, back, c + shift * s)
-        scale[:, live] = np.where(fell, np.abs(c - back) / np.clip(bold, 8, 64), s * change)
-        boldness[:, live] = np.where(fell | (change < 1e-3), 4.0, bold)
-        height[:, live] = middle + np.where(curved, bend * shift**2 / 2, 0.0)
-        better = (top := logs.max(axis=1)) > best[:, live]
-        best_at[:, live] = np.where(better, c + s * (logs.argmax(axis=1) - 1), back)
-        best[:, live] = np.maximum(top, best[:, live])
-        found = curved & ~fell & (np.abs(shift) < 0.7) & (bend > 0.2) & (bend < 5)
-        lost = ~(scale[:, live] > 1e-15 * np.abs(c)) | (scale[:, live] > 1e100)
-        if not (live := live[~(found | lost).all(axis=0)]).size:
-            break
-    astray = ~(np.abs(height - best) < 2)
-    return Humps(np.where(astray, best_at, centre), scale, np.where(astray, best, height))
+    """Find each top from a start, by parabolas through three points, within what brackets it."""
+    found, live = np.empty((3, *centre.shape)), np.arange(centre.shape[1])
+    c, s, done = centre, scale, np.zeros(centre.shape, bool)
+    best_at, (best, lower, upper) = (
+        c,
+        np.multiply.outer([-np.inf, -np.inf, np.inf], np.ones_like(c)),
+    )
+    for turn in range(50):
+        logs = np.fmax(f(c[:, None] + s[:, None] * _STENCIL, live), -np.inf)
+        low, middle, high = logs[:, 0], logs[:, 1], logs[:, 2]
+        seen = np.maximum(np.maximum(low, high), middle)
+        side = np.where(middle == seen, 0.0, np.where(high == seen, 1.0, -1.0))
+        best_at, best = np.where(seen > best, c + s * side, best_at), np.maximum(seen, best)
+        side = np.where(seen > -np.inf, side, np.sign(best_at - c))
+        reach = np.where(best > -np.inf, s, np.inf)
+        lower = np.where(side < 0, lower, np.maximum(lower, np.where(side > 0, c, c - reach)))
+        upper = np.where(side > 0, upper, np.minimum(upper, np.where(side < 0, c, c + reach)))
+
+        shift, bend = _parabola(middle - low, middle - high, middle)
+        vertex, spread, top = c + shift * s, s / np.sqrt(bend), middle + bend * shift**2 / 2
+        settled = (bend < 5) & (bend > (0.2 if turn < 4 else 1e-3)) & (bend * shift**2 < 0.5)
+        done |= settled | ~(s > 1e-3 * _FINEST * np.abs(c)) | (s > 1e25)
+        if (ended := done.all(axis=0) | (turn == 49)).any():
+            answer = np.where(np.abs(top - best) < 2, [vertex, spread, top], [best_at, s, best])
+            found[..., live[ended]] = answer[..., ended]
+
+        # On the side of an exponential, Newton's steps would all be of one length.
+        size, width = np.abs(shift), upper - lower
+        least = np.where(size < 0.2, 0.0, size * (0.5 if turn else 1e-3 + 0.2 * (side == 0)))
+        trusted = (vertex > lower) & (vertex < upper) & ~((side != 0) & (size < 3) & (bend > 20))
+        trusted &= (size < 1e6) & ((turn < 4) | (turn % 2 == 0) | (width == np.inf) | (bend < 1))
+        bounded = width < np.inf
+        ahead = np.where(bounded, (lower + upper) / 2, c + 3 * s * side)
+        c = np.where(settled | trusted, vertex, np.where(done, c, ahead))
+        fallback = np.where(done, s, np.where(bounded, width / 6, 3 * s))
+        s = np.where(settled, spread, np.where(trusted, np.maximum(spread, least * s), fallback))
+        if ended.any():
+            if not (live := live[~ended]).size:
+                break
+            state = c, s, done, best_at, best, lower, upper
+            c, s, done, best_at, best, lower, upper = (x[:, ~ended] for x in state)
+    centre, scale, height = found
+    # A hump that is narrower than rounding would be given any height at all.
+    return Humps(centre, scale, np.where(scale > _FINEST * np.abs(centre), height, -np.inf))
+
+
+def _parabola(left: Array, right: Array, middle: Array) -> tuple[Array, Array]:
+    """Give the top's place and the second difference, from the drops to both sides; else nan."""
+    # Beside a wall, the open side alone tells the spread.
+    left, right = (
+        np.where((a == np.inf) & (b > 0), b, a) for a, b in ((left, right), (right, left))
+    )
+    bend = left + right
+    bend = np.where((bend > 1e-11 * np.abs(middle)) & (bend < np.inf), bend, np.nan)
+    return (left - right) / (2 * bend), bend
 
 
 @dataclass(frozen=True)
 class Integrands:
-    """A table of functions, with their humps. ``single`` gives one group's, as a table."""
+    """A table of functions, with their humps.
+
+    ``single`` gives one group's function as a table. ``deciders`` gives a table with a row for each
+    quantity at whose change of sign that function may jump or kink, or None if it has none.
+    """
 
     f: Table
     single: Callable[[int], Table]
+    deciders: Callable[[int], Table | None]
     humps: Humps
+
+    @classmethod
+    def of(
+        cls,
+        f: Table,
+        single: Callable[[int], Table],
+        deciders: Callable[[int], Table | None],
+        centre: Array,
+        scale: Array,
+    ) -> Self:
+        """Find the humps from a start. One that hides between two walls is sought there."""
+        found = cls(f, single, deciders, humps := locate(f, centre, scale))
+        for group in np.flatnonzero((humps.height == -np.inf).any(axis=1)):
+            cases = np.flatnonzero(humps.height[group] == -np.inf)
+            walls = np.sort(
+                found._breaks(group, cases, centre[group, cases], scale[group, cases]), 0
+            )
+            if len(walls) > 1:
+
+                def own(u: Array, among: Array, group: int = group, cases: Array = cases) -> Array:
+                    return single(group)(u, cases[among])
+
+                middles, widths = (walls[1:] + walls[:-1]) / 2, np.diff(walls, axis=0)
+                best = np.fmax(single(group)(middles[None], cases)[0], -np.inf).argmax(axis=0)
+                between = locate(own, pick(middles, best)[None], pick(widths, best)[None] / 4)
+                for whole, part in zip(humps, between, strict=True):
+                    whole[group, cases] = part[0]
+        return found
+
+    def _breaks(self, group: int, cases: Array, centre: Array, scale: Array) -> Array:
+        """Give rows of points where one group's function may not be smooth, or nan."""
+        if not (deciders := self.deciders(group)):
+            return np.empty((0, len(cases)))
+        rows = np.arange(len(deciders(centre[None, None, :1], cases[:1])))
+        start = np.tile(centre, (len(rows), 1))
+        return newton(lambda u: deciders(u[None], cases)[rows, rows], start, scale)[0]
 
     @property
     def rough(self) -> Array:
@@ -107,7 +175,7 @@ class Integrands:
                 unsure[:, cases] = ~(errors <= allowed[:, cases])
         for group in np.flatnonzero(unsure.any(axis=1)):
             cases = np.flatnonzero(unsure[group])
-            found[group, cases] = self._panels(group, cases, allowed[group, cases])
+            found[group, cases] = self._by_panels(group, cases, allowed[group, cases])
         return found
 
     def _are_normal(self, cases: Array, allowed: Array) -> Array:
@@ -144,7 +212,7 @@ class Integrands:
         )
         errors, live = _extrapolated(at_twice, at_four), np.arange(len(cases))
         weighty = values > 1e-3 * allowed[:, None]
-        for _ in range(4):
+        for _ in range(1 if self.deciders(0) else 4):
             if not (live := live[(errors[:, live] > allowed[:, live]).any(axis=0)]).size:
                 break
             used = t[weighty[..., live].any(axis=(0, 2)) | (t == 0)]
@@ -156,36 +224,39 @@ class Integrands:
         logs = np.log(sums * self.humps.scale[:, cases]) + height[:, 0]
         return logs, np.maximum(errors, spilt)
 
-    def _panels(self, group: int, cases: Array, allowed: Array) -> Array:
+    def _panels(self, group: int, cases: Array, tolerance: float) -> tuple[Integral, Warp]:
         f, (centre, scale, _) = self.single(group), (field[group, cases] for field in self.humps)
         warp = Warp(-np.inf, np.inf, centre, scale)
 
         def log_f(u: Array, owner: Array) -> Array:
             return f(u.T[None], cases[owner[:, 0]])[0].T
 
-        knots = warp.inverse(_KNOTS[:, None]).T
-        log_value, panels, _ = integrate(log_f, warp, knots, 10 * allowed.min(), floor=np.inf)
+        breaks = np.nan_to_num(warp.forward(self._breaks(group, cases, centre, scale)))
+        usual = np.broadcast_to(_KNOTS[:, None], (len(_KNOTS), len(cases)))
+        knots = np.concatenate([usual, breaks - 1e-7, breaks + 1e-7]).clip(*_KNOTS[[0, -1]])
+        return integrate(log_f, warp, warp.inverse(knots).T, tolerance, floor=np.inf), warp
+
+    def _by_panels(self, group: int, cases: Array, allowed: Array) -> Array:
+        (log_value, panels, _), _ = self._panels(group, cases, 100 * allowed.min())
         shares = np.nan_to_num(np.exp(panels.log_area - log_value[panels.owner]))
         outer = np.maximum(-panels.left, panels.right) > _KNOTS[-1] - 1e-3
         errors = np.bincount(panels.owner, shares * (panels.roughness + outer), len(cases))
-        return np.where(errors <= 300 * allowed, log_value, np.nan)
+        return np.where(errors <= 1000 * allowed, log_value, np.nan)
 
-    def draw(self, rng: Generator) -> Array:
-        """Draw from each function as a density, by rejection under a step on each cell."""
-        step, cases = 0.25, np.arange(self.humps.centre.shape[1])
-        t = step * np.arange(-60, 61)
-        logs = self._logs(t, cases)
-        roof = np.maximum(logs[:, 1:], logs[:, :-1]) + 0.2
-        cumulative = np.cumsum(np.exp(roof - roof.max(axis=1, keepdims=True)), axis=1)
-        found = np.full(self.humps.centre.shape, np.nan)
-        while (cases := np.flatnonzero(np.isnan(found).any(axis=0))).size:
-            own, shape = cumulative[..., cases], (len(found), 1, len(cases))
-            cells = (own < rng.random(shape) * own[:, -1:]).sum(axis=1, keepdims=True)
-            tried = t[cells] + step * rng.random(shape)
-            level = np.take_along_axis(roof[..., cases], cells, 1) - rng.exponential(size=shape)
-            kept = (self._logs(tried, cases) >= level)[:, 0] & np.isnan(found[:, cases])
-            u = self.humps.of(cases).at(tried)[0][:, 0]
-            found[:, cases] = np.where(kept, u, found[:, cases])
+    def draw(self, group: int, rng: Generator) -> Array:
+        """Draw from one group's function in each case, by rejection under a step on each panel."""
+        f, cases = self.single(group), np.arange(self.humps.centre.shape[1])
+        (log_value, panels, _), warp = self._panels(group, cases, 1e-2)
+        panels = panels.where(np.argsort(panels.owner, kind="stable"))
+        roof, width = panels.height + 0.1, panels.right - panels.left
+        ends = np.cumsum(np.nan_to_num(np.exp(roof - log_value[panels.owner]) * width))
+        bounds = np.append(0, ends)[np.searchsorted(panels.owner, np.arange(len(cases) + 1))]
+        found, cases = self.humps.centre[group].copy(), cases[np.diff(bounds) > 0]
+        while cases.size:
+            own = np.searchsorted(ends, rng.uniform(bounds[cases], bounds[cases + 1]))
+            u = warp.of(cases).inverse(rng.uniform(panels.left[own], panels.right[own]))
+            log = f(u[None, None], cases)[0, 0] + np.log(warp.of(cases).slope(u))
+            found[cases], cases = u, cases[~(log > roof[own] - rng.exponential(size=len(own)))]
         return found
 
 

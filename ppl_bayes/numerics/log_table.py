@@ -3,10 +3,7 @@
 A log density is far smoother than the density, and its table is as right in a tail as at the top.
 """
 
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -15,138 +12,172 @@ from . import Array, Function
 from .rules import Unsure
 from .warp import Warp
 
-_NODES = chebyshev.chebpts2(13)
+_NODES = chebyshev.chebpts2(13) * (1 - 1e-9)  # a density may jump at a panel's end
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T
-_RUNGS = np.cumsum(np.maximum(0.6, 0.15 * 1.3 ** np.arange(20)))
 _TOLERANCE = 2e-6
 _NEGLIGIBLE = 16.0  # below the top, a stretch that cannot be computed only ends the table
-_MOST_PANELS = 160
+_MOST_SPLITS = 80
+_DEEPEST = 780.0  # where a density underflows
 
 
-@dataclass(frozen=True)
 class LogTable:
-    """The panels are in the warped coordinate, in order, and may have gaps with no mass."""
+    """A table of ``f``, from some marks beside which its peaks lie, down to a depth below its top.
 
-    warp: Warp
-    left: Array
-    right: Array
-    series: Array  # (panel, term)
+    It also ends at the ``limits``, at a wall, and where a tail gives nan. The panels are in the
+    warped coordinate, in order, and may have gaps with no mass.
+    """
 
-    @classmethod
-    def of(cls, f: Function, warp: Warp, marks: Array, limits: Array, depth: float) -> Self:
-        """Tabulate from some marks, beside which the peaks lie, down to a depth below the top.
-
-        The table also ends at the ``limits``, and in a tail where ``f`` gives nan.
-        """
-
-        def heights(w: Array) -> Array:
-            u = warp.inverse(w)
-            return f(u.ravel()).reshape(u.shape) + np.log(warp.slope(u))
-
+    def __init__(self, f: Function, warp: Warp, marks: Array, limits: Array, depth: float) -> None:
+        self.f, self.warp, self._limits = f, warp, warp.forward(limits)
+        self._left, self._right, self._series = np.empty(0), np.empty(0), np.empty((0, len(_NODES)))
         inner = np.unique(warp.forward(marks.clip(*limits)))
-        top = np.fmax.reduce(heights(inner))
-        if not np.isfinite(top):
+        heights = self._heights(inner)
+        self._top, self._depth = np.fmax.reduce(heights), depth
+        if not np.isfinite(self._top):
             raise Unsure(_ROUGH)
-        low, high = (
-            _walk(lambda w: top - heights(w), warp, start, end, depth)
-            for start, end in zip(inner[[0, -1]], warp.forward(limits), strict=True)
-        )
-        edges = np.unique([*low, *inner, *high])
-        pending, kept, count = np.array([(*pair, np.inf) for pair in pairwise(edges)]), [], 0
+        inner = inner[slice(*np.flatnonzero(heights > -np.inf)[[0, -1]] + [0, 1])]
+        self._fill(np.unique([*self._walk(inner[0], 0), *inner, *self._walk(inner[-1], 1)]))
+
+    def deepen(self, u: Array) -> None:
+        """Extend the table on both sides, until it is well below a point, or nothing is left."""
+        while self._depth - 12 < (drop := self._top - np.min(self(u))) < 2 * _DEEPEST:
+            if self._depth >= _DEEPEST:
+                break
+            self._depth = min(drop + 25, _DEEPEST)
+            for side, end in enumerate((self._left[0], self._right[-1])):
+                self._fill(np.unique([end, *self._walk(end, side)]))
+
+    def _heights(self, w: Array) -> Array:
+        u = self.warp.inverse(w)
+        return self.f(u.ravel()).reshape(u.shape) + np.log(self.warp.slope(u))
+
+    def _drop(self, w: float) -> float:
+        return float(self._top - self._heights(np.array([w]))[0])
+
+    def _walk(self, start: float, side: int) -> list[float]:
+        """Give the edges of panels that lead out from a start, as far as a tail must be known."""
+        warp, end, sign = self.warp, self._limits[side], 2 * side - 1
+        w, drops = np.array([start]), np.array([self._drop(start) if self._left.size else 0.0])
+        while sign * (end - w[-1]) > 0 and drops[-1] < self._depth:
+            ahead = sign * w[-1] + max(0.7, 0.2 * abs(w[-1] - start))
+            if len(w) > 1 and drops[-1] > (before := max(drops[-2], 0.5)):
+                # The drop may grow exponentially, and an integral far too deep is dear.
+                a, b = warp.inverse(w[-2:])
+                ratio = np.log(2 * self._depth / drops[-1]) / np.log(drops[-1] / before)
+                ahead = min(ahead, sign * warp.forward(b + (b - a) * ratio))
+            ahead = sign * min(ahead, sign * end)
+            if not (drop := self._drop(ahead)) < np.inf:
+                return [*w[3::3], w[-1] if drops[-1] > _NEGLIGIBLE else self._wall(w[-1], ahead)]
+            w, drops = np.append(w, ahead), np.append(drops, drop)
+            if _is_straight(warp, w, drops):
+                break
+        return [*w[3:-1:3], w[-1]]
+
+    def _wall(self, inside: float, outside: float) -> float:
+        """Find where the density ends, or has become negligible."""
+        for _ in range(28):
+            drop = self._drop(middle := (inside + outside) / 2)
+            inside, outside = (middle, outside) if drop < np.inf else (inside, middle)
+            if _NEGLIGIBLE < drop < np.inf:
+                break
+        return inside
+
+    def _fill(self, edges: Array) -> None:
+        """Add the panels between some edges, halving each until its series has converged."""
+        pending, splits = np.array([(*pair, np.inf) for pair in pairwise(edges)]), 0
         while len(pending):
             left, right, before = pending.T
-            w = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * _NODES
-            logs = heights(w)
-            below = (top := max(top, np.fmax.reduce(logs, axis=None))) - np.fmax.reduce(logs, 1)
-            series = (logs - np.log(warp.slope(warp.inverse(w)))) @ _TO_SERIES
+            middle, width = (left + right) / 2, right - left
+            logs = self._heights(w := middle[:, None] + width[:, None] / 2 * _NODES)
+            self._top = max(self._top, np.fmax.reduce(logs, axis=None))
+            below = self._top - np.fmax.reduce(logs, axis=1)
+            series = (logs - np.log(self.warp.slope(self.warp.inverse(w)))) @ _TO_SERIES
             error = np.abs(series[:, -2:]).max(axis=1)
-            allowed = _TOLERANCE * (1 + below / 10) ** 2 + 1e-13 * abs(top)
-            slight = (right - left < 0.05) & (np.log(error * (right - left)) - below < -16)
+            allowed = _TOLERANCE * (1 + below / 5) ** 2 + 1e-13 * abs(self._top)
+            slight = (width < 0.05) & (np.log(error * width) - below < -_NEGLIGIBLE)
             noisy = (error < 50 * allowed) & (error > before / 3)
             good = np.isfinite(error) & ((error <= allowed) | slight | noisy)
-            kept += list(zip(left[good], right[good], series[good], strict=True))
-            hopeless = ~np.isfinite(error) & (below - np.log(right - left) > _NEGLIGIBLE)
-            hopeless &= (right - left < 0.1) | (below > 2 * _NEGLIGIBLE)
-            split = ~good & ~hopeless & (below < depth)
-            if (count := count + len(pending)) > _MOST_PANELS:
+            self._add(left[good], right[good], series[good])
+            hopeless = ~np.isfinite(error) & (below - np.log(width) > _NEGLIGIBLE)
+            split = ~good & ~hopeless & (below < self._depth)
+            if (splits := splits + split.sum()) > _MOST_SPLITS:
                 if (below[split] < _NEGLIGIBLE).any():
                     raise Unsure(_ROUGH)
                 break
-            middle = (left + right) / 2
             halves = np.array([[left, middle, error], [middle, right, error]])
             pending = np.concatenate(halves[..., split].mT)
-        if not kept:
+        if not self._left.size:
             raise Unsure(_ROUGH)
-        return cls(warp, *map(np.array, zip(*sorted(kept, key=lambda each: each[0]), strict=True)))
+        self._tails = self._tail(0), self._tail(-1)
+
+    def _add(self, left: Array, right: Array, series: Array) -> None:
+        order = np.argsort(np.append(self._left, left))
+        self._left = np.append(self._left, left)[order]
+        self._right = np.append(self._right, right)[order]
+        self._series = np.concatenate([self._series, series])[order]
 
     @property
     def edges(self) -> Array:
         """The panels' ends."""
-        return self.warp.inverse(np.union1d(self.left, self.right))
+        return self.warp.inverse(np.union1d(self._left, self._right))
+
+    @property
+    def support(self) -> tuple[float, float]:
+        """The walls at which the density ends, or infinities."""
+        walled = [tail[0] == np.inf for tail in self._tails]
+        lower, upper = np.where(walled, self.edges[[0, -1]], [-np.inf, np.inf])
+        return lower, upper
 
     def holds(self, u: Array) -> Array:
         """Say whether a point is on some panel."""
-        return np.abs(self._place(self.warp.forward(u))[1]) <= 1 + 1e-9
-
-    def _place(self, w: Array) -> tuple[Array, Array]:
-        panel = np.maximum(np.searchsorted(self.left, w, "right") - 1, 0)
-        return panel, 2 * (w - self.left[panel]) / (self.right - self.left)[panel] - 1
+        return self._inside(self.warp.forward(u)) > -np.inf
 
     def _inside(self, w: Array) -> Array:
-        panel, t = self._place(w)
-        terms = np.moveaxis(self.series[panel], -1, 0)
+        panel = np.maximum(np.searchsorted(self._left, w, "right") - 1, 0)
+        t = 2 * (w - self._left[panel]) / (self._right - self._left)[panel] - 1
+        terms = np.moveaxis(self._series[panel], -1, 0)
         return np.where(np.abs(t) <= 1 + 1e-9, chebyshev.chebval(t, terms, False), -np.inf)
 
-    @cached_property
-    def _tails(self) -> list[Array]:
-        """How the log density falls beyond each end: with w, with u, and with the square of u."""
-        found = []
-        for end, other in ((self.left[0], self.right[0]), (self.right[-1], self.left[-1])):
-            w = end + np.clip(other - end, -0.5, 0.5) * np.array([0, 0.5, 1])
-            fall, run = np.diff(self._inside(w)), np.abs(np.diff(self.warp.inverse(w)))
-            slope, inner = np.maximum(fall / run, 1e-300)
-            power = fall[0] < 1.02 * fall[1]
-            bend = max(slope - inner - 1e-4 * slope, 0.0) / run.sum()
-            found.append(
-                np.array([fall[0] / abs(w[1] - w[0]), 0, 0] if power else [0, slope, bend])
-            )
-        return found
+    def _tail(self, panel: int) -> Array:
+        """Say how the log density falls beyond an end: with w, with u, and with the square of u."""
+        end, other = np.array([self._left[panel], self._right[panel]])[:: -1 if panel else 1]
+        w = end + np.clip(other - end, -0.5, 0.5) * np.array([0, 0.5, 1])
+        logs, u = self._inside(w), self.warp.inverse(w)
+        fall, run = np.diff(logs), np.abs(np.diff(u))
+        deep = logs[0] + np.log(self.warp.slope(u[0])) < self._top - _NEGLIGIBLE / 2
+        if not fall[0] > 0 or not (deep or np.isclose(end, self._limits[panel])):
+            return np.array([np.inf, 0, 0])  # a wall
+        if fall[0] < 1.02 * fall[1]:
+            return np.array([_snapped(fall[0] / abs(w[1] - w[0])), 0, 0])
+        slope, inner = fall / run
+        bend = max(slope - inner - 1e-3 * slope, 0.0) / run.sum()
+        return np.array([0, slope + bend * run[0] if bend else _snapped(slope), bend])
 
     def __call__(self, u: Array) -> Array:
         """Give the log density. Beyond the table, a tail goes on as it was going."""
         w = self.warp.forward(u)
-        held = np.clip(w, self.left[0], self.right[-1])
+        held = np.clip(w, self._left[0], self._right[-1])
         log = self._inside(held)
-        if np.all(w == held):
+        if np.all(inside := np.abs(w - held) < 1e-12):
             return log
         power, slope, bend = (np.where(w < held, a, b) for a, b in zip(*self._tails, strict=True))
         gap = np.abs(u - self.warp.inverse(held))
-        return np.fmax(log - power * np.abs(w - held) - gap * (slope + bend * gap), -np.inf)
+        beyond = np.fmax(log - power * np.abs(w - held) - gap * (slope + bend * gap), -np.inf)
+        return np.where(inside, log, beyond)
 
 
-def _walk(drop: Function, warp: Warp, start: float, end: float, depth: float) -> list[float]:
-    """Give the edges of panels that lead from a start toward an end.
+def _snapped(power: float) -> float:
+    """Round a power that is whole but for noise, since there a moment is only just infinite."""
+    return float(round(power) if power > 0.5 and abs(power - round(power)) < 1e-3 else power)
 
-    They stop where they are deep enough, or where the tail has become one that can be continued.
-    """
-    side, span = np.sign(end - start), abs(end - start)
-    steps, drops = np.append(_RUNGS[span > _RUNGS], span), np.empty(0)
-    for last in range(len(steps) if span else 0):
-        if last == len(drops):
-            drops = np.append(drops, drop(start + side * steps[last : last + (2 if last else 4)]))
-        if not drops[last] < depth:
-            near, shallow = (steps[last - 1], max(drops[last - 1], 1)) if last else (0.0, 1.0)
-            share = np.log(depth / shallow) / np.log(drops[last] / shallow)
-            span = near + (steps[last] - near) * (share if share > 0 else 1.0 * (shallow < 30))
-            break
-        if last > 2 and drops[last] > _NEGLIGIBLE:
-            w = start + side * steps[last - 2 : last + 1]
-            falls = np.diff(drops[last - 2 : last + 1] + np.log(warp.slope(warp.inverse(w))))
-            slopes = falls / np.diff([w, warp.inverse(w)])
-            if (np.abs(slopes[:, 1] / slopes[:, 0] - 1) < 1e-5).any():
-                span = steps[last]
-                break
-    return [start + side * step for step in (*steps[2::3][steps[2::3] < 0.8 * span], span)]
+
+def _is_straight(warp: Warp, w: Array, drops: Array) -> bool:
+    """Say whether a tail has become exponential, or a power law."""
+    if len(w) < 4 or drops[-1] < _NEGLIGIBLE:
+        return False
+    u = warp.inverse(w[-3:])
+    slopes = np.diff(drops[-3:] + np.log(warp.slope(u))) / np.diff([w[-3:], u])
+    return bool((np.abs(slopes[:, 1] / slopes[:, 0] - 1) < 2e-5).any())
 
 
 _ROUGH = (

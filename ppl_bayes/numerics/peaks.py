@@ -27,7 +27,7 @@ class Peaks(NamedTuple):
 
     def distances(self, u: Array) -> Array:
         """Give the squared whitened distance of points (..., point, coordinate) from each."""
-        z = np.linalg.solve(self.factor, np.swapaxes(u - self.centre[..., None, :], -1, -2))
+        z = np.linalg.inv(self.factor) @ (u - self.centre[..., None, :]).mT
         return np.square(z).sum(axis=-2)
 
 

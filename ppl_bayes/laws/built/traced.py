@@ -9,6 +9,7 @@ from ...numerics.batches import rows_of
 from ...numerics.log_table import LogTable
 from ...numerics.rules import Unsure
 from ...numerics.warp import Link, Warp
+from ..univariate import Ends
 from .tabulated import Kernel, Tabulated
 
 
@@ -29,7 +30,7 @@ class _Logs(Kernel):
 
 
 class Traced(Tabulated):
-    """One such law. A single point beyond the table has an integral of its own."""
+    """One such law. A question about a single point beyond the table makes the table grow."""
 
     kernel: _Logs
     noise, deepest = 1e-6, -1e4
@@ -46,9 +47,24 @@ class Traced(Tabulated):
             )
         return law
 
+    @property
+    def support(self) -> Ends:
+        return self.kernel.table.support
+
+    def _reach_for(self, u: Array) -> bool:
+        """Extend the table toward a single point, and say whether that is still beyond it."""
+        if np.size(u) != 1 or not abs(u) < 1e100:
+            return False
+        self.kernel.table.deepen(u)
+        return not self.kernel.table.holds(u)
+
+    def tails(self, u: Array) -> tuple[Array, Array]:
+        self._reach_for(u)
+        return super().tails(u)
+
     def logpdf(self, u: Array) -> Array:
-        log = super().logpdf(u)
-        if np.size(u) == 1 and abs(u) < 1e100 and not self.kernel.table.holds(u):
+        beyond, log = self._reach_for(u), super().logpdf(u)
+        if beyond:  # the density underflows there, but a ratio needs its log
             own = self.kernel.exact(np.ravel(u)).reshape(np.shape(u))
             log = np.where(np.isfinite(own), own, log)
         return np.where(u == self.kernel.pole, np.inf, log)

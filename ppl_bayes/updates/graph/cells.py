@@ -3,7 +3,6 @@
 That finds a bound that the data set, a change point, and the corner of a Laplace law alike.
 """
 
-from collections.abc import Callable, Iterator
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -11,13 +10,10 @@ import numpy as np
 from scipy import special
 
 from ...numerics import Array
-from . import nodes
-from .groups import Groups
-from .nodes import Elementwise, Node, Program
+from .groups import LADDER, Groups
+from .nodes import Program, deciders
 
 MOST_BREAKS = 400
-_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.maximum, np.minimum
-_LADDER = np.sinh(np.linspace(-25, 25, 201))
 
 
 class Cells(NamedTuple):
@@ -69,32 +65,10 @@ class Cells(NamedTuple):
         return np.where(self.cut, v, u)
 
 
-def single_rows(groups: Groups, wanted: Callable[[Node], Iterator[Node]]) -> list[Program | None]:
-    """For each shared coordinate, gather the rows of some nodes that depend on it alone."""
-    found = [
-        x for step in groups.common.steps if isinstance(step, Elementwise) for x in wanted(step)
-    ]
-    reach, programs = groups.density.reach(found), []
-    for number in groups.roles.shared:
-        rows = [np.flatnonzero(own[:, number] & (own.sum(axis=1) == 1)) for own in reach]
-        parts = nodes.restricted((x, own) for x, own in zip(found, rows, strict=True) if own.size)
-        programs.append(Program([nodes.joined(parts)]) if parts else None)
-    return programs
-
-
-def _deciders(step: Node) -> Iterator[Node]:
-    """Give the quantities at whose change of sign a step jumps or kinks."""
-    if step.function in _COMPARISONS or step.function is np.clip:
-        first, *others = step.inputs
-        yield from (nodes.apply(np.subtract, [first, x], step.size) for x in others)
-    elif step.function in (np.abs, np.sign):
-        yield step.inputs[0]
-
-
 def breaks(groups: Groups, centre: Array, scale: Array) -> list[Array]:
     """List the values of each shared coordinate at which the density is not smooth."""
-    ladders = centre[:, None] + scale[:, None] * _LADDER
-    pairs = zip(single_rows(groups, _deciders), ladders, strict=True)
+    ladders = centre[:, None] + scale[:, None] * LADDER
+    pairs = zip(groups.single_rows(deciders(groups.common)), ladders, strict=True)
     return [
         _roots(groups, program, ladder) if program else np.empty(0) for program, ladder in pairs
     ]
@@ -111,6 +85,9 @@ def _roots(groups: Groups, program: Program, ladder: Array) -> Array:
     at_rungs = signs(ladder)
     rows, rungs = np.nonzero(np.abs(at_rungs) == 1)
     turns = np.flatnonzero((np.diff(rows) == 0) & (np.diff(at_rungs[rows, rungs]) != 0))
+    turns = turns[
+        np.bincount(rows[turns], minlength=len(at_rungs))[rows[turns]] <= 2
+    ]  # or is noise
     rows, low, high = rows[turns], ladder[rungs[turns]], ladder[rungs[turns + 1]]
     before = at_rungs[rows, rungs[turns]]
     for _ in range(64 if len(rows) else 0):

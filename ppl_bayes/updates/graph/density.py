@@ -94,7 +94,7 @@ class Density:
     def support(self, variable: str) -> Array:
         """List the values that any element of a discrete variable can take."""
         if variable not in self._supports:
-            self._supports[variable] = self._support(variable)
+            self._supports[variable] = self._support(str(variable))
         return self._supports[variable]
 
     def _support(self, variable: str) -> Array:

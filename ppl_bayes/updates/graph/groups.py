@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ...numerics import Array
 from ...numerics.batches import chunks
-from ...numerics.humps import Integrands, Table, locate
+from ...numerics.humps import Integrands, Table
 from ...numerics.special import log_sum
 from . import nodes
 from .density import Density
@@ -16,6 +16,8 @@ from .nodes import Node, Program
 from .roles import Roles
 
 _AT_ONCE = 2**16  # numbers in one array, which then stays in the processor's cache
+LADDER = np.sinh(np.linspace(-25, 25, 201))
+"""Distances of every size, on both sides."""
 _NODES = 40  # that a group's integral takes, roughly
 
 
@@ -34,11 +36,12 @@ class Groups:
         for own in (roles.effects, roles.labels):
             self._places[own] = np.arange(len(own))
         alone = ~reach[:, np.append(roles.effects, roles.labels)].any(axis=1, keepdims=True)
-        self.common, self._effects, self._labels = (
+        self.common, self.effects, self._labels = (
             self._sums(marks) for marks in (alone, reach[:, roles.effects], reach[:, roles.labels])
         )
         self._start = density.start[roles.effects, None], np.ones((len(roles.effects), 1))
         self._singles: dict[int, Program] = {}
+        self._deciders: dict[int, Program | None] = {}
         self.by_panels = False
 
     def _sums(self, marks: Array) -> Program:
@@ -65,7 +68,7 @@ class Groups:
     def work(self) -> int:
         """About how many operations one point takes."""
         summed = self._labels.work * len(self.label_values)
-        return 20 + self.common.work + _NODES * self._effects.work + summed
+        return 20 + self.common.work + _NODES * self.effects.work + summed
 
     def run(self, program: Program, shared: Array, own: Array | None = None) -> Array:
         """Compute a node. ``own`` has the groups' coordinates as (group, node, point)."""
@@ -90,9 +93,37 @@ class Groups:
     def single(self, group: int) -> Program:
         """Give the program for one group's terms, whose effect has the one row of ``own``."""
         if group not in self._singles:
-            rows = self._effects.outputs[0], np.array([group])
+            rows = self.effects.outputs[0], np.array([group])
             self._singles[group] = Program(nodes.restricted([rows]))
         return self._singles[group]
+
+    def single_rows(self, found: Sequence[Node]) -> list[Program | None]:
+        """For each shared coordinate, gather the rows of some nodes that depend on it alone."""
+        reach = self.density.reach(found)
+        return [
+            _gathered(found, [own[:, number] & (own.sum(axis=1) == 1) for own in reach])
+            for number in self.roles.shared
+        ]
+
+    def turning(self, program: Program) -> Program | None:
+        """Gather a program's deciders that do change sign as the effects move."""
+        found, together = nodes.deciders(program), np.append(self.roles.shared, self.roles.listed)
+        shared = self.density.start[together, None]
+        signs = [np.sign(self.run(Program([x]), shared, LADDER[None, :, None])) for x in found]
+        return _gathered(
+            found, [(x == 1).any(axis=(1, 2)) & (x == -1).any(axis=(1, 2)) for x in signs]
+        )
+
+    @cached_property
+    def _is_smooth(self) -> bool:
+        return not self.turning(self.effects)
+
+    def deciders(self, group: int) -> Program | None:
+        """Give the quantities at whose change of sign a group's terms jump or kink, if few."""
+        if group not in self._deciders:
+            found = None if self._is_smooth else self.turning(self.single(group))
+            self._deciders[group] = found if found and found.outputs[0].size <= 40 else None
+        return self._deciders[group]
 
     def integrands(self, shared: Array) -> Integrands:
         """Give each group's density as a function of its effect, at each point."""
@@ -100,9 +131,13 @@ class Groups:
         def table(program: Program) -> Table:
             return lambda u, cases: self.run(program, shared[:, cases], u)
 
-        f, shape = table(self._effects), (len(self.roles.effects), shared.shape[1])
-        humps = locate(f, *(np.broadcast_to(v, shape) for v in self._start))
-        return Integrands(f, lambda group: table(self.single(group)), humps)
+        shape = len(self.roles.effects), shared.shape[1]
+        return Integrands.of(
+            table(self.effects),
+            lambda group: table(self.single(group)),
+            lambda group: table(found) if (found := self.deciders(group)) else None,
+            *(np.broadcast_to(v, shape) for v in self._start),
+        )
 
     def start_from(self, shared: Array) -> None:
         """Seek every later top from where it is at one point."""
@@ -114,7 +149,7 @@ class Groups:
         return np.fmax(self.run(self._labels, shared, self.label_values[None, :, None]), -np.inf)
 
     def parts(self, shared: Array, slack: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
-        """Give the log density, and each effect's log integral, which is a part of it.
+        """Give the log density, and the same without each group that has an effect.
 
         ``slack`` maps a rough log density, and the points' numbers, to the slack in their accuracy.
         """
@@ -130,7 +165,8 @@ class Groups:
                 integrands = self.integrands(shared[:, cases])
                 rough = np.fmax(log[cases] + integrands.rough.sum(axis=0), -np.inf)
                 each[:, cases] = integrands.log_integrals(slack(rough, cases), self.by_panels)
-        return np.fmax(log + each.sum(axis=0), -np.inf), each
+        whole = log + each.sum(axis=0)
+        return np.fmax(whole, -np.inf), np.fmax(whole - each if count > 1 else log[None], -np.inf)
 
     def __call__(self, shared: Array, rows: Array, levels: Array) -> Array:
         """Give the log density. It need be less accurate far below the top of its row.
@@ -146,6 +182,13 @@ class Groups:
             return slack_at(tops[rows[cases]] - rough)
 
         return self.parts(shared, slack)[0]
+
+
+def _gathered(found: Sequence[Node], chosen: Sequence[Array]) -> Program | None:
+    """Give the program for the marked rows of some nodes, if there are any."""
+    pairs = zip(found, chosen, strict=True)
+    parts = nodes.restricted((x, np.flatnonzero(own)) for x, own in pairs if own.any())
+    return Program([nodes.joined(parts)]) if parts else None
 
 
 def slack_at(depth: Array) -> Array:

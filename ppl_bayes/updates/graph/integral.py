@@ -1,6 +1,7 @@
 """The integral of some factors of a model's density, over every coordinate that they use."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -15,17 +16,16 @@ from ...numerics.estimate import fixed
 from ...numerics.peaks import Field, Peaks
 from ...numerics.rules import Unsure
 from ...numerics.special import log_sum
-from .cells import single_rows
 from .density import Density
 from .groups import Groups
-from .nodes import Node
+from .nodes import Program
 from .roles import Roles, assign
 from .search import find_cells, find_peaks, prior_frame
 
 USUAL_NODES = (1, 60, 2_000, 12_000, 60_000)
 """By dimension, about how many nodes an integral takes."""
 _MOST_WORK = 1e11  # operations; about a minute
-_TOLERANCE = 2e-5
+_TOLERANCE = (2e-5, 2e-5, 2e-5, 1e-4, 1e-3)  # by dimension; see `log_integrals`
 _SLIGHT = 25.0  # a case so far below the greatest is left out
 
 
@@ -43,14 +43,14 @@ def integral_of(
         own = density.numbers(name)
         if len(unused := own[~reach[:, own].any(axis=0)]):
             raise Improper(_improper(f"nothing bears on {density.variables[unused[0]]!r}"))
-    roles = assign(density, reach, kept)
-    try:
-        return Integral(Groups(density, terms, reach, roles), flat)
-    except _Rough:
-        if len(roles.effects) or len(roles.labels) or not 0 < len(roles.shared) < 4:
-            raise
+    groups = Groups(density, terms, reach, roles := assign(density, reach, kept))
+    if len(roles.effects) or len(roles.labels) or not len(roles.shared):
+        return Integral(groups, flat)
+    with suppress(_Rough):
+        return Integral(groups, flat, wary=True)
     # One integral inside the others follows a curved ridge, or a bound that is not along an axis.
-    return Integral(Groups(density, terms, reach, roles.with_effect(roles.shared[-1])), flat)
+    options = [Groups(density, terms, reach, roles.with_effect(k)) for k in roles.shared[::-1]]
+    return Integral(next((x for x in options if x.deciders(0)), options[0]), flat)
 
 
 class _Rough(Unsure):
@@ -66,8 +66,9 @@ class Integral:
         The log integral over each cell.
     """
 
-    def __init__(self, groups: Groups, flat: bool) -> None:
-        self.groups, self._flat, self._overflows = groups, flat, False
+    def __init__(self, groups: Groups, flat: bool, wary: bool = False) -> None:
+        """``wary`` gives up at once on a wall across the lattice, for there is a better way."""
+        self.groups, self._flat = groups, flat
         self.size, rng = len(self.roles.shared), fixed(5)
         centre, self._scale = prior_frame(groups)
         self.cells = find_cells(groups, centre, self._scale, rng)
@@ -78,6 +79,8 @@ class Integral:
             empty = np.empty((self.cells.count, 1, 0))
             heights = self.field(empty, np.arange(self.cells.count)).T
             self.peaks = Peaks(empty.swapaxes(0, 1), np.empty((*heights.shape, 0, 0)), heights)
+        if wary and self._meets_wall(rng):
+            raise _Rough
         self._integrate()
         if len(self.roles.effects) and not self._has_one_hump():
             groups.by_panels = True
@@ -92,7 +95,8 @@ class Integral:
     def effort(self) -> Effort:
         """How hard to try for one integral."""
         return Effort(
-            _TOLERANCE, min(_MOST_WORK / self.groups.work, 100 * USUAL_NODES[self.size] + 2e4)
+            _TOLERANCE[self.size],
+            min(_MOST_WORK / self.groups.work, 100 * USUAL_NODES[self.size] + 2e4),
         )
 
     @property
@@ -112,9 +116,9 @@ class Integral:
         if not np.isfinite(masses.max()):
             raise Unsure(_NOWHERE + _IF_FLAT * self._flat)
         self.best = int(masses[0].argmax())
-        top, _ = self.cells.shared(self.peaks.centre[0, [self.best]], np.array([self.best]))
-        self._require_tame(top, growing=True)
-        self.groups.start_from(top)
+        self._top, _ = self.cells.shared(self.peaks.centre[0, [self.best]], np.array([self.best]))
+        self._require_near(self._top, np.zeros_like(self._top), 200)
+        self.groups.start_from(self._top)
         self.log_masses, self.lattices = masses[0], list[Lattice]()
         if not self.size:
             return
@@ -122,36 +126,34 @@ class Integral:
         peaks, floor = self.peaks, np.full(self.cells.count, masses.max() - 2)
         self.log_masses = over_cells(self._watched, peaks, floor, self.effort, self.lattices)
         if not np.isfinite(self.log_total):
-            error = Unsure if self._overflows else _Rough
-            raise error(_UNRESOLVED + _IF_FLAT * self._flat)
+            raise _Rough(_UNRESOLVED + _IF_FLAT * self._flat)
 
     def _watched(self, v: Array, cases: Array) -> Array:
-        """Give the field, but stop at once if its mass runs off without end."""
-        peaks = Peaks(*(field[:, cases] for field in self.peaks))
-        levels = self.peaks.log_mass.max() - np.linalg.slogdet(self.peaks.factor[0])[1]
+        """Give the field. Under a flat prior, stop at once if its mass runs off without end."""
+        centre, factor, _ = (field[0] for field in self.peaks)
+        levels = self.peaks.log_mass.max() - np.linalg.slogdet(factor)[1]
         log = self.field(v, cases, levels)
-        widths = np.log1p(
-            np.abs(v - peaks.centre[0][:, None]) / np.linalg.norm(peaks.factor[0], axis=-1)[:, None]
-        ).max(axis=-1)
-        rows, points = np.nonzero(log + widths > levels[cases, None] - 12)
-        self._require_tame(self.cells.shared(v[rows, points], cases[rows])[0], growing=False)
+        if self._flat:
+            z = np.abs(v - centre[cases, None]) / np.linalg.norm(factor, axis=-1)[cases, None]
+            rows, points = np.nonzero(log + np.log1p(z).sum(axis=-1) > levels[cases, None] - 5)
+            self._require_near(self.cells.shared(v[rows, points], cases[rows])[0], self._top, 23)
         return log
 
     @cached_property
-    def _exponents(self) -> list:
-        def exponents(step: Node) -> Iterator[Node]:
-            return iter(step.inputs if step.function in (np.exp, special.expit) else ())
+    def _exponents(self) -> list[Program | None]:
+        """For each shared coordinate, the logs and logits that it alone decides."""
+        steps = self.groups.common.steps | self.groups.effects.steps
+        found = [step.inputs[0] for step in steps if step.function in (np.exp, special.expit)]
+        return self.groups.single_rows(found)
 
-        return single_rows(self.groups, exponents)
-
-    def _require_tame(self, shared: Array, growing: bool) -> None:
-        """Refuse mass at points that are as good as infinite, unless the prior put it there."""
+    def _require_near(self, shared: Array, origin: Array, folds: float) -> None:
+        """Refuse mass at points that are so many e-folds from another."""
         for k, program in enumerate(self._exponents if shared.size else ()):
-            far = np.abs(shared[k]).max() > 1e15 * np.fmax(self._scale[k], 1)
+            far = np.abs(shared[k] - origin[k]).max() > 1e15 * np.fmax(self._scale[k], 1)
             if program and not far:
-                far = np.abs(self.groups.run(program, shared)).min(axis=0).max() > 200
-            self._overflows |= bool(far)
-            if far and (self._flat or growing):
+                change = self.groups.run(program, shared) - self.groups.run(program, origin)
+                far = np.abs(change).min(axis=0).max() > folds
+            if far:
                 name = str(self.groups.density.variables[self.roles.shared[k]])
                 raise Improper(_improper(f"its mass does not fall off toward an end of {name!r}"))
 
@@ -163,6 +165,12 @@ class Integral:
                 f"{work:.0e}. Write the likelihood by sufficient statistics, such as a binomial "
                 "count for each group, or sample the model."
             )
+
+    def _meets_wall(self, rng: Generator) -> bool:
+        best = self.peaks.log_mass[0].argmax(keepdims=True)
+        centre, factor, height = (field[0, best] for field in self.peaks)
+        around = centre[:, None] + rng.normal(0, 1.5, (200, self.size)) @ factor.mT
+        return bool(height > -np.inf and (self.field(around, best) == -np.inf).any())
 
     def _has_one_hump(self) -> bool:
         """Hold the quick rules for the groups' integrals against a search of the whole line."""
@@ -201,9 +209,11 @@ class Integral:
             np.tile(groups.density.start[:, None], count),
         )
         found[np.append(roles.shared, roles.listed)] = shared
-        for part in chunks((count,), 1 + 2**13 // max(len(roles.effects), len(roles.labels), 1)):
+        for part in chunks((count,), 1 + 2**15 // max(len(roles.effects), len(roles.labels), 1)):
             if len(roles.effects):
-                found[roles.effects[:, None], part] = groups.integrands(shared[:, part]).draw(rng)
+                integrands = groups.integrands(shared[:, part])
+                for group, number in enumerate(roles.effects):
+                    found[number, part] = integrands.draw(group, rng)
             if len(roles.labels):
                 shares = special.softmax(groups.label_logs(shared[:, part]), axis=1).swapaxes(0, 1)
                 chosen = choose_rows(shares.cumsum(axis=0), rng.random(shares.shape[1:]))

@@ -14,7 +14,7 @@ from scipy import special
 from ...numerics import Array
 from ...numerics.batches import chunks
 from ...numerics.cubature import log_integrals, stretched
-from ...numerics.humps import Integrands, locate
+from ...numerics.humps import Integrands
 from ...numerics.peaks import Peaks
 from ...numerics.special import log_sum
 from .groups import slack_at
@@ -51,8 +51,7 @@ class Lines:
             return np.where(depth < deepest, (1 + np.minimum(depth, 100) / 3) ** 2, np.inf)
 
         shared, log_slope = self._shared(origins, z)
-        log, each = self._integral.groups.parts(shared, slack)
-        return np.fmax(log + log_slope - each, -np.inf)
+        return self._integral.groups.parts(shared, slack)[1] + log_slope
 
     def _find(self, across: Array) -> Array:
         """Number the lines at some whitened places across them, and tabulate any that are new."""
@@ -82,16 +81,16 @@ class Lines:
             a, b = (self._table[group, lines[poor], left + i] for i in (0, 1))
             share = (z[poor] - _PLACES[left]) / np.diff(_PLACES)[left]
             log[poor], error[poor] = (
-                np.where(np.isfinite(a + b), a + share * (b - a), np.fmax(a, b)),
+                np.fmin(a + share * (b - a), np.fmax(a, b)),
                 1.0,
             )
-        return log, np.where(log < self._top - _TRUSTED, 1.0, error)
+        return log, np.where(log < self._table[group, 0].max() - _TRUSTED, 1.0, error)
 
     def _along(
         self, quantity: Quantity, x: Array, lines: Array, which: Array, tops: Array
     ) -> Array:
         """Integrate along each line with the quantity at x. ``tops`` has each value's best so far."""
-        group, levels = quantity.group, np.full(len(x), np.inf)
+        group, levels = quantity.group, tops[which] + 8
         assert group is not None
 
         def f(z: Array, cases: Array) -> Array:
@@ -103,8 +102,16 @@ class Lines:
                 others[poor] = self._others(origins[poor], z.ravel()[poor], np.inf)[group]
             return (log + others).reshape(z.shape)
 
-        integrands = Integrands(
-            f, lambda _: f, locate(f, np.zeros((1, len(x))), np.ones((1, len(x))))
+        def deciders(z: Array, cases: Array) -> Array:
+            own = np.broadcast_to(cases, z.shape).ravel()
+            shared, _ = self._shared(self._origins[lines[own]], z.ravel())
+            effect, _ = quantity.solve(quantity.pivots[0], shared, x[own])
+            return groups.run(turning, shared, effect[None, None]).reshape(-1, *z.shape[1:])
+
+        groups, start = self._integral.groups, np.zeros((1, len(x)))
+        turning = groups.deciders(group)
+        integrands = Integrands.of(
+            f, lambda _: f, lambda _: deciders if turning else None, start, start + 1
         )
         rough = np.fmax(integrands.rough[0], -np.inf)
         np.maximum.at(tops, which, rough)
@@ -182,7 +189,7 @@ class EffectDensities:
     def _summed(self, quantity: Quantity, cases: Array, x: Array) -> Array:
         integral = self._integral
         shared = integral.cells.values[:, cases]
-        log, each = integral.groups.parts(shared, lambda rough, _: np.ones(len(rough)))
+        _, without = integral.groups.parts(shared, lambda rough, _: np.ones(len(rough)))
         own = own_part(quantity, shared.repeat(len(x), axis=1), np.tile(x, len(cases)))
-        others = (log - each[quantity.group])[:, None]
+        others = without[quantity.group, :, None]
         return log_sum(np.fmax(own.reshape(len(cases), -1) + others, -np.inf)) - integral.log_total

@@ -123,6 +123,8 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "Clip": np.clip,
     "Identity": np.asarray,
     "Sigmoid": special.expit,
+    # Beyond this a difference of log-gammas is rounding, which could pass for a peak.
+    "GammaLn": lambda x: np.where(x < 1e12, special.gammaln(x), np.nan),
     "Softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
     "Log1mexp": lambda x: np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
 }

@@ -24,7 +24,7 @@ from .lines import EffectDensities
 from .nodes import Node, Program
 from .quantity import Quantity
 
-_CHEAP = 3e6  # operations for one value of a density
+_CHEAP = 3e5  # operations for one value of a density
 _POLE = 1e-6  # of a spread: the distance from a pole within which the density is taken to be flat
 
 
@@ -168,9 +168,13 @@ class Marginals:
             marks += [side * spread * x for side in (-1, 1) for x in (3e-6, 1e-3, 0.1, 1)]
             tabled = partial(_beside_pole, density, _POLE * spread)
         work = integral.groups.work * USUAL_NODES[max(integral.size - 1, 0)] * len(order)
-        depth = 750.0 if work < _CHEAP and breaks is not None else 40.0
+        depth = (
+            750.0
+            if work < _CHEAP and breaks is not None and not len(integral.roles.effects)
+            else 22.0
+        )
         reach = max(EDGE, abs(centre) + 30) if is_log else abs(centre) + 1e12 * spread
-        table = LogTable.of(tabled, warp, np.array(marks), np.array([-reach, reach]), depth)
+        table = LogTable(tabled, warp, np.array(marks), np.array([-reach, reach]), depth)
         return Traced.through(table, density, pole)
 
 

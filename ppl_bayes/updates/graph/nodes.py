@@ -325,3 +325,18 @@ class Program:
     def widest(self) -> int:
         """The most rows of any step."""
         return max(step.size for step in self.steps)
+
+
+_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.maximum, np.minimum
+
+
+def deciders(program: Program) -> list[Node]:
+    """List the quantities at whose change of sign some step jumps or kinks."""
+    found: list[Node] = []
+    for step in program.steps:
+        if step.function in (*_COMPARISONS, np.clip):
+            first, *others = step.inputs
+            found += [apply(np.subtract, [first, x], step.size) for x in others]
+        elif step.function in (np.abs, np.sign):
+            found.append(step.inputs[0])
+    return found

@@ -6,13 +6,15 @@ from typing import NamedTuple, Self
 import numpy as np
 from scipy import special
 
-from ...numerics import Array, Function
+from ...numerics import Array
+from ...numerics.newton import newton
 from ...numerics.warp import IDENTITY, LOG, LOGIT, Link
 from . import nodes
 from .integral import Integral
 from .nodes import Coordinates, Elementwise, Node, Program
 
-_ALONG = np.sinh(np.linspace(-3, 3, 25))
+_LONG = 1e8  # spreads
+_ALONG = np.array([-_LONG, *np.sinh(np.linspace(-2, 2, 15)), _LONG])
 
 
 class Pivot(NamedTuple):
@@ -86,7 +88,7 @@ class Quantity:
             u = centre + scale * _ALONG[:, None]
             values = self.moved(row, np.tile(shared, len(u)), u.ravel()).reshape(u.shape)
             slopes = np.diff(values, axis=0) / np.diff(u, axis=0)
-            near = slopes[6:-6]
+            near = slopes[1:-1]
             if np.all((near > 0).all(axis=0) | (near < 0).all(axis=0)):
                 straight = np.all(np.ptp(slopes, axis=0) < 1e-7 * np.abs(slopes[0]))
                 pivot = Pivot(row, np.median(centre), np.median(scale), bool(straight))
@@ -103,23 +105,8 @@ class Quantity:
 
         u = np.full(len(x), pivot.centre)
         if pivot.straight:  # a long step keeps the digits of a slope that is tiny
-            at_centre, step = excess(u), 1e8 * pivot.scale
+            at_centre, step = excess(u), _LONG * pivot.scale
             slope = (excess(u + step) - at_centre) / step
             return u - at_centre / slope, -np.log(np.abs(slope))
-        return _newton(excess, u, pivot.scale)
-
-
-def _newton(excess: Function, start: Array, scale: float) -> tuple[Array, Array]:
-    """Solve monotone equations by steps that at most double, and that stay within any bracket."""
-    u, low, high = start, np.full(len(start), -np.inf), np.full(len(start), np.inf)
-    for _ in range(30):
-        reach = 2 * (scale + np.abs(u - start))
-        ahead, behind = excess(u + 1e-5 * scale), excess(u - 1e-5 * scale)
-        slope = (ahead - behind) / (2e-5 * scale)
-        step = -(ahead + behind) / (2 * slope)
-        low, high = np.where(step > 0, u, low), np.where(step < 0, u, high)
-        if not np.any(np.abs(step) > 1e-8 * scale):
-            break
-        u = u + np.clip(step, -reach, reach)
-        u = np.where((u < low) | (u > high), (low + high) / 2, u)
-    return u, np.where(np.abs(step) < 1e-6 * scale, -np.log(np.abs(slope)), np.nan)
+        u, slope = newton(excess, u, pivot.scale)
+        return u, -np.log(np.abs(slope))

@@ -1,11 +1,12 @@
 """Find where a density of the shared coordinates lies: its cells, and each one's peaks."""
 
+from functools import partial
 from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics import Array
+from ...numerics import Array, Function
 from ...numerics.humps import locate
 from ...numerics.peaks import Field, Peaks, distinct_peaks
 from . import nodes
@@ -14,6 +15,7 @@ from .groups import Groups
 from .nodes import Program
 from .roles import MOST_CASES
 
+_TRIALS = 1024
 _SEARCH = 3e7  # operations that trial points may take
 
 
@@ -54,38 +56,53 @@ def find_cells(groups: Groups, centre: Array, scale: Array, rng: Generator) -> C
     supports = [density.support(name) for name in density.variables[roles.listed]]
     cuts = breaks(groups, centre, np.nan_to_num(scale, nan=1.0))
     edges = [np.array([-np.inf, *own, np.inf]) for own in cuts]
-    if not any(map(len, cuts)):
-        return Cells.of(supports, edges)
-
-    def possible(points: Array) -> Array:
-        return groups.run(groups.common, points)[0, 0] > -np.inf
-
-    within = [_within(own) for own in cuts]
-    listed = [rng.choice(own, 1024) for own in supports]
-    points = np.array([*trial_points(centre, scale, 1024, rng).T, *listed])
-    for k in np.flatnonzero(list(map(len, cuts))):
-        ends = rng.choice(within[k][[0, -1]], 1024)
-        points[k] = np.choose(
-            rng.integers(3, size=1024), [points[k], ends, rng.choice(within[k], 1024)]
-        )
-    if (points := points[:, possible(points)][:, :16]).size:
-        for k in np.flatnonzero(list(map(len, cuts))):
-            moved = points.repeat(len(within[k]), axis=1)
-            moved[k] = np.tile(within[k], points.shape[1])
-            alive = np.flatnonzero(possible(moved).reshape(-1, len(within[k])).any(axis=0))
-            edges[k] = edges[k][alive[0] : alive[-1] + 2] if alive.size else edges[k]
+    if cut := [k for k, own in enumerate(cuts) if len(own)]:
+        listed = [rng.choice(own, _TRIALS) for own in supports]
+        points = np.array([*trial_points(centre, scale, _TRIALS, rng).T, *listed])
+        for k in cut:
+            inside = _within(cuts[k])
+            options = points[k], rng.choice(inside[[0, -1]], _TRIALS), rng.choice(inside, _TRIALS)
+            points[k] = np.choose(rng.integers(3, size=_TRIALS), options)
+        logs = np.fmax(groups.run(groups.common, points)[0, 0], -np.inf)
+        if (possible := points[:, np.argsort(-logs)[: min(np.sum(logs > -np.inf), 16)]]).size:
+            for k in cut:
+                edges[k] = _true_edges(partial(_moved, groups, possible, k), cuts[k])
     # Beyond so many cells, the lattice must cope with the breaks by being fine.
     most = max(min(MOST_BREAKS + 1, MOST_CASES // prod(map(len, supports))), 1)
     while prod(len(own) - 1 for own in edges) > most:
-        k = np.argmax(list(map(len, edges)))
-        edges[k] = edges[k][[0, -1]]
+        longest = np.argmax(list(map(len, edges)))
+        edges[longest] = edges[longest][[0, -1]]
     return Cells.of(supports, edges)
+
+
+def _moved(groups: Groups, points: Array, row: int, values: Array) -> Array:
+    """Give the common terms at some points, with one coordinate at each of some values."""
+    moved = points.repeat(len(values), axis=1)
+    moved[row] = np.tile(values, points.shape[1])
+    return np.fmax(groups.run(groups.common, moved)[0, 0], -np.inf).reshape(-1, len(values))
+
+
+def _true_edges(along: Function, cuts: Array) -> Array:
+    """Keep the stretches that have a density, and the cuts where it is truly not smooth.
+
+    Many a comparison only chooses between two formulas for one smooth function.
+    """
+    edges, inside = np.array([-np.inf, *cuts, np.inf]), _within(cuts)
+    step = np.minimum(inside[1:] - cuts, cuts - inside[:-1]).clip(max=cuts[0] - inside[0]) / 8
+    a, b, c, d, e = (along(cuts + i * step) for i in range(-2, 3))
+    # A kink or a jump is as plain in the fourth difference as in the second.
+    smooth = np.abs(a - 4 * b + 6 * c - 4 * d + e) <= 1e-4 * np.abs(b - 2 * c + d) + 1e-11 * np.abs(
+        c
+    )
+    kept = np.array([True, *~(smooth & np.isfinite(c)).all(axis=0), True])
+    if (alive := np.flatnonzero((along(inside) > -np.inf).any(axis=0))).size:
+        kept[: alive[0]] = kept[alive[-1] + 2 :] = False
+        kept[[alive[0], alive[-1] + 1]] = True
+    return edges[kept]
 
 
 def _within(cuts: Array) -> Array:
     """Give a point in each of the stretches that some cuts make."""
-    if not len(cuts):
-        return np.zeros(1)
     margin = 1e-3 * (np.ptp(cuts) or abs(cuts[0]) or 1.0)
     return np.array([cuts[0] - margin, *(cuts[1:] + cuts[:-1]) / 2, cuts[-1] + margin])
 
