@@ -82,3 +82,23 @@ def test_an_infinite_prior_density_suggests_an_interval():
     fit = pb.BernoulliModel(pb.Beta(0.5, 0.5)).fit(n=9, successes=4)
     with pytest.raises(ValueError, match="interval"):
         pb.contrast(fit, fit, "theta").evidence("difference", 0)
+
+
+@pytest.mark.parametrize("name", ["difference", "ratio", "odds_ratio"])
+def test_a_batch_of_tests_has_each_ones_own_tails_and_quantiles(name):
+    n = np.array([[3, 40, 5000, 90, 10**6], [2, 900, 4000, 90, 50]])
+    s = np.array([[0, 40, 510, 70, 300_000], [2, 850, 440, 10, 14]])
+    fits = (COIN.fit(n=size, successes=own) for size, own in zip(n, s, strict=True))
+    law, levels = pb.contrast(*fits).posterior(name), np.array([[1e-7], [0.025], [0.6], [0.999]])
+    first = {
+        "difference": lambda b, d: b + d,
+        "ratio": lambda b, d: b * d,
+        "odds_ratio": lambda b, d: d * b / (1 - b + d * b),
+    }[name]
+    quantiles = law.ppf(levels)
+    assert law.cdf(quantiles) == pytest.approx(levels + 0 * quantiles, rel=1e-7)
+    for i, (a, b) in enumerate(
+        zip(*(map(stats.beta, 1 + s[k], 1 + n[k] - s[k]) for k in (0, 1)), strict=True)
+    ):
+        d, x = quantiles[1, i], np.linspace(*b.ppf([1e-12, 1 - 1e-12]), 200_001)
+        assert np.trapezoid(b.pdf(x) * a.cdf(first(x, d)), x) == pytest.approx(0.025, abs=1e-8)

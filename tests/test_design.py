@@ -359,7 +359,10 @@ BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
         (lambda: TRIAL.given(COIN.fit()), "a fit for each"),
         (lambda: pb.Design(COIN, 5, ("theta", (0.5, 1), 0.9)).sample_size(0.8, 0.4), "No size"),
         (lambda: TRIAL.threshold(2, (0, 0)), "alpha must"),
-        (lambda: TRIAL.threshold(0.05, (0, 1)), "no least"),
+        (
+            lambda: pb.Design(TRIAL.models, (9, 9), [LITTLE, BETTER]).threshold(0.5, (0, 0)),
+            "no least",
+        ),
         (lambda: pb.Design(MEAN, 9, ("mu", (0, INF), 0.9)).threshold(0.05, 9), "No probability"),
         (lambda: pb.Design(BOTH, 5, ("mu", (0, INF), 0.9)).boundary(), "one statistic"),
         (lambda: TRIAL.plot("shape"), "kind must"),

@@ -108,7 +108,14 @@ DESIGNS = {
         (0.35, 0.3),
     ),
     "waits": (GEOMETRIC, [FLAT, ROBUST], LOOKS, [ABOVE], LITTLE, LIKELY),
-    "counts": (POISSON, [GAMMA, LOGNORMAL], LOOKS, [FEWER], AS_MANY, (0.6, stats.gamma(9, 0, 1 / 9))),
+    "counts": (
+        POISSON,
+        [GAMMA, LOGNORMAL],
+        LOOKS,
+        [FEWER],
+        AS_MANY,
+        (0.6, stats.gamma(9, 0, 1 / 9)),
+    ),
     "lifetimes": (EXPONENTIAL, [GAMMA, LOGNORMAL], LOOKS, [FEWER], AS_MANY, (0.6, 1)),
     "a few more lifetimes": (
         EXPONENTIAL,
@@ -118,13 +125,48 @@ DESIGNS = {
         AS_MANY,
         (0.7, 1),
     ),
-    "means": (NORMAL, [WIDE, PEAKED], LOOKS, [ABOVE, ("difference", (1, INF), 0.5)], LITTLE, (2, 0.7)),
+    "means": (
+        NORMAL,
+        [WIDE, PEAKED],
+        LOOKS,
+        [ABOVE, ("difference", (1, INF), 0.5)],
+        LITTLE,
+        (2, 0.7),
+    ),
     "heavy tails": (NORMAL, [HEAVY, WIDE], LOOKS, [ABOVE], LITTLE, (stats.norm(1, 0.5), 0)),
-    "a ratio of means": (NORMAL, [WIDE, WIDE], [(12, 12), (30, 30)], [("ratio", (1, INF), 0.8)], None, (1.5, 0.7)),
-    "one count": (POISSON, [LOGNORMAL], [5, 10, 30], [("rate", (1, INF), 0.95)], ("rate", (0.8, 1.2), 0.55), (1.2,)),
-    "one time": (EXPONENTIAL, [GAMMA], [4, 5, 6, 20], [("rate", (0, 1), 0.9)], ("rate", (1, INF), 0.7), (0.8,)),
-    "one mean": (NORMAL, [PEAKED], [5, 15, 40], [("mu", (0.5, 1.5), 0.9)], ("mu", (2, INF), 0.3), (stats.norm(1, 1),)),
-}  # fmt: skip
+    "a ratio of means": (
+        NORMAL,
+        [WIDE, WIDE],
+        [(12, 12), (30, 30)],
+        [("ratio", (1, INF), 0.8)],
+        None,
+        (1.5, 0.7),
+    ),
+    "one count": (
+        POISSON,
+        [LOGNORMAL],
+        [5, 10, 30],
+        [("rate", (1, INF), 0.95)],
+        ("rate", (0.8, 1.2), 0.55),
+        (1.2,),
+    ),
+    "one time": (
+        EXPONENTIAL,
+        [GAMMA],
+        [4, 5, 6, 20],
+        [("rate", (0, 1), 0.9)],
+        ("rate", (1, INF), 0.7),
+        (0.8,),
+    ),
+    "one mean": (
+        NORMAL,
+        [PEAKED],
+        [5, 15, 40],
+        [("mu", (0.5, 1.5), 0.9)],
+        ("mu", (2, INF), 0.3),
+        (stats.norm(1, 1),),
+    ),
+}
 
 
 def below(kind, weights, x):

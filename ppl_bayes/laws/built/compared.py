@@ -11,7 +11,7 @@ from scipy import special
 
 from ...numerics import Array, Function, Numbers, Shape, scalar
 from ...numerics.batches import lead
-from ...numerics.warp import IDENTITY, LOG, LOGIT, Link, Map, Unlink
+from ...numerics.warp import IDENTITY, LOG, LOGIT, Map, Unlink
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
@@ -102,8 +102,11 @@ class Compared(Mapped):
     b: Univariate
 
     @classmethod
-    def of(cls, way: Comparison, a: Univariate, b: Univariate) -> Self:
-        """Choose the scale on which no mass of either group is lost."""
+    def of(cls, way: Comparison, a: Univariate, b: Univariate, once: bool = False) -> Self:
+        """Choose the scale on which no mass of either group is lost.
+
+        Unless it is asked only ``once``, a density that takes an integral is first tabulated.
+        """
         lower, upper = min(a.link.lower, b.link.lower), max(a.link.upper, b.link.upper)
         link = IDENTITY if lower < 0 else LOG if upper > 1 else LOGIT
         corners = way.of(
@@ -121,7 +124,10 @@ class Compared(Mapped):
         else:
             pairing, back = {IDENTITY: Way(), LOG: PositiveGap(), LOGIT: ShareGap()}[link], IDENTITY
         ends = float(np.nanmin(corners)), float(np.nanmax(corners))
-        first, second = (_for_integrals(law, link) for law in (a, b))
+        first, second = (
+            interpolated(law.linked(link)) if _dear(law) and not once else law.linked(link)
+            for law in (a, b)
+        )
         return cls(Paired(pairing, first, second, ends), Unlink(back), way, a, b)
 
     def on_real_line(self) -> tuple[Univariate, Map]:
@@ -158,19 +164,17 @@ class Compared(Mapped):
         return f"The {name} of {self.a!r} and {self.b!r}"
 
 
-def _for_integrals(law: Univariate, link: Link) -> Univariate:
-    """Give the law of the link, as a table if each value of its density is an integral."""
-    linked = law.linked(link)
-    dear = any(isinstance(part, OverSpread) for part in parts_of(law))
-    return interpolated(linked) if dear else linked
+def _dear(law: Univariate) -> bool:
+    return any(isinstance(part, OverSpread) for part in parts_of(law))
 
 
 def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:
     """Give the exact law of a comparison, whether each side has point masses, a density or both."""
     (a_atoms, a_odds, a_line), (b_atoms, b_odds, b_line) = a.parts(), b.parts()
-    if a_line and b_line and not (a_atoms or b_atoms):
+    shape = np.broadcast_shapes(a.batch_shape, b.batch_shape)
+    if a_line and b_line and not (a_atoms or b_atoms or (shape and (_dear(a) or _dear(b)))):
         return Compared.of(way, a_line, b_line)
-    if shape := np.broadcast_shapes(a.batch_shape, b.batch_shape):
+    if shape:
         return Each.of(
             [compared(way, a.take(shape, i), b.take(shape, i)) for i in range(prod(shape))], shape
         )
@@ -217,7 +221,7 @@ def chance_between(way: Comparison, a: Univariate, b: Univariate, ends: Array) -
     both, found = lead(ends, len(shape)), np.zeros(shape)
     a_rest, b_rest = special.expit(-a_odds), special.expit(-b_odds)
     if a_line and b_line:
-        beyond = Compared.of(way, a_line, b_line).rough_tails(both)[1]
+        beyond = Compared.of(way, a_line, b_line, once=True).rough_tails(both)[1]
         found += a_rest * b_rest * (beyond[0] - beyond[1])
     for value, mass in _weighed(b_atoms, b_odds) if a_line else ():
         assert a_line

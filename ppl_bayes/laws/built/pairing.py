@@ -11,6 +11,7 @@ from ...numerics import Array, Numbers, Shape
 from ...numerics.batches import chunks, lead, numbered, rows_of
 from ...numerics.quadrature import integrate
 from ...numerics.rules import Unsure
+from ...numerics.special import LOG_2PI
 from ...numerics.warp import Warp
 from ..univariate import Ends, Univariate
 from .compound import Dear
@@ -138,10 +139,26 @@ class Paired(Dear):
         d, members = d[inside], members[inside]
         return inside, d, members, overlap(self.way, *self._components, d, members)
 
+    @cached_property
+    def _outline(self) -> tuple[Array, Array]:
+        """A first guess at the centre and the spread, from those of the two groups."""
+        (a, a_spread), (b, b_spread), of = self.a.bulk(), self.b.bulk(), self.way.of
+        moves = of(a + a_spread, b) - of(a - a_spread, b), of(a, b + b_spread) - of(a, b - b_spread)
+        everyone = np.zeros(self.batch_shape)
+        return (of(a, b) + everyone).ravel(), (np.hypot(*moves) / 2 + everyone).ravel()
+
     def _log_density(self, points: Array) -> Array:
-        inside, d, members, _ = self._quickly(points)
-        found = np.full(inside.shape, -np.inf)
-        found[inside] = self._carefully(d, members, None)
+        inside, d, members, quick = self._quickly(points)
+        # The rule leaves out a little mass, which would tell in a tail, a valley or a pole at 0.
+        width = np.minimum(
+            self._outline[1][members], 30 * np.abs(d) if self.way.mirrored else np.inf
+        )
+        plain = (
+            quick.sure & (quick.density * width > _FAR) & (np.abs(quick.above - 0.5) < 0.5 - _FAR)
+        )
+        logs, found = np.log(quick.density), np.full(inside.shape, -np.inf)
+        logs[~plain] = self._carefully(d[~plain], members[~plain], None)
+        found[inside] = logs
         return found
 
     def logpdf(self, d: Array) -> Array:
@@ -171,6 +188,34 @@ class Paired(Dear):
 
     def rough_tails(self, d: Array) -> tuple[Array, Array]:
         return self._tails(d, 0.0)
+
+    def invert(self, p: Array, q: Array) -> Array:
+        shape = np.broadcast_shapes(np.shape(p), self.batch_shape)
+        p, q, members = (
+            np.broadcast_to(v, shape).ravel() for v in (p, q, numbered(self.batch_shape))
+        )
+        found = self._by_newton(p, members)
+        if (rest := np.flatnonzero(np.isnan(found))).size:
+            rest = rest if shape else rest[0]
+            found[rest] = Dear.invert(self.take(self.batch_shape, members[rest]), p[rest], q[rest])
+        return found.reshape(shape)[()]
+
+    def _by_newton(self, p: Array, members: Array) -> Array:
+        """Solve for normal scores, in which a cdf is nearly a line; nan where that fails."""
+        wanted, found = special.ndtri(p), np.full(len(p), np.nan)
+        centre, spread = (own[members] for own in self._outline)
+        d, live = centre + wanted * spread, np.flatnonzero(np.abs(p - 0.5) < 0.5 - _FAR)
+        for _ in range(10):
+            live = live[(d[live] > self.ends[0]) & (d[live] < self.ends[1])]
+            quick = overlap(self.way, *self._components, d[live], members[live])
+            score = -special.ndtri(quick.above)
+            step = (wanted[live] - score) * np.exp(-(score**2 + LOG_2PI) / 2) / quick.density
+            d[live] += np.clip(step, -3 * spread[live], 3 * spread[live])
+            settled = quick.sure & (np.abs(wanted[live] - score) < 1e-7)
+            found[live[settled]] = d[live[settled]]
+            if not (live := live[quick.sure & ~settled]).size:
+                break
+        return found
 
     def body(self) -> Array:
         warp, ndim = self.warp, len(self.batch_shape)

@@ -11,6 +11,7 @@ from ....families.parameters import Values
 from ....numerics import Array, scalar
 from ....numerics.batches import Summary, rebuilt, select
 from ....numerics.estimate import fixed
+from ....numerics.rules import Unsure
 from .claim import Claim
 from .plan import NEITHER, Outcomes, Plan
 from .scenario import Scenario
@@ -31,6 +32,15 @@ class Trials:
             _stages(study.family, study.values(law, count, rng), sizes, rng)
             for study, law, sizes in zip(studies, laws, plan.sizes.T, strict=True)
         ]
+        beyond = [
+            np.any([np.isinf(v).reshape(count, -1).any(axis=1) for v in arm[-1]], axis=0)
+            for arm in self._data
+        ]
+        if len(beyond) == 2 and (share := np.mean(beyond[0] & beyond[1])) > 1e-3:
+            raise Unsure(
+                f"The truth must give data within floating point, but in {share:.0%} of the trials "
+                "both arms' are beyond it. Pass as at a value, or a less vague distribution."
+            )
 
     def _chances(self, claim: Claim, look: int, trials: Array) -> Array:
         """Give a claim's posterior probability at a look, in some of the trials."""

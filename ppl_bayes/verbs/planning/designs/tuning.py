@@ -23,6 +23,7 @@ _LARGEST_EXPOSURE = 1e12
 RUN = 20
 """For counts, how many further steps must reach the power too."""
 _FEW = 200  # observations beyond those first stated, by which any posterior should be proper
+_MOST_PROBES = 400
 _COARSEST = 10  # the most that one step may add to the smaller arm
 _MOST_SCORE = 6.0  # of a rule's probability, which is then within 1e-9 of 0 or 1
 
@@ -64,6 +65,8 @@ class _Sizes:
         return np.array([self.powers[m] for m in steps])
 
     def _least_power(self, plan: Plan) -> float:
+        if not np.diff(plan.sizes, axis=0).any(axis=1).all():  # rounding has merged two looks
+            return 0.0
         try:
             return float(Chances(self.truths).of(plan).power.min())
         except BadMember:  # under the reference prior, so few data may leave no posterior
@@ -90,36 +93,34 @@ def sample_size(plan: Plan, truths: Sequence[Scenario], target: float) -> Plan:
         if (short := _last_short(sizes, steps, run, target)) is None:
             break
         steps = short + 1
-    # Where the teeth are long, an earlier one may have held the whole run.
-    probe = steps - 1
-    while run and probe > 0 and sizes.power([probe])[0] > target - sizes.tooth(probe):
-        if sizes.powers[probe] >= target:
-            start = probe
-            while start > 1 and sizes.power([start - 1])[0] >= target:
-                start -= 1
-            if _last_short(sizes, start, run, target) is None:
-                steps = start
-            probe = start - 1
-        probe -= run + 1
-    return sizes.at(steps)
+    return sizes.at(_earliest(sizes, steps, target) if run else steps)
+
+
+def _earliest(sizes: _Sizes, steps: int, target: float) -> int:
+    """Look back for an earlier run that has the power, since one long tooth may hold it all."""
+    stride, probes = max(RUN + 1, steps // _MOST_PROBES), [steps - 1]
+    while probes[-1] > stride and sizes.power(probes[-1:])[0] > target - sizes.tooth(probes[-1]):
+        probes.append(probes[-1] - stride)
+    for probe in (m for m in reversed(probes) if m and sizes.power([m])[0] >= target):
+        failed = max(
+            (m for m, own in sizes.powers.items() if m < probe and own < target), default=0
+        )
+        start = _between(sizes, failed, probe, target) if failed else 1
+        while start <= probe:
+            if (short := _last_short(sizes, start, RUN, target)) is None:
+                return start
+            start = short + 1
+    return steps
 
 
 def _last_short(sizes: _Sizes, steps: int, run: int, target: float) -> int | None:
     """Give the last step that falls short, from this one to the end of its run."""
-    ahead = range(steps, steps + run + 1)
-    return max(
-        (m for m, power in zip(ahead, sizes.power(ahead), strict=True) if power < target),
-        default=None,
-    )
+    short = np.flatnonzero(sizes.power(range(steps, steps + run + 1)) < target)
+    return steps + int(short[-1]) if short.size else None
 
 
 def _reaching(sizes: _Sizes, least: int, most: int, target: float) -> int:
     """Find a step from ``least`` on that reaches the target, where the one before does not."""
-
-    def excess(steps: Array, _: object = None) -> Array:
-        powers = sizes.power([int(m) for m in steps])
-        return _score(powers, target) + np.where(powers >= target, 1e-12, -1e-12)
-
     low, high = least - 1, least
     while high > most or sizes.power([high])[0] < target:
         if high >= most:
@@ -130,18 +131,29 @@ def _reaching(sizes: _Sizes, least: int, most: int, target: float) -> int:
                 "exceeds its chance of a real effect."
             )
         onward = least + 5 * (high - least + 1)
-        if low >= least and sizes.powers[low] > 1e-3:  # the score is nearly a line in √n
-            before, now = excess(np.array([low, high]))
-            root = high**0.5 + (high**0.5 - low**0.5) * now / (before - now)
-            onward = (
-                int(np.clip(1.04 * root**2, 1.1 * high + 1, onward)) if now > before else onward
-            )
+        if low >= least and 1e-3 < sizes.powers[low] < sizes.powers[high]:
+            onward = int(np.clip(1.04 * _guess(sizes, low, high, target), 1.1 * high, onward))
         low, high = high, min(max(onward, high + 1), most)
+    return _between(sizes, low, high, target)
+
+
+def _guess(sizes: _Sizes, low: int, high: int, target: float) -> float:
+    """Say where the target is reached if the power's normal score is a line in √n."""
+    first, second = _score(sizes.power([low, high]), target)
+    return float((low**0.5 + (high**0.5 - low**0.5) * first / (first - second)) ** 2)
+
+
+def _between(sizes: _Sizes, low: int, high: int, target: float) -> int:
+    """Find where the power rises to the target, between a step that is short and one not."""
     if high - low == 1:
         return high
-    below, above = excess(np.array([low, high]))
-    root = low**0.5 + (high**0.5 - low**0.5) * below / (below - above)
-    start, step, first, last = np.array([[root**2, (high - low) / (above - below), low, high]]).T
+
+    def excess(steps: Array, _: object = None) -> Array:
+        powers = sizes.power([int(m) for m in steps])
+        return _score(powers, target) + np.where(powers >= target, 1e-12, -1e-12)
+
+    step = (high - low) / np.diff(excess(np.array([low, high])))
+    start, first, last = np.array([[_guess(sizes, low, high, target)], [low], [high]])
     return int(crossing(excess, start, step, (first, last), whole=True)[0]) + 1
 
 
