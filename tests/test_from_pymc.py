@@ -114,6 +114,10 @@ def test_bambis_draws_are_put_back_in_the_models_own_terms(data):
     assert fit.posterior("mu[0]").mean() == pytest.approx(
         line.intercept + line.slope * cars.speed[0], abs=1.5
     )
+    new = fit.predictive(at=pd.DataFrame({"speed": [5, 30]})).mean().values
+    assert new == pytest.approx(line.intercept + line.slope * np.array([5, 30]), abs=3)
+    assert fit.evidence("speed", 0).ratio < 1e-8
+    assert pickle.loads(pickle.dumps(fit)).log_marginal == fit.log_marginal
     assert idata.posterior.attrs["modeling_interface"] == "bambi"
     with pytest.warns(UserWarning, match="Bambi model itself"):
         assert pb.from_pymc(model.backend.model, idata, seed=1).check_prior(draws=200).passed

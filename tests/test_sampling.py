@@ -163,14 +163,13 @@ def test_regions_from_draws_have_the_right_pieces():
         ) == pytest.approx(prob, abs=0.03)
 
 
-def test_beyond_the_draws_a_ratio_is_a_bound():
+def test_beyond_the_draws_a_ratio_is_found_by_holding_the_model_there():
     fit = pb.NormalMeanModel(pb.Normal(0, 2)).fit(n=25, mean=0.3)
     sampled = fit.sample(seed=1)
     for hypothesis in (1.5, (1.5, 9)):
         exact, found = fit.evidence("mu", hypothesis), sampled.evidence("mu", hypothesis)
-        assert found.bound == "upper"
-        assert exact.ratio < found.ratio < 0.1
-        assert "at most" in str(found)
+        assert found.bound is None
+        assert found.log_ratio == pytest.approx(exact.log_ratio, abs=4.5 * found.log_ratio.mcse)
     assert sampled.evidence("mu", 0).bound is None
     assert np.isnan(sampled.relative_belief("mu").ratio(1.5))
     assert "at least" in str(sampled.evidence("mu", (-2, 2)))

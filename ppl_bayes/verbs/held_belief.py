@@ -18,8 +18,8 @@ from ..numerics.rules import Unsure
 from ..updates.marginal.integral import log_ratio
 from ..updates.psi import Psi
 from .events import Event
-from .measure import Measure
-from .simulated_belief import SimulatedBelief, exponential
+from .measure import Measure, exponential
+from .simulated_belief import SimulatedBelief
 
 if TYPE_CHECKING:
     from ..updates.marginal.conditioned import Conditioner

@@ -35,5 +35,5 @@ def joint_measure(prior: Law, posterior: Law, point: Array) -> Measure:
     no_greater = posterior.logpdf(draws) - prior.logpdf(draws) <= log + 1e-9
     if (count := no_greater.sum()) >= ENOUGH:
         share = mean_of(no_greater)
-        return Measure(log, Estimate(min(share, np.exp(log)), share.mcse), np.exp(log))
+        return Measure(log, Estimate(np.minimum(share, np.exp(log)), share.mcse), np.exp(log))
     return Measure.without_strength(log, at_most(count) / len(draws))

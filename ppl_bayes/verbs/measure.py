@@ -37,11 +37,15 @@ class Measure(NamedTuple):
     @classmethod
     def without_strength(cls, log_ratio: Numbers, limit: Numbers) -> Self:
         """Give a point's ratio, whose strength is known only to be below it and below a limit."""
-        ratio, most = np.exp(log_ratio), np.minimum(np.exp(log_ratio), limit)
-        if error := mcse_of(log_ratio):
-            ratio = Estimate(ratio, ratio * error)
+        ratio = exponential(log_ratio) if isinstance(log_ratio, Estimate) else np.exp(log_ratio)
+        most = np.minimum(ratio, limit)
         strength = Estimate(most, most)  # the error reaches down to 0
         return cls(log_ratio, strength, ratio, mcse=mcse_of(ratio), strength_is_most=True)
+
+
+def exponential(log: Estimate) -> Estimate:
+    """Undo a log, and carry its error."""
+    return Estimate(np.exp(log), np.exp(log) * log.mcse if log.mcse else 0.0)
 
 
 def require_in_support(value: Array, prior: Univariate) -> None:

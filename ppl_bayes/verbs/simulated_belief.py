@@ -16,7 +16,15 @@ from ..numerics import Array, Numbers
 from ..numerics.estimate import Estimate, estimated, mcse_of
 from ..numerics.rules import Unsure
 from .events import Event
-from .measure import CREDIBLE, PLAUSIBLE, Bound, Measure, require_in_support, require_possible
+from .measure import (
+    CREDIBLE,
+    PLAUSIBLE,
+    Bound,
+    Measure,
+    exponential,
+    require_in_support,
+    require_possible,
+)
 
 _QUANTILES = 4000  # that stand in for the draws of an exact posterior
 
@@ -220,8 +228,3 @@ def _log_ratio(
         f"The prior or the posterior must have draws near the hypothesis, but neither has near "
         f"{hypothesis}. Ask about a wider interval, or take more draws."
     )
-
-
-def exponential(log: Estimate) -> Estimate:
-    """Undo a log, and carry its error."""
-    return Estimate(np.exp(log), np.exp(log) * log.mcse if log.mcse else 0.0)

@@ -8,7 +8,7 @@ import numpy as np
 from ...laws.law import NoPrior
 from ...numerics import quiet
 from ...numerics.batches import numbered
-from ...numerics.estimate import Estimate
+from ...verbs.measure import exponential
 from ..inputs.labels import join
 from ..results.evidence import BayesFactor
 from ..results.result import dressed, stacked
@@ -67,8 +67,9 @@ def _of_one(fit_a: Fit, fit_b: Fit) -> BayesFactor:
         )
     if not log.mcse:
         return BayesFactor(value=np.exp(log), log_value=float(log))
-    value = Estimate(np.exp(log), np.exp(log) * log.mcse)
-    return BayesFactor(value=value, log_value=log, method="bridge sampling", mcse=log.mcse)
+    return BayesFactor(
+        value=exponential(log), log_value=log, method="bridge sampling", mcse=log.mcse
+    )
 
 
 def _require_shared_flats(a: Record, b: Record) -> None:

@@ -1,5 +1,6 @@
 """What a marginal likelihood is the density of, so that two can be put on one footing."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -12,8 +13,8 @@ from ...families.bernoulli import Bernoulli
 from ...families.categories import Categorical
 from ...families.family import Family
 from ...families.moments import Moments
-from ...families.sample import Sample
-from ...numerics import Array
+from ...families.sample import Columns, Sample
+from ...numerics import Array, Numbers
 from ...numerics.batches import Summary
 from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import brief
@@ -60,11 +61,10 @@ class Record:
         """Count each outcome over all the data, if they are discrete."""
         if self.table is not None:
             labels, counts = self.labels or range(self.table.shape[1]), self.table.sum(axis=0)
-        elif self.values is not None and self.masses == len(self.values):
-            labels, counts = np.unique(self.values, return_counts=True)
-        else:
+            return {label: n for label, n in zip(labels, counts.tolist(), strict=True) if n}
+        if self.values is None or self.masses < len(self.values):
             return None
-        return {label: n for label, n in zip(labels, counts.tolist(), strict=True) if n}
+        return dict(Counter(self.values.tolist()))
 
     def __str__(self) -> str:
         if self.table is not None:
@@ -83,40 +83,47 @@ def log_ways(table: Array) -> float:
 
 def record_of(family: Family[Any], data: Data, log_evidence: Callable[[], Array]) -> Record:
     """Describe all the groups of some data. ``log_evidence`` lacks the family's constant."""
-    s, members = data.summary, [data.member(i) for i in range(prod(data.shape))]
-    each = [member.columns() or family.columns_from(member.summary) for member in members]
-    columns = [own for own in each if own] if all(each) else []
+    s: Any = data.summary  # whose type goes with the family's
+    members = [data.member(i) for i in range(prod(data.shape))]
+    each = [_observations(family, member) for member in members if member.summary.n]
+    groups = [own for own in each if own] if all(each) else []
 
     def joined(name: str) -> Array:
-        return np.concatenate(
-            [
-                np.broadcast_to(
-                    own[name] if name in own else family.column(own, name), len(own["data"])
-                )
-                for own in columns
-            ]
-        )
+        columns = [own[name] if name in own else family.column(own, name) for own in groups]
+        sizes = [len(own["data"]) for own in groups]
+        return np.concatenate(list(map(np.broadcast_to, columns, sizes)), dtype=float)
 
-    def log(constant: Array | float) -> Callable[[], float]:
-        return lambda: float(np.sum(log_evidence()) + np.sum(constant))
+    def with_constant(constant: Numbers) -> Record:
+        def log() -> float:
+            return float(np.sum(log_evidence()) + np.sum(constant))
 
-    found = Record(log=log(0), family=family, summary=s, is_grouped=bool(data.shape))
-    whole = replace(found, log=log(family.log_constant(s)))
+        return Record(log=log, family=family, summary=s, is_grouped=bool(data.shape))
+
     if isinstance(family, Categorical):
+        whole = with_constant(np.where(s.n > 0, family.log_constant(s), 0))
         return replace(whole, table=s.counts.reshape(len(members), -1), labels=family.categories)
     if isinstance(family, Bernoulli):
-        x, n = (joined("data"), joined("trials")) if columns else map(np.ravel, (s.total, s.trials))
-        table = np.column_stack([n - x.astype(float), x])
-        ways = log_ways(table)  # summaries stand for the trials in their order, and so lack these
-        counted = log(np.sum(family.log_constant(s) - s.constant) + ways)
-        return replace(
-            found, log=counted, values=x + 0.0, masses=len(x), table=table, log_ways=ways
-        )
-    if not columns:
-        return found
-    values, law = joined("data").astype(float), family.law(_anywhere(family), columns[0])
+        x, n = (joined("data"), joined("trials")) if groups else map(np.ravel, (s.total, s.trials))
+        ways = log_ways(table := np.column_stack([n - x, x]))
+        # Summaries stand for the trials in their order, and so lack the binomial coefficients.
+        whole = with_constant(np.nansum(family.log_constant(s) - s.constant) + ways)
+        return replace(whole, values=x, masses=len(x), table=table, log_ways=ways)
+    if not groups:
+        return with_constant(0)
+    whole = with_constant(sum(family.log_constant(family.summarize(Sample(g))) for g in groups))
+    values, law = joined("data"), family.law(_anywhere(family), groups[0])
     censored = int(joined("censored").sum()) if "censored" in family.extras else 0
     return replace(whole, values=values, masses=len(values) if law.integer else censored)
+
+
+def _observations(family: Family[Any], data: Data) -> Columns | None:
+    """Give one group's observations. A summary of a single one gives it away."""
+    s: Any = data.summary
+    if (columns := data.columns() or family.columns_from(s)) or s.n > 1 or not hasattr(s, "total"):
+        return columns
+    own = {name: np.array([getattr(s, name)]) for name in family.extras if hasattr(s, name)}
+    own["data"] = np.array([s.total])
+    return own if _agree(s, family.summarize(Sample(own))) else None
 
 
 def _anywhere(family: Family[Any]) -> Mapping[str, Array]:
@@ -134,7 +141,7 @@ def log_odds(a: Record, b: Record) -> Estimate:
 
 def _shift(a: Record, b: Record) -> float:
     """Give what must be added to the difference of the logs, for them to be of the same thing."""
-    if any(each.hidden and not np.size(each.values) for each in (a, b)):
+    if any(each.hidden and each.values is not None and not each.values.size for each in (a, b)):
         return 0.0
     if any(each.values is None and each.table is None for each in (a, b)):
         return _shift_by_summary(a, b)
@@ -168,15 +175,16 @@ def _same_outcomes(a: Record, b: Record) -> bool:
         alike = sorted(first.values()) == sorted(second.values())  # PyMC holds labels as codes
     else:
         alike = first == second
-    # Any grouping fits single outcomes, and a grand total. Otherwise the rows must be the same.
-    grouped = [
-        t for t in (a.table, b.table) if t is not None and len(t) > 1 and t.sum(axis=1).max() > 1
-    ]
-    rows = [
-        sorted(map(sorted if a.labels or b.labels else list, t[t.any(axis=1)].tolist()))
-        for t in grouped
-    ]
-    return alike and (len(rows) < 2 or rows[0] == rows[1])
+    rows = [_groups(each.table, bool(a.labels or b.labels)) for each in (a, b)]
+    return alike and (not all(rows) or rows[0] == rows[1])
+
+
+def _groups(table: Array | None, any_labels: bool) -> list[list[float]]:
+    """List a table's rows; none for single outcomes or a grand total, which any grouping fits."""
+    if table is None or len(table) == 1 or table.sum(axis=1).max(initial=0) <= 1:
+        return []
+    rows = table[table.any(axis=1)]
+    return sorted((np.sort(rows, axis=1) if any_labels else rows).tolist())
 
 
 def _shift_by_summary(a: Record, b: Record) -> float:
@@ -185,7 +193,7 @@ def _shift_by_summary(a: Record, b: Record) -> float:
         return -_shift_by_summary(b, a)
     assert a.family
     if type(a.family) is type(b.family) and _agree(a.summary, b.summary):
-        return 0.0 if b.values is None else float(np.sum(b.family.log_constant(b.summary)))
+        return 0.0 if b.values is None else float(np.nansum(b.family.log_constant(b.summary)))
     values = _invented(a) if b.values is None else b.values
     if values is None or (b.values is None and b.family is None):
         _refuse(a, b)
@@ -211,7 +219,7 @@ def _invented(record: Record) -> Array | None:
         isinstance(moments, Moments) and s and not record.is_grouped and 1 < s.n <= _MOST_INVENTED
     ):
         return None
-    steps = np.arange(s.n) - (s.n - 1) / 2
+    steps = np.arange(int(s.n)) - (s.n - 1) / 2
     return moments.mean + steps * np.sqrt(moments.squares * s.n / moments.n / (steps @ steps))
 
 

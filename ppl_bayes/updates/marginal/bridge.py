@@ -21,6 +21,7 @@ from .density import Density
 from .frame import Frame
 
 _MOST_BINS = 30
+_LARGEST_GAP = 0.03  # between two estimates, beyond their errors
 _LARGEST_ERROR = 0.3  # beyond which the formula for the error is itself in doubt
 
 
@@ -32,28 +33,44 @@ def bridge(density: Density, draws: Array, rng: Generator) -> Estimate:
     draws missed.
     """
     first, second = np.array_split(draws, 2, axis=1)
-    folds = [
-        _Weighed.of(density, _Proposal.fitted(density, fitted, rng), weighed, rng)
-        for fitted, weighed in ((first, second), (second, first))
-    ]
-    levels = [fold.best_level() for fold in folds]
+    folds, plain = zip(
+        _weighed(density, first, second, rng), _weighed(density, second, first, rng), strict=True
+    )
+    levels, own, fresh = np.transpose([fold.best() for fold in folds])
     # The halves' errors are correlated, since each fits the proposal that the other meets.
-    own, fresh = np.transpose([fold.errors(at) for fold, at in zip(folds, levels, strict=True)])
     error = np.hypot(own.mean(), np.hypot(*fresh) / 2)
     if not error <= _LARGEST_ERROR:
         raise Unsure(
             "the draws are too far from any normal law for bridge sampling, whose error is "
             f"{error:.2g}, above {_LARGEST_ERROR}"
         )
-    pairs = [[fold.estimate(at) for fold, at in zip(folds, levels, strict=True)]]
-    pairs += [[fold.estimate(at) for at in fold.other_levels()] for fold in folds]
-    for a, b in pairs:
-        if not abs(a - b) <= 4 * np.hypot(a.mcse, b.mcse) + 1e-3:
+    gaps = [Estimate(levels[0] - levels[1], np.hypot(*np.hypot(own, fresh)))]
+    # Without the mirror image, draws that are off to one side show at once.
+    for gap in gaps + [fold.inconsistency() for fold in (*folds, *plain)]:
+        if abs(gap) > 4 * gap.mcse + _LARGEST_GAP:
             raise Unsure(
-                f"bridge sampling gives estimates that disagree, {a:.2f} and {b:.2f}, so the "
-                "draws are not from this model's posterior"
+                f"bridge sampling gives estimates that disagree by {abs(gap):.2g}, so the draws "
+                "may not be from this model's posterior"
             )
     return Estimate(np.mean(levels), error)
+
+
+def _weighed(
+    density: Density, fitted: Array, draws: Array, rng: Generator
+) -> tuple["_Weighed", "_Weighed"]:
+    """Weigh a proposal against some draws: for the density with its mirror image, and without."""
+    proposal = _Proposal.fitted(density, fitted, rng)
+
+    def log_ratios(z: Array) -> Array:
+        here, opposite = (density.log(x) + log for x, log in map(proposal.point, (z, -z)))
+        return np.array([np.logaddexp(here, opposite) - np.log(2), here]) - _log_normal(z).sum(1)
+
+    z = proposal.standard(np.concatenate(draws), rng)
+    covered, own = np.isfinite(z).all(axis=1), np.full((2, len(z)), np.inf)
+    own[:, covered] = log_ratios(z[covered])
+    fresh = log_ratios(rng.standard_normal((max(len(z), 1000), z.shape[1])))
+    mirrored, plain = map(_Weighed, own.reshape(2, *draws.shape[:2]), fresh)
+    return mirrored, plain
 
 
 @dataclass(frozen=True)
@@ -63,52 +80,38 @@ class _Weighed:
     own: Array
     fresh: Array
 
-    @classmethod
-    def of(cls, density: Density, proposal: "_Proposal", draws: Array, rng: Generator) -> Self:
-        def log_ratios(z: Array) -> Array:
-            sides = [density.log(x) + log for x, log in map(proposal.point, (z, -z))]
-            return np.logaddexp(*sides) - np.log(2) - _log_normal(z).sum(axis=1)
+    def _at(self, level: float) -> tuple[float, Array, Array]:
+        """Give an estimate of the log integral, and the terms of its two means, each over its own.
 
-        z = proposal.standard(np.concatenate(draws), rng)
-        covered = np.isfinite(z).all(axis=1)
-        own = np.full(len(z), np.inf)
-        own[covered] = log_ratios(z[covered])
-        fresh = log_ratios(rng.standard_normal((max(len(z), 1000), z.shape[1])))
-        return cls(own.reshape(draws.shape[:2]), fresh)
+        Any level gives one, and the integral's own log gives the best.
+        """
+        own, fresh = special.expit(level - self.own), special.expit(self.fresh - level)
+        return level + np.log(fresh.mean() / own.mean()), own / own.mean(), fresh / fresh.mean()
 
-    def _terms(self, level: float) -> tuple[Array, Array]:
-        return special.expit(level - self.own), special.expit(self.fresh - level)
-
-    def estimate(self, level: float) -> Estimate:
-        """Give the log integral. Any level gives one, and the integral's own log is the best."""
-        own, fresh = self._terms(level)
-        return Estimate(level + np.log(fresh.mean() / own.mean()), np.hypot(*self.errors(level)))
-
-    def errors(self, level: float) -> tuple[float, float]:
-        """Give the parts of its error that come from the chains, and from the proposal."""
-        own, fresh = self._terms(level)
-        if not np.isfinite(own).all():
-            return np.inf, np.inf
-        return (
-            own.std() / own.mean() / np.sqrt(min(effective_size(own), own.size)),
-            fresh.std() / fresh.mean() / np.sqrt(fresh.size),
-        )
-
-    def best_level(self) -> float:
-        """Give the level that is its own estimate."""
+    def best(self) -> tuple[float, float, float]:
+        """Give the level that is its own estimate, and the two parts of its error."""
         level = float(np.median(self.own))
         for _ in range(200):
-            own, fresh = self._terms(level)
-            level += (step := np.clip(np.log(fresh.mean() / own.mean()), -20, 20))
+            estimate, own, fresh = self._at(level)
+            level += (step := np.clip(estimate - level, -20, 20))
             if not abs(step) > 1e-9:
                 break
-        return level
+        return level, *_errors(own, fresh)
 
-    def other_levels(self) -> Array:
-        """Give a low and a high level, whose estimates differ if the draws have another law."""
-        best = self.best_level()
-        low, high = np.quantile(self.own, [0.1, 0.9], method="nearest")
-        return np.clip([low, high], best - 2, best + 2)
+    def inconsistency(self) -> Estimate:
+        """Give the gap between the estimates at two levels, which is 0 if the draws are right."""
+        level = self.best()[0]
+        low, high = self._at(level - 2), self._at(level + 2)
+        return Estimate(high[0] - low[0], np.hypot(*_errors(high[1] - low[1], high[2] - low[2])))
+
+
+def _errors(own: Array, fresh: Array) -> tuple[float, float]:
+    """Give the errors of the means of some terms: along the chains, and of independent draws."""
+    if not np.isfinite(own).all():
+        return np.inf, np.inf
+    return own.std() / np.sqrt(min(effective_size(own), own.size)), fresh.std() / np.sqrt(
+        fresh.size
+    )
 
 
 @dataclass(frozen=True)

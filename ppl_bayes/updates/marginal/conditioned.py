@@ -21,14 +21,12 @@ from ..psi import Psi
 from ..sampling.priors import add_recipes, held_parts, recipes
 from ..sampling.variables import Elements
 from .density import ModelDensity
-from .evidence import Marginal
+from .evidence import Marginal, draws_in
 from .held import Held, Solver, hold
 from .integral import Integral, first_good, integrate, log_ratio
 
 type Condition = tuple[Psi, float, float]
 """A quantity, and the ends of the interval that it is in, which may be one value."""
-
-_DRAWS = 512
 
 
 @dataclass(frozen=True)
@@ -55,8 +53,8 @@ class Conditioner:
         return log_ratio(found.log, self.whole.log)
 
     def _integral(self, density: ModelDensity, conditions: Sequence[Condition]) -> Integral[Held]:
-        holds = [(partial(self._at, psi, density), *ends) for psi, *ends in conditions]
-        held, starts = hold(density, self._draws(density), holds)
+        holds = [(partial(self._at, psi, density), a, b) for psi, a, b in conditions]
+        held, starts = hold(density, draws_in(density, self.whole), holds)
         found = integrate(held, starts, self.rng)
         held.require_met(found.draws[:, -1])
         return found
@@ -65,7 +63,7 @@ class Conditioner:
     def restated(self, psi: Psi, value: float) -> tuple[Psi, float] | None:
         """Give the element that psi is a one-to-one function of, and its value, if there is one."""
         density = self.marginal.forms[0]
-        draws = self._draws(density)
+        draws = draws_in(density, self.whole)
         solver = Solver.of(partial(self._at, psi, density), draws, density.discrete)
         if len(solver.others) or density.discrete[solver.pivot]:
             return None
@@ -85,16 +83,6 @@ class Conditioner:
     def _at(self, psi: Psi, density: ModelDensity, points: Array) -> Array:
         return np.asarray(psi.unchecked(self.named(density, points), (len(points),)), float)
 
-    def _draws(self, density: ModelDensity) -> Array:
-        """Give some posterior draws, as points of one form of the density."""
-        own, draws = self.whole.density, np.concatenate(self.whole.draws)
-        draws = draws[np.linspace(0, len(draws) - 1, _DRAWS).astype(int)]
-        if density is own:
-            return draws
-        return density.points_of(
-            {rv.name: own.value(rv.name, draws)[None] for rv in own.variables}
-        )[0]
-
 
 def conditioner_of(family: Family[Any], prior: Law, s: Summary, rng: Generator) -> Conditioner:
     """Give the same for one of this library's models, from PyMC's form of it."""
@@ -105,7 +93,7 @@ def conditioner_of(family: Family[Any], prior: Law, s: Summary, rng: Generator) 
         at = add_recipes(space, recipes(space, part), labelled=False)
         pm.Potential("likelihood", family.pymc_log_likelihood(s, at))
     marginal = Marginal(model, rng)
-    if not (whole := marginal.quickly()):
+    if not (whole := marginal.quick):
         raise Unsure("the chains did not settle")
 
     def named(density: ModelDensity, points: Array) -> Named:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from math import prod
 
@@ -13,9 +14,10 @@ from pymc.initial_point import make_initial_point_expression
 from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.replace import clone_replace
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.scan.op import Scan
-from pytensor.tensor import TensorVariable
+from pytensor.tensor import TensorConstant, TensorVariable
 from pytensor.tensor.random.type import RandomType
 
 from ...numerics import Array
@@ -28,6 +30,7 @@ from ..sampling.terms import upstream
 from ..sampling.transforms import is_angle
 
 _STARTS = 128
+_MOST_COORDINATES = 3000
 
 
 class Density(ABC):
@@ -41,7 +44,7 @@ class Density(ABC):
         Which coordinates are whole numbers, to be summed over.
     """
 
-    names: Sequence[str]
+    names: list[str]
     discrete: Array
 
     @abstractmethod
@@ -81,8 +84,18 @@ class ModelDensity(Density):
 
     def __init__(self, model: pm.Model, terms: Sequence[TensorVariable]) -> None:
         self.model, self.variables = model, upstream(model, terms)
+        if not all(isinstance(x, TensorVariable) for x in (*self.variables, *terms)):
+            raise ValueError(
+                "A marginal likelihood needs plain variables, but the model is written with "
+                "pymc.dims, which is not supported. Use pymc's own distributions."
+            )
         self._terms = list(dict.fromkeys([*self.variables, *terms]))
         self._shapes = graphs.shapes([self._forward(rv) for rv in self.variables])
+        if (size := sum(map(prod, self._shapes))) > _MOST_COORDINATES:
+            raise Unsure(
+                f"Bridge sampling takes at most {_MOST_COORDINATES:,} parameters, but the model "
+                f"has {size:,}. Integrate some out by a formula, or compare models by ArviZ's loo."
+            )
         owners = [
             rv for rv, s in zip(self.variables, self._shapes, strict=True) for _ in range(prod(s))
         ]
@@ -100,8 +113,10 @@ class ModelDensity(Density):
                 "Remove any minibatch, Simulator or unregistered .dist() from it."
             )
         self.batched = not any(x.owner and isinstance(x.owner.op, Scan) for x in nodes)
-        largest = max(np.size(x.data) for x in nodes if hasattr(x, "data"))
-        self._rows = graphs.batch_size(max(largest // 4, len(owners)))
+        # A matrix of predictors is mostly multiplied, and so costs a point only its rows.
+        arrays = [x.data for x in nodes if isinstance(x, TensorConstant)]
+        largest = max(max([x.size // 32, *x.shape]) for x in arrays)
+        self._rows = graphs.batch_size(max(largest, len(owners)))
         self._values: dict[str, graphs.Compiled] = {}
 
     def _forward(self, rv: TensorVariable) -> TensorVariable:
@@ -121,26 +136,32 @@ class ModelDensity(Density):
             return graphs.detach([clone_replace(graph, pieces, rebuild_strict=False)])[0]
 
     def _compile(self, outputs: Sequence[TensorVariable]) -> graphs.Compiled:
+        """Give a function of many points: by NumPy, unless PyTensor cannot batch the graph."""
         if self.batched:
-            return graphs.compile_batched([self._point], outputs)
+            with suppress(ValueError, TypeError, NotImplementedError, IndexError, AssertionError):
+                function = graphs.compile_batched([self._point], outputs)
+                function(np.tile(self._centre, (3, 1)))
+                return function
         one = pm.compile([self._point], list(outputs), on_unused_input="ignore")
         return lambda points: [np.stack(column) for column in zip(*map(one, points), strict=True)]
 
     @cached_property
-    def _height(self) -> graphs.Compiled:
+    def _stable(self) -> TensorVariable:
+        """The log density, with its shapes known and its formulas safe from overflow."""
         with numpy_only():
-            stable = rewrite_pregrad(self._log)
-        return self._compile([stable])
+            return rewrite_pregrad(rewrite_graph(self._log, include=["ShapeOpt", "canonicalize"]))
+
+    @cached_property
+    def _height(self) -> graphs.Compiled:
+        return self._compile([self._stable])
 
     @cached_property
     def _height_and_slope(self) -> graphs.Compiled | None:
         try:
-            with numpy_only():
-                stable = rewrite_pregrad(self._log)
-                slope = grad(stable, self._point, disconnected_inputs="ignore")
+            slope = grad(self._stable, self._point, disconnected_inputs="ignore")
         except (NotImplementedError, NullTypeGradError):
             return None
-        return self._compile([stable, slope])
+        return self._compile([self._stable, slope])
 
     def _evaluated(self, function: graphs.Compiled, points: Array) -> Array:
         """Give a row for each point: the log density, and any gradient after it."""
@@ -169,7 +190,7 @@ class ModelDensity(Density):
             if not set(upstream(self.model, [self.model[name]])) <= set(self.variables):
                 raise Unsure(f"{name} rests on a variable that the data do not")
             (graph,) = self.model.replace_rvs_by_values([self.model[name]])
-            self._values[name] = graphs.compile_batched([self._point], [self._at_point(graph)])
+            self._values[name] = self._compile([self._at_point(graph)])
         return self._values[name](points)[0]
 
     @cached_property
@@ -192,11 +213,9 @@ class ModelDensity(Density):
         points[:, self.angles] = unwrap(points[:, self.angles], self._facing)
         return points.reshape(*given[0].shape[:2], -1)
 
-    def starts(self, rng: Generator) -> Array:
-        """Give scattered points, the likelier to be useful first.
-
-        They are in turn near PyMC's own start and from the prior, and then ever farther out.
-        """
+    @cached_property
+    def _centre(self) -> Array:
+        """PyMC's own starting point."""
         model = self.model
         with numpy_only():
             initial = make_initial_point_expression(
@@ -206,11 +225,17 @@ class ModelDensity(Density):
                 jitter_rvs=set(),
                 return_transformed=True,
             )
-        centre = np.concatenate([x.ravel() for x in graphs.evaluate(initial)])
+        return np.concatenate([np.empty(0), *map(np.ravel, graphs.evaluate(initial))])
+
+    def starts(self, rng: Generator) -> Array:
+        """Give scattered points, the likelier to be useful first.
+
+        They are in turn near PyMC's own start and from the prior, and then ever farther out.
+        """
         reach = np.repeat([1, 2, 5, 20], _STARTS // 4)[:, None] * ~self.discrete
-        points = centre + reach * rng.uniform(-1, 1, reach.shape)
+        points = self._centre + reach * rng.uniform(-1, 1, reach.shape)
         try:
-            drawn = prior_draws(model, self.variables, _STARTS // 2, rng)
+            drawn = prior_draws(self.model, self.variables, _STARTS // 2, rng)
         except (ValueError, NotImplementedError):  # a prior that cannot be drawn gives no starts
             return points
         (drawn_points,) = self.points_of({name: x[None] for name, x in drawn.items()})

@@ -12,7 +12,6 @@ from .density import Density
 from .frame import Frame
 
 CHAINS = 32
-_WINDOW = 6  # transitions between one tuning and the next
 _MOST_WINDOWS = 25
 MOST_LEAPS = 24
 _ACCEPTANCE = 0.85
@@ -81,7 +80,7 @@ class Ensemble:
     def _jump(self) -> None:
         """Take steps at random, where gradients are no guide: if discrete, and beside a wall."""
         rng, size = self._rng, self._slopes.shape[1]
-        for i in np.flatnonzero(~self._moving):
+        for i in np.flatnonzero(~self._moving).tolist():
             sizes = rng.integers(self._strides[i], size=CHAINS) + 1
             self._offer([i], (sizes * rng.choice([-1, 1], CHAINS))[:, None])
         for _ in range(3 * (self._room < 0.8)):
@@ -115,24 +114,25 @@ class Ensemble:
         """
         size = self._slopes.shape[1]
         allowance, level, settled = 7 + 4 * np.sqrt(size / 2), -np.inf, 0
+        length = max(6, size // 5)  # enough for the better chains to outnumber the coordinates
         seen: list[tuple[Array, Array]] = []
         for _ in range(_MOST_WINDOWS):
-            window = [self._tuning_step(shared=settled > 0) for _ in range(_WINDOW)]
+            window = [self._tuning_step(shared=settled > 0) for _ in range(length)]
             points, slopes, heights = (np.array(column) for column in zip(*window, strict=True))
-            recent = heights[_WINDOW // 2 :].mean(axis=0)
+            recent = heights[length // 2 :].mean(axis=0)
             level, rise = np.median(recent), np.median(recent) - level
             still = abs(rise) < 1 + np.sqrt(size) / 4
             good = recent >= (recent.max() - allowance if still else level)
             settled = settled + 1 if still and good.mean() > 0.7 else 0
-            kept = np.s_[0 if settled else _WINDOW // 2 :, good]
+            kept = np.s_[0 if settled else length // 2 :, good]
             seen = seen if settled > 1 else []
             seen.append((np.concatenate(points[kept]), np.concatenate(slopes[kept])))
             if still:
                 self._keep(good)
             self._rescale(*map(np.concatenate, zip(*seen, strict=True)))
-            if settled >= 3 + size // 40:
+            if settled >= 3:
                 break
-        for _ in range(2 * _WINDOW):
+        for _ in range(12):
             self._tuning_step(shared=True)
 
     def _tuning_step(self, shared: bool) -> tuple[Array, Array, Array]:

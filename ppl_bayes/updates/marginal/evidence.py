@@ -12,10 +12,11 @@ from numpy.random import Generator
 from pytensor.tensor import TensorVariable
 
 from ...numerics import Array, quiet
-from ...numerics.estimate import Estimate
+from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.rules import Unsure
 from ..sampling import graphs, groups, terms
-from ..sampling.adoption import can_draw
+from ..sampling.adoption import can_draw, require_drawable
+from ..sampling.chains import divergences, warn_of
 from ..sampling.transforms import is_reached
 from .density import ModelDensity
 from .ensemble import MOST_LEAPS, Ensemble
@@ -25,6 +26,7 @@ from .recentring import non_centred
 type Source = Callable[[], xr.DataTree]
 """Gives a run of PyMC's sampler."""
 
+_MOST_COORDINATES = 400  # for chains that learn a whole covariance matrix
 _COUNTED = 2**18
 
 
@@ -35,10 +37,12 @@ class Marginal:
         self.model, self._rng = model, rng
         # A variable that nothing rests on integrates to 1, unless it is cut short.
         used = [*model.observed_RVs, *model.potentials]
+        if not used:
+            require_drawable(model, [])  # which refuses a model with no data
         self._cuts = terms.tied_to(model, used)
         self._terms = [*used, *self._cuts]
         self._density = ModelDensity(model, self._terms)
-        self._visited: list[Array] = []  # where the chains of each run ended
+        self._earlier: list[Array] = []  # the end of each chain of each run
 
     @cached_property
     def log_prior_mass(self) -> Estimate:
@@ -54,7 +58,8 @@ class Marginal:
 
     def _chains_on(self, density: ModelDensity) -> Ensemble | None:
         """Start chains from scattered points, where they are cheap and need no draws as guides."""
-        if not (density.discrete.any() or density.angles.any()) and density.batched:
+        smooth = not (density.discrete.any() or density.angles.any())
+        if smooth and density.batched and len(density.names) <= _MOST_COORDINATES:
             with suppress(Unsure):
                 return tuned(density, density.starts(self._rng), self._rng)
         return None
@@ -63,8 +68,9 @@ class Marginal:
     def _scouts(self) -> Ensemble | None:
         return self._chains_on(self._density)
 
-    def quickly(self) -> Integral[ModelDensity] | None:
-        """Integrate with no compiled sampler, if the posterior is easy enough."""
+    @cached_property
+    def quick(self) -> Integral[ModelDensity] | None:
+        """The integral with no compiled sampler, if the posterior is easy enough."""
         if not self._density.variables:
             return integrate(self._density, np.empty((1, 0)), self._rng)
         if not self._scouts:
@@ -77,44 +83,91 @@ class Marginal:
             return first_good(partial(from_chains, *pair, self._rng) for pair in easy)
         return None
 
-    def from_runs(self, sources: Iterable[Source]) -> Integral[ModelDensity]:
-        """Integrate from the first of some runs that is good enough."""
-        return first_good(partial(self._from_run, source) for source in sources)
+    def integral(self, sources: Iterable[Source], quick_first: bool) -> Integral[ModelDensity]:
+        """Integrate from the first of some runs that is good enough, or say why none will do."""
+        try:
+            found = (quick_first and self.quick) or first_good(
+                partial(self._from_run, source) for source in sources
+            )
+        except Unsure as error:
+            raise Unsure(
+                f"The marginal likelihood needs draws that represent the posterior, but {error}. "
+                "Take more draws, raise target_accept, write group effects in non-centred form, or "
+                "put a mixture's components in order."
+            ) from None
+        if found.diverged:
+            bias = "the marginal likelihood may be too low by more than its mcse"
+            warn_of([divergences(found.diverged, found.transitions), bias])
+        return found
 
     def _from_run(self, source: Source) -> Integral[ModelDensity]:
         tree = source()
         draws = groups.free_draws(self.model, tree["posterior"].to_dataset())
         diverged = int(np.sum(np.asarray(tree.get("sample_stats", {}).get("diverging", 0))))
         points = self._density.points_of(draws)
-        self._visited.append(points[:, -1])
+        self._earlier += list(points[:, -100:])
         found = from_draws(self._density, points, diverged, self._rng)
-        self._require_every_mode(np.concatenate(points))
+        missed = self._missed_mode(np.concatenate(points))
+        # Chains that diverge leave out a narrow part, which biases the integral beyond its error.
+        if (missed or not found.is_good) and self.quick and self.quick.is_good:
+            others, middle = draws_in(self._density, self.quick), np.median(points, axis=(0, 1))
+            if np.all((others.min(axis=0) < middle) & (middle < others.max(axis=0))):
+                if diverged:
+                    warn_of([divergences(diverged, found.transitions)])
+                return self.quick
+        if missed:
+            raise Unsure(f"the chains missed a mode, at other values of {missed}")
         return found
 
     @quiet
-    def _require_every_mode(self, points: Array) -> None:
-        """Refuse if another chain has settled far from all the draws, and as high as they are."""
-        density = self._density
-        others = np.concatenate([*self._visited, *([self._scouts.points] if self._scouts else [])])
-        low, high = points.min(axis=0), points.max(axis=0)
-        beyond = np.maximum(low - others, others - high) / (high - low + 4 * density.discrete)
-        level = np.quantile(density.log(points[:: 1 + len(points) // 500]), 0.01)
-        beyond[density.log(others) < level] = 0
-        if beyond.max() > 0.5:
-            name = density.names[beyond.max(axis=0).argmax()]
-            raise Unsure(f"the chains missed a part of the posterior, at other values of {name}")
+    def _missed_mode(self, points: Array) -> str | None:
+        """Name a variable in which another chain keeps far from all the draws, and as high."""
+        density, low, high = self._density, points.min(axis=0), points.max(axis=0)
+        width = high - low + 4 * density.discrete
+
+        def beyond(others: Array) -> Array:
+            return np.maximum(low - others, others - high) / width
+
+        chains = list(self._earlier)
+        if self._scouts and beyond(self._scouts.points).max() > 0.5:
+            chains += list(self._scouts.draw(100))
+        for chain in chains:
+            nearest = beyond(chain).min(axis=0)
+            # One that is stuck may be in a thin part of a funnel, which has height but no mass.
+            if nearest.max() > 0.25 and np.diff(chain, axis=0).any(axis=1).mean() > 0.5:
+                level = np.quantile(density.log(points[:: 1 + len(points) // 500]), 0.01)
+                if np.median(density.log(chain)) > level:
+                    return density.names[int(nearest.argmax())]
+        return None
+
+
+def draws_in(form: ModelDensity, integral: Integral[ModelDensity]) -> Array:
+    """Give some of an integral's draws, as points of any form of its density."""
+    own, draws = integral.density, np.concatenate(integral.draws)
+    draws = draws[np.linspace(0, len(draws) - 1, 512).astype(int)]
+    if form is own:
+        return draws
+    return form.points_of({rv.name: own.value(rv.name, draws)[None] for rv in own.variables})[0]
 
 
 def log_prior_mass(model: pm.Model, cuts: Sequence[TensorVariable], rng: Generator) -> Estimate:
     """Give the log of the prior mass that some transforms and constraints leave."""
     if not cuts:
         return Estimate(0.0)
+    found = []
     with suppress(ValueError):  # a prior that cannot be drawn can still be integrated
-        kept = _kept(model, cuts, rng)
-        if kept.all() or kept.sum() >= 10_000:
-            return Estimate(np.log(kept.mean()), np.sqrt((1 - kept.mean()) / kept.sum()))
-    density = ModelDensity(model, cuts)
-    return integrate(density, density.starts(rng), rng).log
+        if (kept := _kept(model, cuts, rng)).sum() >= 100:
+            found.append(Estimate(np.log(kept.mean()), np.sqrt((1 - kept.mean()) / kept.sum())))
+    if not found or found[0].mcse > 0.01:
+        density = ModelDensity(model, cuts)
+        with suppress(Unsure):
+            found.append(integrate(density, density.starts(rng), rng).log)
+    if not found:
+        raise Unsure(
+            f"The marginal likelihood needs the prior mass that {cuts[0].name!r} leaves, but it "
+            "could not be measured. Use a law that is itself restricted, such as pm.Truncated."
+        )
+    return min(found, key=mcse_of)
 
 
 def _kept(model: pm.Model, cuts: Sequence[TensorVariable], rng: Generator) -> Array:

@@ -30,7 +30,7 @@ class Frame:
         curved = np.isfinite(steepness) & (steepness * spread > 1e-6)
         scale = np.where(curved, np.sqrt(spread / np.where(curved, steepness, 1.0)), spread)
         x = (points - centre) / scale
-        if slopes is not None and curved.all() and count > 2 * size:
+        if slopes is not None and curved.all() and count > 1.5 * size:
             g = (slopes - slopes.mean(axis=0)) * scale
             # The factor F solves F F' cov(g) F F' = cov(x).
             root = _power(g.T @ g / count, 0.5)

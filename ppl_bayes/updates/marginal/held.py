@@ -4,7 +4,7 @@ One coordinate, the pivot, is solved for given the others, and the density is di
 quantity's slope in it. So the integral is the quantity's own density there, or its probability.
 """
 
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -101,7 +101,10 @@ class Held(Density):
         self._whole, self.solver, self._ends, self._unit = whole, solver, (lower, upper), unit
         self._is_point = lower == upper
         self._kept = np.delete(np.arange(len(whole.names)), [solver.pivot] * self._is_point)
-        self.names, self.discrete = [whole.names[i] for i in self._kept], whole.discrete[self._kept]
+        self.names, self.discrete = (
+            [whole.names[i] for i in self._kept.tolist()],
+            whole.discrete[self._kept],
+        )
         if whole.discrete[solver.pivot] and not self._is_point:
             raise Unsure("the quantity is discrete")
 
@@ -174,7 +177,7 @@ type Hold = tuple[Function, float, float]
 """A function of points, and the ends of the interval that it is held in, which may be one value."""
 
 
-def hold(density: Density, draws: Array, holds: list[Hold]) -> tuple[Held, Array]:
+def hold(density: Density, draws: Array, holds: Sequence[Hold]) -> tuple[Held, Array]:
     """Hold some quantities, one after another. Also give points to start from."""
     (quantity, lower, upper), *rest = holds
     solver = Solver.of(quantity, draws, density.discrete)
@@ -182,7 +185,7 @@ def hold(density: Density, draws: Array, holds: list[Hold]) -> tuple[Held, Array
     if not rest:
         return held, held.starts(draws)
 
-    def lifted(other: Function) -> Callable[[Array], Array]:
+    def lifted(other: Function) -> Function:
         return lambda points: other(held.lifted(points)[0])
 
-    return hold(held, held.starts(draws), [(lifted(other), *ends) for other, *ends in rest])
+    return hold(held, held.starts(draws), [(lifted(other), a, b) for other, a, b in rest])

@@ -37,6 +37,11 @@ class Integral[D: Density](NamedTuple):
     diverged: int = 0
 
     @property
+    def is_good(self) -> bool:
+        """Whether it is precise, and no transition diverged."""
+        return self.log.mcse <= 2 * _WANTED_ERROR and not self.diverged
+
+    @property
     def transitions(self) -> int:
         """How many draws there are."""
         return len(self.draws) * len(self.draws[0])
@@ -56,7 +61,7 @@ def from_draws[D: Density](density: D, draws: Array, diverged: int, rng: Generat
             f"{len(draws)} × {draws.shape[1]} draws cannot show an effective sample size of "
             f"{_LEAST_EFFECTIVE_SIZE}"
         )
-    for i in np.flatnonzero(~np.isfinite(draws).all(axis=(0, 1))):
+    for i in np.flatnonzero(~np.isfinite(draws).all(axis=(0, 1))).tolist():
         raise Unsure(f"some draws of {density.names[i]} are not inside the range of its prior")
     _require_mixed(density, draws)
     if diverged > _MOST_DIVERGING * count:
@@ -127,7 +132,7 @@ def first_good[D: Density](attempts: Iterable[Callable[[], Integral[D]]]) -> Int
     for attempt in attempts:
         try:
             found.append(last := attempt())
-            if last.log.mcse <= 2 * _WANTED_ERROR and not last.diverged:
+            if last.is_good:
                 return last
         except Unsure as error:
             refusal = error

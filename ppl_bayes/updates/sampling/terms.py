@@ -78,10 +78,7 @@ def require_proper(model: pm.Model, outputs: Sequence[TensorVariable] = ()) -> N
 
 def truncations(model: pm.Model) -> list[TensorVariable]:
     """List the variables and Potentials that may cut a proper prior short of its whole mass."""
-    # LKJCholeskyCov keeps only the positive part of the law that it is given for the scales.
-    scales = [rv for rv in model.free_RVs if type(rv.owner.op).__name__ == "_LKJCholeskyCovRV"]
-    found = dict.fromkeys([*restricted(model), *scales, *constraints(model)])
-    return [x for x in found if not improper(model, [x])]
+    return [x for x in [*restricted(model), *constraints(model)] if not improper(model, [x])]
 
 
 def tied_to(model: pm.Model, outputs: Collection[TensorVariable]) -> list[TensorVariable]:

@@ -63,8 +63,13 @@ def restricted(model: pm.Model) -> list[TensorVariable]:
         rv
         for rv in model.free_RVs
         if (steps := steps_of(model.rvs_to_transforms[rv]))
-        and kinds(steps) != kinds(_default_steps(rv))
+        and (kinds(steps) != kinds(_default_steps(rv)) or _has_signed_scales(rv, steps))
     ]
+
+
+def _has_signed_scales(rv: TensorVariable, steps: list[Transform]) -> bool:
+    """Say whether this is an LKJ covariance that keeps only a part of its scales' law."""
+    return isinstance(steps[0], known.CholeskyCovPacked) and not _default_steps(rv.owner.inputs[-1])
 
 
 def is_reached(model: pm.Model, rv: TensorVariable) -> TensorVariable:

@@ -59,7 +59,8 @@ def translated(prior: Law) -> Translation:
     raise TypeError(
         f"The prior must be one that PyMC has too, but {prior!r} cannot be translated. The exact "
         f"fit still works. Translated are this library's priors, SciPy's {', '.join(_SCIPY)}, "
-        "and those of PreliZ that PyMC has with the same name and density."
+        "and those of PreliZ that PyMC has with the same name and density. "
+        "Mixture.approximate gives one that is near to any other."
     )
 
 

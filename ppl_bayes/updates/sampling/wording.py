@@ -16,14 +16,21 @@ from .transforms import restricted
 
 
 def statements(model: pm.Model, most: int) -> list[str]:
-    """Give a line for each of the first random variables and Potentials."""
-    lines, cut = [], restricted(model)
-    for x in [*model.basic_RVs, *model.potentials][:most]:
-        law = f"Potential({_argument(model, x, x)})" if x in model.potentials else _law(model, x)
-        transform = model.rvs_to_values[x].name.removeprefix(x.name) if x in cut else ""
-        lines.append(f"{x.name} ~ {law}" + f", transform {transform.strip('_')}" * bool(transform))
-    more = len(model.basic_RVs) + len(model.potentials) - most
-    return lines + [f"… and {more:,} more"] * (more > 0)
+    """Give a line for each of the first random variables, and for what links them to the data."""
+    used, cut = set(ancestors([*model.basic_RVs, *model.potentials])), restricted(model)
+    linking = [x for x in model.deterministics if x in used]
+    listed = [*model.free_RVs, *linking, *model.observed_RVs, *model.potentials]
+
+    def line(x: TensorVariable) -> str:
+        if x in linking:
+            return f"{x.name} = {_argument(model, x, x)}"
+        if x in model.potentials:
+            return f"{x.name} ~ Potential({_argument(model, x, x)})"
+        transform = model.rvs_to_values[x].name.removeprefix(x.name).strip("_") if x in cut else ""
+        return f"{x.name} ~ {_law(model, x)}" + f", transform {transform}" * bool(transform)
+
+    more = len(listed) - most
+    return [*map(line, listed[:most]), *[f"… and {more:,} more"] * (more > 0)]
 
 
 def _law(model: pm.Model, rv: TensorVariable) -> str:
@@ -38,6 +45,10 @@ def _law(model: pm.Model, rv: TensorVariable) -> str:
             given[-1] = _reciprocal(given[-1])
         case "HalfNormal":
             given = given[-1:]
+        case "lkjcholeskycov":
+            name = "LKJCholeskyCov"
+        case "Dirichlet" | "Categorical" if not graphs.parents(model, given):
+            return f"{name}({brief(graphs.evaluate(given)[0], digits=4)})"
         case "NegativeBinomial":
             return f"{name}(n={_argument(model, given[0])}, p={_argument(model, given[1])})"
     return f"{name}({', '.join(_argument(model, x) for x in given)})"
