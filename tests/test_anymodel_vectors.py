@@ -88,6 +88,18 @@ def test_new_rows_get_new_effects_and_need_all_their_data():
         fit.predictive(at={"x": [1.0, 2.0]})
 
 
+def test_a_shape_read_off_the_mean_follows_the_new_rows_but_columns_are_fixed():
+    with pm.Model(coords={"term": ["p", "q"], "group": ["u", "v"]}) as model:
+        mean = pm.Data("x", np.c_[X, X**2]) @ pm.Normal("b", dims="term")
+        mean += pm.Normal("a", dims="group")[pm.Data("g", np.arange(6) % 2)]
+        pm.Normal("y", mean, 0.1, observed=X, shape=mean.shape)
+    fit = with_draws(model, **{name: RNG.normal([1, 2], 0.01, (*SHAPE, 2)) for name in "ab"})
+    assert fit.predictive({"x": [[1, 1]], "g": [1]}).mean() == approx([5], abs=0.02)
+    assert fit.predictive().batch_shape == (6,)
+    with pytest.raises(ValueError, match="only the number of rows"):
+        fit.predictive(at={"x": [[1, 1, 1]], "g": [1]})
+
+
 def test_the_predictive_plot_pools_rows_only_where_they_are_alike():
     with pm.Model() as model:
         b = pm.Normal("b")

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 import pymc as pm
 import xarray as xr
 
@@ -112,19 +111,19 @@ class PyMCFit(PyMCLaws):
         return _judged("model", found, chance)
 
     @quiet
-    def predictive(self, name: str | None = None, at: Table | None = None) -> Distribution:
+    def predictive(self, name: str | Table | None = None, at: Table | None = None) -> Distribution:
         """Give the posterior predictive law of each value of an observed variable, as a batch.
 
         ``at`` maps names of ``pm.Data`` to new values, or is a new table for a Bambi model.
         ``name`` is needed only where several variables are observed.
         """
+        if at is None and not isinstance(name, str | None):  # given alone, it needs no name
+            return self.predictive(at=name)
         name, _ = self._observed(name), self.problems
         if at is None:
             draws = self._replicates(name)
         elif self._bambi:
-            draws = bambi_predictions(
-                self._bambi, name, pd.DataFrame(at), self._posterior, self._rng(9)
-            )
+            draws = bambi_predictions(self._bambi, name, at, self._posterior, self._rng(9))
         else:
             draws = predictions(
                 self.model, name, new_data(self.model, at), self._posterior, self._rng(9)
@@ -134,7 +133,7 @@ class PyMCFit(PyMCLaws):
         labels = labels_of(self.model, name, shape) if at is None else row_labels(at, shape)
         return held(Each.of(laws, shape), labels)
 
-    def _observed(self, name: str | None) -> str:
+    def _observed(self, name: object) -> str:
         require_drawable(self.model, [])
         observed = [rv.name for rv in self.model.observed_RVs]
         name = observed[0] if name is None and len(observed) == 1 else name

@@ -1,6 +1,7 @@
 """Compile parts of a model's graph, without touching the model, for batches of replicates."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pymc as pm
@@ -90,14 +91,21 @@ def compile_draws(
     with numpy_only():
         graph = detach(clone_replace(list(outputs), dict(zip(inputs, slots, strict=True))))
         graph = rewrite_graph(graph, include=["ShapeOpt", "useless"])
-    if not _can_batch(graph):
-        one = compile_graph(slots, graph, seed)
+    if _can_batch(graph):
+        with suppress(ValueError):  # a size that is read off a variable cannot be batched
+            return _batched_draws(slots, graph, seed), True
+    one = compile_graph(slots, graph, seed)
 
-        def in_turn(count: int, *given: Array) -> list[Array]:
-            rows = [one(*(x[i] for x in given)) for i in range(count)]
-            return [np.stack(column) for column in zip(*rows, strict=True)]
+    def in_turn(count: int, *given: Array) -> list[Array]:
+        rows = [one(*(x[i] for x in given)) for i in range(count)]
+        return [np.stack(column) for column in zip(*rows, strict=True)]
 
-        return in_turn, False
+    return in_turn, False
+
+
+def _batched_draws(
+    slots: Sequence[TensorVariable], graph: Sequence[TensorVariable], seed: int
+) -> Compiled:
     # Adding a batch of zeros to one parameter of each variable makes it draw a batch.
     zero = pt.scalar(dtype="int8")
     for index in range(len(_random_nodes(graph))):
@@ -106,7 +114,7 @@ def compile_draws(
         shifted = node.op.make_node(generator, size, first + zero, *others)
         graph = graph_replace(graph, {node.outputs[1]: shifted.outputs[1]})
     many = compile_batched([zero, *slots], graph, seed)
-    return lambda count, *given: many(np.zeros(count, dtype="int8"), *given), True
+    return lambda count, *given: many(np.zeros(count, dtype="int8"), *given)
 
 
 def _random_nodes(graph: Sequence[TensorVariable]) -> list[Apply]:

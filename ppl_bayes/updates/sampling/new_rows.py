@@ -1,7 +1,7 @@
 """Posterior predictive draws at new values of a model's data."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -35,10 +35,16 @@ def predictions(
     batch = shape[: len(shape) - (getattr(rv.owner.op, "ndim_supp", 0) or 0)]
     fresh = _row_effects(model, draws, [model[key] for key in at], batch[:1])
     lengths = _set_data(model, at)
+    kept = [model[key] for key in draws if key not in fresh]
+    for x in kept:
+        for old in set(lengths) & set(draws[x.name].shape[2:]) - set(batch):
+            raise ValueError(
+                f"at may change only the number of rows, but it turns an axis of {old}, as "
+                f"{x.name!r} has, into one of {lengths[old]}. Keep the model's own columns."
+            )
     try:
         if (size := tuple(lengths.get(n, n) for n in batch)) != batch:
             rv = change_dist_size(rv, size)
-        kept = [model[key] for key in draws if key not in fresh]
         draw, _ = graphs.compile_draws(kept, [rv], rng)
         given = [np.asarray(np.concatenate(draws[x.name]), x.dtype) for x in kept]
         (found,) = draw(posterior.sizes["chain"] * posterior.sizes["draw"], *given)
@@ -86,10 +92,17 @@ def _set_data(model: pm.Model, at: Mapping[str, Array]) -> dict[int, int]:
 
 
 def bambi_predictions(
-    model: "bambi.Model", name: str, at: pd.DataFrame, posterior: xr.Dataset, rng: Generator
+    model: "bambi.Model", name: str, at: Any, posterior: xr.Dataset, rng: Generator
 ) -> Array:
     """Draw the response for a new table, through Bambi's own formula."""
     tree = xr.DataTree.from_dict({"posterior": posterior.copy(deep=True)})
     tree = model.backend._clean_results(tree, False, False)  # to the intercept that Bambi reports
-    model.predict(tree, kind="response", data=at, random_seed=rng)
+    columns = getattr(at, "columns", at)  # of any kind of frame, or a mapping
+    table = at if isinstance(at, pd.DataFrame) else pd.DataFrame({k: list(at[k]) for k in columns})
+    try:
+        model.predict(tree, kind="response", data=table, random_seed=rng)
+    except KeyError as error:
+        raise ValueError(
+            f"at must have every column of the formula, but it lacks {error}. Add it."
+        ) from None
     return groups.values_of(tree["posterior_predictive"].to_dataset(), name)

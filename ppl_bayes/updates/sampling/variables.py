@@ -7,6 +7,7 @@ from math import prod
 import numpy as np
 import pymc as pm
 from numpy.random import Generator
+from pymc.distributions.transforms import CholeskyCovPacked
 
 from ...families.parameters import Named
 from ...laws.built.each import Each
@@ -81,8 +82,11 @@ class Elements:
             if own & standard or sizes[x.name] < max(rows, 2):
                 shown.append(x.name)
                 replaced |= own & standard
-        missing = {rv.name for rv in imputed(model)}
-        shown.sort(key=lambda name: (name in standard | missing, bool(self.shapes[name])))
+        packed = [
+            rv for rv, t in model.rvs_to_transforms.items() if isinstance(t, CholeskyCovPacked)
+        ]
+        last = standard | {rv.name for rv in (*imputed(model), *packed)}
+        shown.sort(key=lambda name: (name in last, bool(self.shapes[name])))
         return tuple(name for v in shown if v not in replaced for name in self.of(v))
 
     def of(self, variable: object) -> list[Hashable]:
