@@ -289,6 +289,8 @@ def test_threshold_is_the_least_that_holds_the_error_at_every_truth():
         for gap in (0, 1e-7)
     )
     assert held.max() <= 0.1 < less.max()
+    printed = float(re.search(r"more than ([\d.]+)%", str(found))[1]) / 100
+    assert found.prob <= printed < found.prob + 1e-7
 
 
 @pytest.mark.parametrize(("looks", "z"), [(1, 1.960), (2, 2.178), (4, 2.361)])
@@ -297,6 +299,32 @@ def test_threshold_gives_pococks_constants(looks, z):
     found = pb.Design((MEAN, MEAN), n, [("difference", (0, INF), 0.9)]).threshold(0.025, (0, 0))
     assert stats.norm.ppf(found.success[0][2]) == approx(z, abs=6e-4)
     assert 0.025 - 1e-7 < found.power((0, 0)).value <= 0.025
+
+
+def test_threshold_keeps_the_shape_of_obrien_and_flemings_boundary():
+    shape = np.sqrt(4 / np.arange(1, 5))
+    design = pb.Design(MEAN, [5, 10, 15, 20], ("mu", (0, INF), stats.norm.cdf(shape)))
+    found = design.threshold(0.025, 0)
+    assert stats.norm.ppf(found.success[2]) == approx(2.024 * shape, rel=3e-4)
+    rest = found.given(MEAN.fit(n=12, mean=0.4))
+    assert rest.boundary().success_from.values == approx(
+        2.024 * shape[2:] / np.sqrt([15, 20]), rel=3e-4
+    )
+
+
+def test_a_look_for_futility_alone(decisions):
+    design = pb.Design(
+        TRIAL.models, LOOKS, (*BETTER[:2], [1, 1, 0.9]), (*LITTLE[:2], [0.7, 0.7, 1])
+    )
+    (_, first), (_, second), (last, _) = decisions
+    right = by_paths(
+        [(first & False, first), (second & False, second), (last, last & False)], 0.5, 0.3
+    )
+    found = design.power((0.5, 0.3))
+    assert np.array([found.success, found.futility]) == approx(right, abs=1e-12)
+    held = design.threshold(0.01, (0.3, 0.3))
+    assert held.success[2][:2] == [1, 1]
+    assert 0.005 < held.power((0.3, 0.3)).value <= 0.01
 
 
 def test_a_simulated_threshold_is_the_t_tests():
@@ -317,8 +345,8 @@ def test_the_largest_trial_is_all_but_normal():
 @pytest.mark.parametrize(
     ("design", "at", "why"),
     [
-        (pb.Design(COIN, 3, ("theta", (0.5, 1), 0.99)), 0.9, "never.*at best.*0.938"),
-        (pb.Design((COIN, COIN), (2, 2), (*BETTER[:2], 0.99)), None, "never.*at best.*0.95"),
+        (pb.Design(COIN, 3, ("theta", (0.5, 1), 0.99)), 0.9, "never.*at best.*93.8%"),
+        (pb.Design((COIN, COIN), (2, 2), (*BETTER[:2], 0.99)), None, "never.*at best.*95%"),
         (pb.Design(COIN, 50, ("theta", (2, 3), 0.5)), 0.9, "never.*prior gives.*no probability"),
         (pb.Design(COIN, 50, [("theta", (0.6, 1), 0.9), ("theta", (0, 0.4), 0.9)]), 0.5, "at once"),
         (pb.Design(COIN, 50, ("theta", (0.5, 1), 0.9)), 0, "rules them out"),
@@ -350,6 +378,7 @@ BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
         (lambda: pb.Design((MEAN, MEAN), (5, 5), ("odds_ratio", (1, 2), 0.9)), "psi must"),
         (lambda: pb.Design((COIN, COIN), (5, 5), BETTER[:2]), "success must be a rule"),
         (lambda: pb.Design((COIN, COIN), (5, 5), (*BETTER[:2], 95)), "0.95 for 95%"),
+        (lambda: pb.Design(TRIAL.models, LOOKS, (*BETTER[:2], [0.9, 0.9])), "each of the 3 looks"),
         (lambda: TRIAL.power(0.3), "at must be a pair"),
         (lambda: TRIAL.power((0.3, [0.2, 1.2])), "at must have its support"),
         (lambda: TRIAL.power(([0.3, 0.4, 0.5], [0.2, 0.3])), "broadcast"),

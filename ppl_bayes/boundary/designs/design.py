@@ -18,7 +18,8 @@ from ...verbs.planning.designs.arm import Arm
 from ...verbs.planning.designs.curves import Focus
 from ...verbs.planning.designs.plan import Plan
 from ...verbs.planning.designs.scenario import Scenario
-from ...verbs.planning.designs.tuning import sample_size, threshold
+from ...verbs.planning.designs.size import sample_size
+from ...verbs.planning.designs.threshold import threshold
 from ..fits.fit import Fit
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import checked, probability
@@ -56,7 +57,8 @@ class Design(Shown, Unchanging, Portable):
     success, futility
         A rule ``(psi, (lower, upper), prob)``, which holds when the posterior gives the interval
         more than ``prob``; or a list of rules, which holds when all do. With two arms ``psi`` is
-        ``"difference"`` (a - b), ``"ratio"``, ``"odds_ratio"`` or a function of them.
+        ``"difference"`` (a - b), ``"ratio"``, ``"odds_ratio"`` or a function of them. ``prob``
+        may be a list with one for each look, in which 1 means that the rule does not apply there.
     parameter
         What two arms are compared by, where their models have several parameters.
 
@@ -128,7 +130,7 @@ class Design(Shown, Unchanging, Portable):
 
     @property
     def prob(self) -> float:
-        """The probability in the first rule of success, which ``threshold`` sets."""
+        """The probability in the first rule of success, at the last look: see ``threshold``."""
         return self.plan.success[0].prob
 
     @quiet
@@ -172,7 +174,7 @@ class Design(Shown, Unchanging, Portable):
             Arm(replace(arm.study, law=_posterior(arm, fit)))
             for arm, fit in zip(whole.arms, so_far, strict=True)
         )
-        rest = whole.starting_from(arms).resized(left[(left >= 0).all(axis=1)])
+        rest = whole.rest(arms, left[(left >= 0).all(axis=1)])
         return self._with(plan=rest, _fits=tuple(so_far))
 
     @quiet
@@ -235,7 +237,8 @@ class Design(Shown, Unchanging, Portable):
         """Give the design whose first rule of success holds the type I error to ``alpha``.
 
         Its ``prob`` is the least that keeps the chance of success within ``alpha`` at every truth
-        in ``at``, with the trial stopping for futility as planned.
+        in ``at``, with the trial stopping for futility as planned. If it has one for each look,
+        their normal scores keep their proportions.
 
         >>> import numpy as np, ppl_bayes as pb
         >>> arm = pb.NormalMeanModel("reference")
@@ -246,10 +249,12 @@ class Design(Shown, Unchanging, Portable):
         truths = read_truths(at, self.plan).truths
         plan = threshold(self.plan, truths, probability("alpha", alpha))
         (psi, interval, _), *others = listed("success", self.success)
-        first = psi, interval, plan.success[0].prob
+        whole = self._whole.demanding(plan.success[0].prob)
+        _, prob, earlier = whole.success[0]
+        first = psi, interval, [*earlier, prob] if earlier else prob
         alone = not isinstance(self.success[0], tuple | list)
         success = first if alone else [first, *others]
-        return self._with(plan=plan, _whole=self._whole.demanding(first[2]), success=success)
+        return self._with(plan=plan, _whole=whole, success=success)
 
     @quiet
     def plot(self, kind: str | None = None, at: At = None, **options: object) -> "PlotCollection":

@@ -6,20 +6,21 @@ from typing import NamedTuple
 import numpy as np
 
 from ...families.capabilities import OneStatistic
-from ...laws.built.compared import COMPARISONS
+from ...laws.built.compared import comparisons
 from ...laws.foreign.external import as_prior
 from ...laws.law import Law
 from ...numerics import Array, Shape
 from ...numerics.batches import numbered
-from ...numerics.rules import COUNT, FINITE, NONNEGATIVE, SIZE
+from ...numerics.rules import COUNT, FINITE, NONNEGATIVE, SHARE, SIZE
 from ...numerics.text import show
 from ...updates.pair import TwoGroups
 from ...updates.posterior import Known, Posterior
+from ...verbs.events import Event
 from ...verbs.planning.designs.arm import Arm
 from ...verbs.planning.designs.claim import Claim, Rule
 from ...verbs.planning.designs.plan import Plan
 from ...verbs.planning.designs.scenario import Scenario, Truth
-from ...verbs.planning.designs.tuning import LARGEST
+from ...verbs.planning.designs.size import LARGEST
 from ...verbs.planning.study import Study
 from ..distributions.distribution import Distribution
 from ..fits.of_model import ModelFit
@@ -28,7 +29,7 @@ from ..inputs.kinds import Container, Foreign, Hypothesis, PsiLike
 from ..inputs.labels import Labels, join
 from ..models.model import Model
 
-type Stated = tuple[PsiLike, Hypothesis, float]
+type Stated = tuple[PsiLike, Hypothesis, Container]
 """A rule: the posterior must give psi's interval more than this probability."""
 
 type Rules = Stated | Sequence[Stated]
@@ -111,19 +112,25 @@ def read_plan(
     """Check a whole design."""
     sizes = read_sizes(n, models)
     stated = listed("success", success), [] if futility is None else listed("futility", futility)
-    if len(models) == 1 and parameter is not None:
+    if len(models) == 2:
+        arms = tuple(_arm(model, parameter) for model in models)
+        named = _contrasts(arms)
+    elif parameter is None:
+        first_psi = stated[0][0][0]
+        arms = (_arm(models[0], first_psi),)
+        named = arms[0].study.before
+    else:
         raise TypeError(
-            f"parameter names what two arms are compared by, but there is one arm and "
+            "parameter names what two arms are compared by, but there is one arm and "
             f"parameter={show(parameter)}. Name it in each rule."
         )
-    arms = tuple(
-        _arm(model, parameter if len(models) == 2 else stated[0][0][0]) for model in models
-    )
-    named = (
-        Known(models[0].family.space, models[0].prior.law) if len(arms) == 1 else _contrasts(arms)
-    )
-    first, second = (tuple(_rule(arms, named, *rule) for rule in own) for own in stated)
-    return Plan(arms, sizes, first, second)
+
+    def rule(psi: PsiLike, interval: Hypothesis, prob: Container) -> Rule:
+        claim = Claim.about(arms, named.read(psi), _event(interval, arms[0].study))
+        *earlier, last = _probabilities(prob, len(sizes))
+        return Rule(claim, last, tuple(earlier))
+
+    return Plan(arms, sizes, *(tuple(rule(*each) for each in own) for own in stated))
 
 
 def _arm(model: Model, psi: PsiLike) -> Arm:
@@ -144,24 +151,32 @@ def _contrasts(arms: Sequence[Arm]) -> Posterior:
             f"The arms must have the same quantity to compare, but one has {first} and the other "
             f"{second}. Use models of one kind."
         )
-    shares = all(arm.bounds.lower >= 0 and arm.bounds.upper <= 1 for arm in arms)
-    return TwoGroups(tuple(COMPARISONS)[: 2 + shares], None, None, ())
+    return TwoGroups(comparisons(arm.bounds for arm in arms), None, None, ())
 
 
-def _rule(
-    arms: tuple[Arm, ...], named: Posterior, psi: PsiLike, interval: Hypothesis, prob: float
-) -> Rule:
+def _event(interval: Hypothesis, study: Study) -> Event:
     event, shape, _ = read_event(interval)
     if shape:
         raise ValueError(
             f"A rule must have one interval, but its shape is {shape}. Make a design for each."
         )
-    claim = Claim.about(arms, named.read(psi), event)
-    if isinstance(interval, list) and (
-        law := claim.arms[0].study.before.proper(claim.arms[0].study.psi)
-    ):
+    if isinstance(interval, list) and (law := study.before.proper(study.psi)):
         require_plain_meaning(interval, law)
-    return Rule(claim, probability("A rule's prob", prob))
+    return event
+
+
+def _probabilities(prob: Container, looks: int) -> list[float]:
+    """Check a rule's one probability, or that of each look."""
+    name = "A rule's prob"
+    values = checked(name, prob, SHARE)[0]
+    if not values.ndim:
+        return [probability(name, prob)]
+    if values.shape != (looks,) or not values.all() or values.min() == 1:
+        raise ValueError(
+            f"{name} must be one number, or one above 0 for each of the {looks} looks with some "
+            f"below 1, but it is {show(prob)}. Use 1 at a look where the rule does not apply."
+        )
+    return list(map(float, values))
 
 
 class Cases(NamedTuple):

@@ -10,7 +10,7 @@ from ...numerics import Array
 from ...verbs.planning.designs.curves import Focus
 from ...verbs.planning.designs.limits import shown, stretches
 from ...verbs.planning.designs.scenario import Scenario
-from ...verbs.planning.designs.tuning import LARGEST
+from ...verbs.planning.designs.size import LARGEST
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.text import chance, number, percent
+from ...numerics.text import chance, number
 from ...verbs.planning.designs.chances import Chances
 from ...verbs.planning.designs.claim import Rule
 from ...verbs.planning.designs.curves import Focus
@@ -145,7 +145,7 @@ class DesignReport(Document):
 
 
 def _in_words(rules: tuple[Rule, ...]) -> str:
-    each = (f"that {rule.claim} is above {percent(rule.prob)}" for rule in rules)
+    each = (f"that {rule.claim} is above {rule.demand}" for rule in rules)
     return "the posterior probability " + ", and the probability ".join(each)
 
 

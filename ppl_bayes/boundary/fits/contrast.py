@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...laws.built.compared import COMPARISONS
+from ...laws.built.compared import comparisons
 from ...laws.draws.draws import Simulated
 from ...laws.law import NoPrior
 from ...laws.univariate import Univariate
@@ -57,8 +57,9 @@ class Contrast(Fit, Portable):
     @cached_property
     def before(self) -> TwoGroups:
         a, b = self._laws(lambda fit: fit.before)
-        shares = all(law and law.link.lower >= 0 and law.link.upper <= 1 for law in (a, b))
-        return TwoGroups(tuple(COMPARISONS)[: 2 + shares], a, b, self.batch_shape)
+        return TwoGroups(
+            comparisons(law.link if law else None for law in (a, b)), a, b, self.batch_shape
+        )
 
     @cached_property
     def after(self) -> TwoGroups:

@@ -1,6 +1,6 @@
 """The laws of a difference, a ratio and an odds ratio of two independent quantities."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from math import prod
 from typing import NamedTuple, Self
@@ -11,7 +11,7 @@ from scipy import special
 
 from ...numerics import Array, Function, Numbers, Shape, scalar
 from ...numerics.batches import lead
-from ...numerics.warp import IDENTITY, LOG, LOGIT, Map, Unlink
+from ...numerics.warp import IDENTITY, LOG, LOGIT, Link, Map, Unlink
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
@@ -57,6 +57,12 @@ COMPARISONS = {
     "ratio": Comparison(divides=True),
     "odds_ratio": Comparison(divides=True, odds=True),
 }
+
+
+def comparisons(ranges: Iterable[Link | None]) -> tuple[str, ...]:
+    """Name the comparisons of quantities with these ranges: only probabilities have odds."""
+    shares = all(link and link.lower >= 0 and link.upper <= 1 for link in ranges)
+    return tuple(name for name, way in COMPARISONS.items() if shares or not way.odds)
 
 
 class Against(Univariate):

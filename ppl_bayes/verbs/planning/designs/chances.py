@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
+from scipy import special
 
 from ....laws.law import Law
 from ....numerics import Array
@@ -41,3 +42,8 @@ class Chances:
         if self._keep:
             self._trials[cases[0]] = trials
         return trials.outcomes(plan)
+
+
+def excess_over(chances: Array, target: float) -> Array:
+    """Give the excess over a target in normal scores, in which power is nearly a line."""
+    return special.ndtri(np.clip(chances, 1e-15, 1 - 1e-15)) - special.ndtri(target)

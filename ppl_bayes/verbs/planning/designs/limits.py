@@ -7,7 +7,7 @@ import numpy as np
 
 from ....laws.law import Improper
 from ....numerics import Array
-from ....numerics.text import chance
+from ....numerics.text import percent
 from .claim import Rule
 from .plan import SUCCESS, Plan
 from .regions import Lines, pieces
@@ -39,7 +39,7 @@ def stretches(plan: Plan, look: int, second: Array, window: Array) -> list[list[
     beyond = 100 * (np.ptp(window) + arm.counts) if arm.link.is_identity else 10.0
     support = arm.support(size)
     wide = np.clip(window + np.array([-beyond, beyond]), *support)
-    edges, decisions = pieces(plan, Lines.at(second, plan.sizes[look], wide))
+    edges, decisions = pieces(plan, look, Lines.at(second, plan.sizes[look], wide))
     if arm.counts or not size:
         first, last = np.maximum(edges[:-1] + 1, support[0]), edges[1:]
         last = np.minimum(last, support[1]) if bounded(plan, 0, look) else last
@@ -82,7 +82,7 @@ def why_never(plan: Plan, truths: Sequence[Scenario]) -> str:
             best = max(_best(plan, rule, look, windows[look]) for look in looks)
             return (
                 f"{opening}: at best {rule.claim} gets a probability of about "
-                f"{chance(best)}, and the rule asks for more than {chance(rule.prob)}. It needs "
+                f"{percent(best)}, and the rule asks for more than {rule.demand}. It needs "
                 "more data, a looser rule or a weaker prior."
             )
     return f"{opening}: each rule of success can hold, but no data meet them all at once."

@@ -30,6 +30,10 @@ class Plan:
         """All its rules, those of success first."""
         return self.success + self.futility
 
+    def rules_at(self, look: int) -> list[Rule]:
+        """Give the same as they stand at one look."""
+        return [rule.before_last(len(self.sizes) - 1 - look) for rule in self.rules]
+
     @property
     def exact(self) -> bool:
         """Whether one statistic from each arm decides every look."""
@@ -46,16 +50,17 @@ class Plan:
 
     def demanding(self, prob: float) -> Self:
         """Give the same design with another probability in its first rule of success."""
-        return replace(self, success=(self.success[0]._replace(prob=prob), *self.success[1:]))
+        return replace(self, success=(self.success[0].demanding(prob), *self.success[1:]))
 
-    def starting_from(self, arms: tuple[Arm, ...]) -> Self:
-        """Give the same design for arms that have other priors."""
+    def rest(self, arms: tuple[Arm, ...], sizes: Array) -> Self:
+        """Give its last looks, for arms that have other priors and these sizes still to come."""
 
         def moved(rule: Rule) -> Rule:
-            return Rule(Claim.about(arms, rule.claim.psi, rule.claim.event), rule.prob)
+            claim = Claim.about(arms, rule.claim.psi, rule.claim.event)
+            return Rule(claim, rule.prob, rule.earlier[len(self.sizes) - len(sizes) :])
 
         success, futility = (tuple(map(moved, own)) for own in (self.success, self.futility))
-        return replace(self, arms=arms, success=success, futility=futility)
+        return replace(self, arms=arms, sizes=sizes, success=success, futility=futility)
 
     def decisions(self, holds: list[Array]) -> Array:
         """Give what a look concludes, from whether each of ``rules`` holds."""

@@ -62,9 +62,9 @@ class Pieces(NamedTuple):
         return np.einsum("dpl,plm->dlm", chosen, np.maximum(masses, 0.0))
 
 
-def pieces(plan: Plan, lines: Lines) -> Pieces:
+def pieces(plan: Plan, look: int, lines: Lines) -> Pieces:
     """Cut one look's lines by all the rules."""
-    found = [regions(rule, [lines])[0] for rule in plan.rules]
+    found = [regions(rule, [lines])[0] for rule in plan.rules_at(look)]
     outermost = np.full((1, len(lines.second)), np.inf)
     edges = np.sort(np.concatenate([-outermost, *(cuts for _, cuts in found), outermost]), axis=0)
     holds = [first ^ ((cuts[:, None] <= edges[:-1]).sum(axis=0) % 2 == 1) for first, cuts in found]
@@ -90,6 +90,8 @@ def regions(rule: Rule, looks: Sequence[Lines]) -> list[tuple[Array, Array]]:
 def _region(rule: Rule, lines: Lines, whole: bool) -> tuple[Array, Array]:
     """Say whether a rule holds at the start of each line, and give rows of where that changes."""
     claim = rule.claim
+    if rule.prob == 1:
+        return np.zeros(len(lines.second), bool), np.empty((0, len(lines.second)))
     if not claim.monotone:
         return crossings(_score(rule, lines, whole), _anywhere(rule, lines), whole)
     if not claim.binding.all():

@@ -55,7 +55,8 @@ class Trials:
         running, stops = np.arange(len(self._weights)), np.zeros((NEITHER, len(plan.sizes), 1))
         for look in range(len(plan.sizes)):
             holds = [
-                rule.margin(self._chances(rule.claim, look, running)) > 0 for rule in plan.rules
+                rule.margin(self._chances(rule.claim, look, running)) > 0
+                for rule in plan.rules_at(look)
             ]
             decisions = plan.decisions(holds)
             totals = np.bincount(decisions, self._weights[running], minlength=NEITHER)

@@ -5,6 +5,7 @@ truth. It is carried from look to look once, and each truth only weighs it.
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from ....numerics.batches import chunks
 from ....numerics.grid import PANEL_NODES, Grid
 from ....numerics.rules import Unsure
 from .axis import Axis
+from .claim import Rule
 from .plan import NEITHER, Plan
 from .regions import Lines, Pieces, pieces, regions
 from .scenario import Scenario
@@ -44,16 +46,16 @@ def summed(plan: Plan, truths: Sequence[Scenario]) -> Array:
 
 def prepare(plans: Sequence[Plan], truths: Sequence[Scenario]) -> None:
     """Cut the lines of several designs for counts together, which is quicker than in turn."""
-    lines = []
+    wanted: dict[Rule, list[Lines]] = {}
     for plan in plans if plans[0].counts else ():
         lattice = _Lattice(plan, truths, *_REACHES[0])
-        try:
-            lines += [lattice.lines(look) for look in range(len(plan.sizes))]
-        except TooWide:
-            continue
-    if len(lines) > 1 and sum(len(own.second) for own in lines) < 20_000:
-        for rule in plans[0].rules:
-            regions(rule, lines)
+        with suppress(TooWide):
+            for look, lines in enumerate([lattice.lines(i) for i in range(len(plan.sizes))]):
+                for rule in plan.rules_at(look):
+                    wanted.setdefault(rule, []).append(lines)
+    for rule, looks in wanted.items():
+        if sum(len(lines.second) for lines in looks) < _MOST_LINES:
+            regions(rule, looks)
 
 
 def _converged(lattice: "_Lattice") -> Array:
@@ -175,7 +177,9 @@ class _Lattice:
         """Cut a look's lines, with more of them where the boundary is steep or has a corner."""
 
         def cut(axis: Axis) -> Pieces:
-            return pieces(self.plan, Lines.at(axis.places, self.plan.sizes[look], first.window))
+            return pieces(
+                self.plan, look, Lines.at(axis.places, self.plan.sizes[look], first.window)
+            )
 
         edges, rest = [], second
         for _ in range(16):

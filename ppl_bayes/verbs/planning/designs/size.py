@@ -1,18 +1,16 @@
-"""The size that gives a design its power, and the rule that holds its type I error."""
+"""The least size that gives a design its power."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy import special
 
 from ....laws.law import Improper
 from ....numerics import Array
 from ....numerics.crossings import crossing
 from ....numerics.rules import SIZE, BadMember
 from ....numerics.text import chance
-from .chances import Chances
-from .claim import TIE
+from .chances import Chances, excess_over
 from .plan import Plan
 from .scenario import Scenario
 from .summed import prepare
@@ -25,17 +23,11 @@ RUN = 20
 _FEW = 200  # observations beyond those first stated, by which any posterior should be proper
 _MOST_PROBES = 400
 _COARSEST = 10  # the most that one step may add to the smaller arm
-_MOST_SCORE = 6.0  # of a rule's probability, which is then within 1e-9 of 0 or 1
 
 
 def whole_sizes(plan: Plan) -> bool:
     """Say whether a design's sizes count observations, and are not exposures."""
     return all(not arm.study.exact or arm.family.size_rule is SIZE for arm in plan.arms)
-
-
-def _score(chances: Array, target: float) -> Array:
-    """Give the excess over a target in normal scores, in which power is nearly a line."""
-    return special.ndtri(np.clip(chances, 1e-15, 1 - 1e-15)) - special.ndtri(target)
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,7 +131,7 @@ def _reaching(sizes: _Sizes, least: int, most: int, target: float) -> int:
 
 def _guess(sizes: _Sizes, low: int, high: int, target: float) -> float:
     """Say where the target is reached if the power's normal score is a line in √n."""
-    first, second = _score(sizes.power([low, high]), target)
+    first, second = excess_over(sizes.power([low, high]), target)
     return float((low**0.5 + (high**0.5 - low**0.5) * first / (first - second)) ** 2)
 
 
@@ -150,63 +142,8 @@ def _between(sizes: _Sizes, low: int, high: int, target: float) -> int:
 
     def excess(steps: Array, _: object = None) -> Array:
         powers = sizes.power([int(m) for m in steps])
-        return _score(powers, target) + np.where(powers >= target, 1e-12, -1e-12)
+        return excess_over(powers, target) + np.where(powers >= target, 1e-12, -1e-12)
 
     step = (high - low) / np.diff(excess(np.array([low, high])))
     start, first, last = np.array([[_guess(sizes, low, high, target)], [low], [high]])
     return int(crossing(excess, start, step, (first, last), whole=True)[0]) + 1
-
-
-def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
-    """Give the design whose first rule asks the least that keeps success within ``alpha``."""
-    chances, rule = Chances(truths, keep=True), plan.success[0]
-
-    def excess(score: float) -> float:
-        error = chances.of(plan.demanding(float(special.ndtr(score)))).power.max()
-        return float(_score(error, alpha)) if error != alpha else 0.0
-
-    # The bracket is in normal scores: the rule allows too much at low, and holds alpha at high.
-    low, high, score = -np.inf, np.inf, float(np.clip(-special.ndtri(alpha), -5, 5))
-    tried: list[tuple[float, float]] = []
-    while high - low > 100 * TIE:
-        tried.append((score, value := excess(score)))
-        low, high = (score, high) if value > 0 else (low, score)
-        if low >= _MOST_SCORE or high <= -_MOST_SCORE:
-            raise ValueError(_no_threshold(rule.claim, alpha, too_many=value > 0))
-        score = _next_score(tried, low, high)
-        if plan.counts and rule.claim.monotone and np.isfinite(high - low):
-            # The chance changes only where the rule passes the probability that some data give.
-            steps = np.unique(special.ndtri(np.fromiter(rule.claim.memo.values.values(), float)))
-            steps = steps[(steps > low + TIE) & (steps <= high + TIE)]
-            if len(steps) and (inner := steps[steps < steps[-1] - 2 * TIE]).size:
-                score = float(inner[np.abs(inner - score).argmin()]) + TIE / 2
-            elif len(steps):
-                return plan.demanding(float(special.ndtr(steps[-1] + 10 * TIE)))
-    return plan.demanding(float(special.ndtr(high)))
-
-
-def _next_score(tried: list[tuple[float, float]], low: float, high: float) -> float:
-    """Take a secant step; or halve the bracket, where the chance moves by jumps."""
-    (before, then), (score, now) = tried[max(len(tried) - 2, 0)], tried[-1]
-    slope = (now - then) / (score - before) if len(tried) > 1 else -1.0
-    move = -now / slope if slope < 0 else np.copysign(np.inf, now or -1)
-    move += np.copysign(30 * TIE, now or -1)  # so that a root is soon passed on both sides
-    if np.isinf(high - low):
-        reach = 2.0 ** len(tried)
-        least = 0.02 * (len(tried) - 1) ** 2
-        move = np.copysign(np.clip(abs(move), least, reach if slope < 0 else 4 * least), move)
-        return float(np.clip(score + move, -_MOST_SCORE, _MOST_SCORE))
-    trusted = low < score + move < high and (len(tried) < 8 or len(tried) % 2)
-    return float(score + move if trusted else (low + high) / 2)
-
-
-def _no_threshold(claim: object, alpha: float, too_many: bool) -> str:
-    if too_many:
-        return (
-            f"No probability for {claim} keeps the chance of success within alpha={alpha:g} at "
-            "these truths. Check that at gives truths under which success would be an error."
-        )
-    return (
-        f"The chance of success is within alpha={alpha:g} whatever probability {claim} must get, "
-        "so there is no least one. Check at, and put first the rule that is to be set."
-    )
