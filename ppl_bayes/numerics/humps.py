@@ -16,7 +16,7 @@ from . import Array
 from .batches import pick
 from .newton import newton
 from .quadrature import Integral, integrate
-from .special import LOG_2PI, log_sum
+from .special import LOG_2PI
 from .warp import Warp
 
 type Table = Callable[[Array, Array], Array]
@@ -25,7 +25,7 @@ type Table = Callable[[Array, Array], Array]
 TOLERANCE = 1e-6
 _FINEST = 1e-12  # a spread, as a share of its centre
 _STENCIL = np.array([[-1.0], [0.0], [1.0]])
-_STRETCH = 3.0
+_STEP, _STRETCH = 0.5, 3.0
 _FARTHEST = 60.0  # in t, which is 1e9 spreads
 _KNOTS = np.array([-24, -14, -3.2, 0, 3.2, 14, 24])
 
@@ -43,12 +43,12 @@ class Humps(NamedTuple):
 
     def at(self, t: Array) -> tuple[Array, Array]:
         """Give the points at stretched distances from each centre, and the log slopes there."""
-        t = t[:, None] if t.ndim == 1 else t
+        t = t[:, None]
         u = self.centre[:, None] + self.scale[:, None] * (_STRETCH * np.sinh(t / _STRETCH))
         return u, np.log(np.cosh(t / _STRETCH))
 
 
-def locate(f: Table, centre: Array, scale: Array) -> Humps:
+def locate(f: Table, centre: Array, scale: Array, turns: int = 50) -> Humps:
     """Find each top from a start, by parabolas through three points, within what brackets it."""
     found, live = np.empty((3, *centre.shape)), np.arange(centre.shape[1])
     c, s, done = centre, scale, np.zeros(centre.shape, bool)
@@ -56,7 +56,7 @@ def locate(f: Table, centre: Array, scale: Array) -> Humps:
         c,
         np.multiply.outer([-np.inf, -np.inf, np.inf], np.ones_like(c)),
     )
-    for turn in range(50):
+    for turn in range(turns):
         logs = np.fmax(f(c[:, None] + s[:, None] * _STENCIL, live), -np.inf)
         low, middle, high = logs[:, 0], logs[:, 1], logs[:, 2]
         seen = np.maximum(np.maximum(low, high), middle)
@@ -71,7 +71,7 @@ def locate(f: Table, centre: Array, scale: Array) -> Humps:
         vertex, spread, top = c + shift * s, s / np.sqrt(bend), middle + bend * shift**2 / 2
         settled = (bend < 5) & (bend > (0.2 if turn < 4 else 1e-3)) & (bend * shift**2 < 0.5)
         done |= settled | ~(s > 1e-3 * _FINEST * np.abs(c)) | (s > 1e25)
-        if (ended := done.all(axis=0) | (turn == 49)).any():
+        if (ended := done.all(axis=0) | (turn == turns - 1)).any():
             answer = np.where(np.abs(top - best) < 2, [vertex, spread, top], [best_at, s, best])
             found[..., live[ended]] = answer[..., ended]
 
@@ -184,45 +184,44 @@ class Integrands:
         misfit = np.abs(self.f(centre + scale * z, cases) - height + z**2 / 2).max(axis=1)
         return misfit < np.minimum(allowed, 1e-3)
 
-    def _logs(self, t: Array, cases: Array) -> Array:
-        u, log_slope = self.humps.of(cases).at(t)
-        return np.fmax(self.f(u, cases), -np.inf) + log_slope
+    def _values(self, t: Array, cases: Array) -> Array:
+        """Give the integrands in t, as shares of their tops."""
+        u, log_slope = (humps := self.humps.of(cases)).at(t)
+        return np.exp(np.fmax(self.f(u, cases) + log_slope - humps.height[:, None], -np.inf))
 
-    def _trapezoid(self, cases: Array, allowed: Array) -> tuple[Array, Array]:
-        """Lengthen the rule for the cases whose ends hold mass, then refine it where it is poor."""
-        step, height = 0.5, self.humps.height[:, None, cases]
-        t = step * np.arange(-10, 11)
-        values = np.exp(self._logs(t, cases) - height)
-        for end, sign in ((0, -1), (-1, 1)):
+    def _covering(self, cases: Array, allowed: Array) -> tuple[Array, Array]:
+        """Give even nodes, and the values there, going further for the cases that need it."""
+        t = _STEP * np.arange(-10, 11)
+        values = self._values(t, cases)
+        for end, way in ((0, -1), (-1, 1)):
             while (short := (values[:, end] > allowed / 10).any(axis=0)).any():
                 if abs(t[end]) > _FARTHEST:
                     break
-                more = t[end] + sign * step * np.arange(1, int(abs(t[end]) / step / 8) * 4 + 1)
+                more = t[end] + way * _STEP * np.arange(1, abs(t[end]) / _STEP // 2)[::way]
                 new = np.zeros((len(values), len(more), len(cases)))
-                new[..., short] = np.exp(self._logs(more, cases[short]) - height[..., short])
-                t = np.concatenate([t, more][::sign])
-                values = np.concatenate([values, new][::sign], axis=1)
-                order = np.argsort(t)
-                t, values = t[order], values[:, order]
-        sums = step * values.sum(axis=1)
-        spilt = 3 * np.maximum(values[:, 0], values[:, -1]) / sums
-        at_twice, at_four = (
-            np.abs(step * np.einsum("k,gkc->gc", wave, values)) / sums
-            for wave in (np.cos(np.pi * t / step), np.exp(0.5j * np.pi * t / step))
-        )
-        errors, live = _extrapolated(at_twice, at_four), np.arange(len(cases))
-        weighty = values > 1e-3 * allowed[:, None]
-        for _ in range(1 if self.deciders(0) else 4):
-            if not (live := live[(errors[:, live] > allowed[:, live]).any(axis=0)]).size:
+                new[..., short] = self._values(more, cases[short])
+                t, values = np.hstack([t, more][::way]), np.hstack([values, new][::way])
+        return t, values
+
+    def _trapezoid(self, cases: Array, allowed: Array) -> tuple[Array, Array]:
+        """Give the log integrals and their errors, halving the step where they are poor."""
+        (t, values), live = self._covering(cases, allowed), np.arange(len(cases))
+        sums, errors = np.empty((2, *allowed.shape))
+        spilt = 3 * np.maximum(values[:, 0], values[:, -1]) / values.sum(axis=1)
+        for halvings in range(1 if self.deciders(0) else 5, -1, -1):
+            sums[:, live], errors[:, live] = (t[1] - t[0]) * values.sum(axis=1), _aliasing(values)
+            poor = (errors[:, live] > allowed[:, live]).any(axis=0)
+            if not (halvings and poor.any()):
                 break
-            used = t[weighty[..., live].any(axis=(0, 2)) | (t == 0)]
-            between = np.arange(used[0] - 0.5 + step / 2, used[-1] + 0.5, step)
-            new = step * np.exp(self._logs(between, cases[live]) - height[..., live]).sum(axis=1)
-            change = np.abs(new - sums[:, live]) / (new + sums[:, live])
-            errors[:, live], at_twice[:, live] = _extrapolated(change, at_twice[:, live]), change
-            sums[:, live], step = (new + sums[:, live]) / 2, step / 2
-        logs = np.log(sums * self.humps.scale[:, cases]) + height[:, 0]
-        return logs, np.maximum(errors, spilt)
+            live, values = live[poor], values[..., poor]
+            weighty = (values > 1e-2 * allowed[:, None, live]).any(axis=(0, 2)) | (abs(t) < 0.1)
+            first, last = np.flatnonzero(weighty)[[0, -1]]
+            kept = slice(max(first - 1, 0), last + 2)
+            t, old = np.linspace(*t[kept][[0, -1]], 2 * len(t[kept]) - 1), values[:, kept]
+            values = np.empty((len(old), len(t), len(live)))
+            values[:, ::2], values[:, 1::2] = old, self._values(t[1::2], cases[live])
+        _, scale, height = self.humps.of(cases)
+        return np.log(sums * scale) + height, np.maximum(errors, spilt)
 
     def _panels(self, group: int, cases: Array, tolerance: float) -> tuple[Integral, Warp]:
         f, (centre, scale, _) = self.single(group), (field[group, cases] for field in self.humps)
@@ -260,6 +259,12 @@ class Integrands:
         return found
 
 
-def _extrapolated(last: Array, before: Array) -> Array:
-    """Give a rule's error from its last two changes, which fall ever faster if all is smooth."""
-    return last * np.clip(np.nan_to_num(last / before) ** 2, 1e-3, 0.5)
+def _aliasing(values: Array) -> Array:
+    """Give the trapezoid rule's relative error, from how fast the spectrum of its values falls.
+
+    Odd and even nodes alone would do, but that they agree by chance for some of so many integrals.
+    """
+    angles = np.pi * np.array([[0], [0.5], [0.875], [1]]) * np.arange(values.shape[1])
+    total, slow, *fast = np.moveaxis(np.hypot(np.cos(angles) @ values, np.sin(angles) @ values), 1, 0)
+    last = np.maximum(*fast)
+    return last / total * np.clip(np.nan_to_num(last / slow) ** 2, 3e-3, 1.0)

@@ -14,10 +14,10 @@ from .warp import Warp
 
 _NODES = chebyshev.chebpts2(13) * (1 - 1e-9)  # a density may jump at a panel's end
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(_NODES, len(_NODES) - 1)).T
-_TOLERANCE = 2e-6
-_NEGLIGIBLE = 16.0  # below the top, a stretch that cannot be computed only ends the table
+_TOLERANCE = 5e-6
+NEGLIGIBLE = 16.0  # below the top, a stretch that cannot be computed only ends the table
 _MOST_SPLITS = 80
-_DEEPEST = 780.0  # where a density underflows
+DEEPEST = 780.0  # where a density underflows
 
 
 class LogTable:
@@ -31,21 +31,28 @@ class LogTable:
         self.f, self.warp, self._limits = f, warp, warp.forward(limits)
         self._left, self._right, self._series = np.empty(0), np.empty(0), np.empty((0, len(_NODES)))
         inner = np.unique(warp.forward(marks.clip(*limits)))
-        heights = self._heights(inner)
+        if not np.isfinite(heights := self._heights(inner)).any():  # a peak may be at a wall
+            heights = self._heights(inner := np.union1d(inner - 0.3, inner + 0.3))
         self._top, self._depth = np.fmax.reduce(heights), depth
         if not np.isfinite(self._top):
             raise Unsure(_ROUGH)
-        inner = inner[slice(*np.flatnonzero(heights > -np.inf)[[0, -1]] + [0, 1])]
-        self._fill(np.unique([*self._walk(inner[0], 0), *inner, *self._walk(inner[-1], 1)]))
+        first, last = np.flatnonzero(heights > -np.inf)[[0, -1]]
+        inner, drops = inner[first : last + 1], self._top - heights[first : last + 1]
+        valleys = np.minimum(drops[1:], drops[:-1]) > depth
+        between = [pair for pair, deep in zip(pairwise(inner), valleys, strict=True) if not deep]
+        self._fill(self._walk(inner[0], drops[0], 0) + between + self._walk(inner[-1], drops[-1], 1))
 
     def deepen(self, u: Array) -> None:
         """Extend the table on both sides, until it is well below a point, or nothing is left."""
-        while self._depth - 12 < (drop := self._top - np.min(self(u))) < 2 * _DEEPEST:
-            if self._depth >= _DEEPEST:
+        while self._depth - 6 < (drop := self._drop_to(u)) < 2 * DEEPEST:
+            if self._depth >= DEEPEST:
                 break
-            self._depth = min(drop + 25, _DEEPEST)
+            self._depth = min(drop + 16, DEEPEST)
             for side, end in enumerate((self._left[0], self._right[-1])):
-                self._fill(np.unique([end, *self._walk(end, side)]))
+                self._fill(self._walk(end, self._drop(end), side))
+
+    def _drop_to(self, u: Array) -> float:
+        return float(self._top - np.min(self(u) + np.log(self.warp.slope(u))))
 
     def _heights(self, w: Array) -> Array:
         u = self.warp.inverse(w)
@@ -54,37 +61,38 @@ class LogTable:
     def _drop(self, w: float) -> float:
         return float(self._top - self._heights(np.array([w]))[0])
 
-    def _walk(self, start: float, side: int) -> list[float]:
-        """Give the edges of panels that lead out from a start, as far as a tail must be known."""
+    def _walk(self, start: float, drop: float, side: int) -> list[tuple[float, float]]:
+        """Give panels that lead out from a start, as far as a tail must be known."""
         warp, end, sign = self.warp, self._limits[side], 2 * side - 1
-        w, drops = np.array([start]), np.array([self._drop(start) if self._left.size else 0.0])
+        w, drops = np.array([start]), np.array([drop])
         while sign * (end - w[-1]) > 0 and drops[-1] < self._depth:
             ahead = sign * w[-1] + max(0.7, 0.2 * abs(w[-1] - start))
             if len(w) > 1 and drops[-1] > (before := max(drops[-2], 0.5)):
                 # The drop may grow exponentially, and an integral far too deep is dear.
                 a, b = warp.inverse(w[-2:])
-                ratio = np.log(2 * self._depth / drops[-1]) / np.log(drops[-1] / before)
+                ratio = np.log(1.4 * self._depth / drops[-1]) / np.log(drops[-1] / before)
                 ahead = min(ahead, sign * warp.forward(b + (b - a) * ratio))
             ahead = sign * min(ahead, sign * end)
             if not (drop := self._drop(ahead)) < np.inf:
-                return [*w[3::3], w[-1] if drops[-1] > _NEGLIGIBLE else self._wall(w[-1], ahead)]
+                w = np.append(w, [] if drops[-1] > NEGLIGIBLE else self._wall(w[-1], ahead))
+                break
             w, drops = np.append(w, ahead), np.append(drops, drop)
             if _is_straight(warp, w, drops):
                 break
-        return [*w[3:-1:3], w[-1]]
+        return list(pairwise(np.unique([*w[::3], w[-1]])))
 
     def _wall(self, inside: float, outside: float) -> float:
         """Find where the density ends, or has become negligible."""
         for _ in range(28):
             drop = self._drop(middle := (inside + outside) / 2)
             inside, outside = (middle, outside) if drop < np.inf else (inside, middle)
-            if _NEGLIGIBLE < drop < np.inf:
+            if NEGLIGIBLE < drop < np.inf:
                 break
         return inside
 
-    def _fill(self, edges: Array) -> None:
-        """Add the panels between some edges, halving each until its series has converged."""
-        pending, splits = np.array([(*pair, np.inf) for pair in pairwise(edges)]), 0
+    def _fill(self, panels: list[tuple[float, float]]) -> None:
+        """Add some panels, halving each until its series has converged."""
+        pending, splits = np.array([(*pair, np.inf) for pair in panels]), 0
         while len(pending):
             left, right, before = pending.T
             middle, width = (left + right) / 2, right - left
@@ -94,14 +102,14 @@ class LogTable:
             series = (logs - np.log(self.warp.slope(self.warp.inverse(w)))) @ _TO_SERIES
             error = np.abs(series[:, -2:]).max(axis=1)
             allowed = _TOLERANCE * (1 + below / 5) ** 2 + 1e-13 * abs(self._top)
-            slight = (width < 0.05) & (np.log(error * width) - below < -_NEGLIGIBLE)
+            slight = (width < 0.05) & (np.log(error * width) - below < -NEGLIGIBLE)
             noisy = (error < 50 * allowed) & (error > before / 3)
             good = np.isfinite(error) & ((error <= allowed) | slight | noisy)
             self._add(left[good], right[good], series[good])
-            hopeless = ~np.isfinite(error) & (below - np.log(width) > _NEGLIGIBLE)
+            hopeless = ~np.isfinite(error) & (below - np.log(width) > NEGLIGIBLE)
             split = ~good & ~hopeless & (below < self._depth)
             if (splits := splits + split.sum()) > _MOST_SPLITS:
-                if (below[split] < _NEGLIGIBLE).any():
+                if (below[split] < NEGLIGIBLE).any():
                     raise Unsure(_ROUGH)
                 break
             halves = np.array([[left, middle, error], [middle, right, error]])
@@ -144,7 +152,7 @@ class LogTable:
         w = end + np.clip(other - end, -0.5, 0.5) * np.array([0, 0.5, 1])
         logs, u = self._inside(w), self.warp.inverse(w)
         fall, run = np.diff(logs), np.abs(np.diff(u))
-        deep = logs[0] + np.log(self.warp.slope(u[0])) < self._top - _NEGLIGIBLE / 2
+        deep = logs[0] + np.log(self.warp.slope(u[0])) < self._top - NEGLIGIBLE / 2
         if not fall[0] > 0 or not (deep or np.isclose(end, self._limits[panel])):
             return np.array([np.inf, 0, 0])  # a wall
         if fall[0] < 1.02 * fall[1]:
@@ -173,7 +181,7 @@ def _snapped(power: float) -> float:
 
 def _is_straight(warp: Warp, w: Array, drops: Array) -> bool:
     """Say whether a tail has become exponential, or a power law."""
-    if len(w) < 4 or drops[-1] < _NEGLIGIBLE:
+    if len(w) < 4 or drops[-1] < NEGLIGIBLE:
         return False
     u = warp.inverse(w[-3:])
     slopes = np.diff(drops[-3:] + np.log(warp.slope(u))) / np.diff([w[-3:], u])

@@ -76,5 +76,4 @@ class Held:
         peaks = distinct_peaks(field, starts, scales)
         floor = greatest(peaks.log_mass[0])
         levels[:] = floor - np.linalg.slogdet(peaks.factor[0])[1]
-        effort = self._integral.effort
-        return over_cells(field, peaks, floor - 2, effort._replace(nodes=effort.nodes / 20))
+        return over_cells(field, peaks, floor - 2, self._integral.effort_in(starts.shape[-1]))

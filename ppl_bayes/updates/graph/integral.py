@@ -49,7 +49,8 @@ def integral_of(
     with suppress(_Rough):
         return Integral(groups, flat, wary=True)
     # One integral inside the others follows a curved ridge, or a bound that is not along an axis.
-    options = [Groups(density, terms, reach, roles.with_effect(k)) for k in roles.shared[::-1]]
+    free = [k for k in roles.shared[::-1] if k not in kept] or roles.shared
+    options = [Groups(density, terms, reach, roles.with_effect(k)) for k in free]
     return Integral(next((x for x in options if x.deciders(0)), options[0]), flat)
 
 
@@ -91,13 +92,12 @@ class Integral:
         """The part that each coordinate plays."""
         return self.groups.roles
 
-    @property
-    def effort(self) -> Effort:
-        """How hard to try for one integral."""
-        return Effort(
-            _TOLERANCE[self.size],
-            min(_MOST_WORK / self.groups.work, 100 * USUAL_NODES[self.size] + 2e4),
-        )
+    def effort_in(self, size: int) -> Effort:
+        """Say how hard to try for an integral over all the shared coordinates, or over a slice."""
+        affordable, tolerance = _MOST_WORK / self.groups.work, _TOLERANCE[self.size]
+        if size < self.size:  # slices are many, and their total is checked against the whole
+            affordable, tolerance = affordable / 20, max(tolerance, 3e-4 * bool(len(self.roles.effects)))
+        return Effort(tolerance, min(affordable, 100 * USUAL_NODES[size]))
 
     @property
     def log_total(self) -> float:
@@ -124,7 +124,7 @@ class Integral:
             return
         self._require_affordable(int(np.sum(masses > masses.max() - _SLIGHT)))
         peaks, floor = self.peaks, np.full(self.cells.count, masses.max() - 2)
-        self.log_masses = over_cells(self._watched, peaks, floor, self.effort, self.lattices)
+        self.log_masses = over_cells(self._watched, peaks, floor, self.effort_in(self.size), self.lattices)
         if not np.isfinite(self.log_total):
             raise _Rough(_UNRESOLVED + _IF_FLAT * self._flat)
 

@@ -14,7 +14,7 @@ from ...laws.formulas.finite import Finite
 from ...laws.univariate import Univariate
 from ...numerics import Array, Function
 from ...numerics.batches import chunks
-from ...numerics.log_table import LogTable
+from ...numerics.log_table import DEEPEST, NEGLIGIBLE, LogTable
 from ...numerics.rules import Unsure
 from ...numerics.special import log_sum
 from ...numerics.warp import Link, Unlink, Warp
@@ -25,6 +25,7 @@ from .nodes import Node, Program
 from .quantity import Quantity
 
 _CHEAP = 3e5  # operations for one value of a density
+_AROUND = np.array([-10.0, -4, 0, 4, 10])  # spreads from each of several peaks
 _POLE = 1e-6  # of a spread: the distance from a pole within which the density is taken to be flat
 
 
@@ -160,19 +161,17 @@ class Marginals:
             marks += list(breaks)
         else:
             for top, own in zip(tops, spreads, strict=True):
-                if np.abs(np.array(marks) - top).min() > 5 * own:
-                    marks += [top - 5 * own, top, top + 5 * own]
+                if np.abs(np.array(marks) - top).min() > 6 * own:
+                    marks += list(top + own * _AROUND)
+            marks += list(centre + spread * _AROUND) if len(marks) > 1 else []
         warp, pole, tabled = Warp(-np.inf, np.inf, centre, 2 * spread), np.nan, density
         if breaks is None and abs(centre) < 10 * spread and _has_pole(density, spread):
             warp, pole = Warp(-np.inf, np.inf, 0.0, _POLE * spread), 0.0
             marks += [side * spread * x for side in (-1, 1) for x in (3e-6, 1e-3, 0.1, 1)]
             tabled = partial(_beside_pole, density, _POLE * spread)
         work = integral.groups.work * USUAL_NODES[max(integral.size - 1, 0)] * len(order)
-        depth = (
-            750.0
-            if work < _CHEAP and breaks is not None and not len(integral.roles.effects)
-            else 22.0
-        )
+        dear = work > _CHEAP or breaks is None or len(integral.roles.effects)
+        depth = NEGLIGIBLE if dear else DEEPEST
         reach = max(EDGE, abs(centre) + 30) if is_log else abs(centre) + 1e12 * spread
         table = LogTable(tabled, warp, np.array(marks), np.array([-reach, reach]), depth)
         return Traced.through(table, density, pole)

@@ -75,6 +75,8 @@ class Solved:
             few = len(roles.shared) + len(roles.effects) <= MOST_DIMENSIONS
             if len(effects) > 1 and (few or len(roles.shared) + len(effects) <= 3):
                 marginals = self._marginals(factors, tuple(effects[1:].tolist()))
+            elif len(roles.shared) and np.array_equal(numbers, roles.effects):  # of no group
+                marginals = self._marginals(factors, tuple(numbers.tolist()))
         return marginals and marginals.of(node, numbers)
 
     def draws(self, count: int, rng: Generator) -> dict[str, Array]:
