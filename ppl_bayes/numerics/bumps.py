@@ -20,6 +20,7 @@ _FIRST_STEP = 4.4  # in standard deviations: as much of a normal curve as one ce
 _FARTHEST = 1e130
 _NODES, _WEIGHTS = legendre.leggauss(12)
 _TO_SERIES = legendre.legvander(_NODES, 11) * _WEIGHTS[:, None] * (np.arange(12) + 0.5)
+_POWERS = np.linspace(0, 1, 4)
 _AROUND = np.array([-1.0, 0.0, 1.0])
 
 
@@ -54,13 +55,13 @@ def peaks(f: Integrand, start: Array, scale: Array) -> Peaks:
         height[live], narrowed[live] = middle, on_top & (bend >= 5)
         if (uphill := np.flatnonzero(~done & ~on_top)).size:
             own, side = live[uphill], np.sign(right - left)[uphill] + (right == left)[uphill]
-            newton = np.clip(np.abs(step[uphill]), 0.5, 1e3)
-            moves = np.column_stack([np.ones(len(own)), newton, 3 * np.maximum(newton, 1)])
-            moves *= (side * s[uphill])[:, None]
+            # Newton's step may overshoot a cliff, or creep down one, so others are tried too.
+            newton = np.clip(np.abs(step[uphill, None]), 1.5, 1e6)
+            moves = np.hstack([newton**_POWERS, 3 * newton]) * (side * s[uphill])[:, None]
             best = _heights(f, x[uphill, None] + moves, own).argmax(axis=1)
             move = moves[np.arange(len(own)), best]
             centre[own] = x[uphill] + move
-            scale[own] = np.where(best == 2, np.abs(move), np.fmax(scale[own], np.abs(move) / 8))
+            scale[own] = np.fmax(scale[own], np.abs(move) / np.where(best == 3, 8, 2))
         if not (live := live[~done]).size:
             break
     return Peaks(centre, scale, height)
@@ -89,7 +90,8 @@ def survey(f: Integrand, starts: Array, scales: Array) -> Survey:
     centre, scale, height = (v.reshape(starts.shape) for v in found)
     best = height.argmax(axis=0), np.arange(count)
     alike = (np.abs(centre - centre[best]) < 2 * scale[best]) & (scale > scale[best] / 3)
-    walks = (height > height[best] - DEPTH) & ~alike
+    least = height[best] + np.log(_FIRST_STEP * scale[best]) - DEPTH
+    walks = (height + np.log(_FIRST_STEP * scale) > least) & ~alike
     walks[best] = True
     live, owner = np.flatnonzero(walks), np.tile(best[1], len(starts))
     knots = [np.where(walks, centre, centre[best]).ravel()]
@@ -98,7 +100,9 @@ def survey(f: Integrand, starts: Array, scales: Array) -> Survey:
     while live.size:
         x = np.clip(knots[0][live, None] + steps[live], -_FARTHEST, _FARTHEST)
         ends[live] = np.where(going, x, ends[live])
-        going &= _heights(f, ends[live], owner[live]) > height[best][owner[live], None] - DEPTH
+        # In a heavy tail the mass falls more slowly than the density.
+        log_mass = _heights(f, ends[live], owner[live]) + np.log(np.abs(steps[live]))
+        going &= log_mass > least[owner[live], None]
         going &= np.abs(x) < _FARTHEST
         knots += list(ends.T.copy())
         live, going, steps = live[going.any(axis=1)], going[going.any(axis=1)], 2 * steps

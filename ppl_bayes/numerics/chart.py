@@ -11,6 +11,7 @@ from numpy.polynomial import chebyshev
 
 from . import Array, Function
 from .rules import Unsure
+from .threads import one_thread
 
 TERMS = 14
 STRIP = 1.5
@@ -35,6 +36,8 @@ class Chart:
 
     ``function`` maps a row of points for each coordinate to a row of columns for each point. A cell
     starts as a unit square, and is halved until each column's error is within its ``allowance``.
+    Where that is infinite, the column's greatest value stands in. Where it is nan, no series is
+    worth making, and the function itself is called.
     """
 
     def __init__(self, function: Callable[..., Array], axes: int, allowance: Allowance) -> None:
@@ -42,7 +45,7 @@ class Chart:
         # A slot holds 0 until its cell is made, and then a leaf's number from 1, or minus the
         # place of its first child.
         self._slots = np.zeros((2 * _REACH) ** axes, np.int32)
-        self._series: list[Array] = []  # each (column, term, ...)
+        self._series: list[Array | None] = []  # each (column, term, ...)
 
     def _make(self, slots: Array, corners: Array, level: int) -> None:
         axes, count = self._axes, len(slots)
@@ -54,7 +57,12 @@ class Chart:
             series = _TO_SERIES @ series
             last = np.abs(series[..., -2:]), np.abs(series[..., -2:, :])
             error = np.maximum(*(terms.max(axis=(-2, -1)) for terms in last))
-        sound = np.all(error <= self._allowance(points, values), axis=1)
+        allowed = self._allowance(points, values)
+        lost, flat = np.isnan(allowed).any(axis=1), allowed == np.inf
+        sound = lost | np.all((error <= allowed) | flat, axis=1)
+        if flat.any():
+            series[flat] = 0.0
+            series[(*np.nonzero(flat), *[0] * axes)] = np.fmax(values.max(axis=1)[flat], -1e290)
         if level == _MOST_HALVINGS and not sound.all():
             raise Unsure(
                 "A likelihood must be smooth to be integrated, but this one jumps, or is lost in "
@@ -64,7 +72,7 @@ class Chart:
         self._slots = np.append(self._slots, np.zeros(2**axes * len(children), np.int32))
         self._slots[slots[~sound]] = -children
         self._slots[slots[sound]] = len(self._series) + 1 + np.arange(sound.sum())
-        self._series += list(series[sound])
+        self._series += [None if lost[i] else series[i] for i in np.flatnonzero(sound)]
 
     def _locate(self, points: Array) -> tuple[Array, Array]:
         """Give each point's leaf, and its place there, from -1 to 1."""
@@ -85,45 +93,68 @@ class Chart:
             slots = (2 ** np.arange(self._axes) @ (corners % 2)).astype(int) - found[deeper]
         return leaves, places
 
-    def _cells(self, points: tuple[Array, ...]) -> Iterator[tuple[Array, Array, Array]]:
-        """Give each leaf's series, its points' positions, and the polynomials at those."""
-        leaves, places = self._locate(np.array(points, float).reshape(self._axes, -1))
-        order = np.argsort(leaves, kind="stable")
+    def _cells(self, points: Array) -> Iterator[tuple[Array, Array, Array | None]]:
+        """Give each leaf's points' positions, its series, and the polynomials at those points.
+
+        Points with no series come last, with their values (column, point) and no polynomials.
+        """
+        leaves, places = self._locate(points)
+        order, direct = np.argsort(leaves, kind="stable"), []
         basis, leaves = chebyshev.chebvander(places[:, order], TERMS - 1), leaves[order]
         starts = np.flatnonzero(np.diff(leaves, prepend=-1)).tolist()
         for start, end in zip(starts, [*starts[1:], len(leaves)], strict=False):
-            yield self._series[leaves[start]], order[start:end], basis[:, start:end]
+            if (series := self._series[leaves[start]]) is None:
+                direct.append(order[start:end])
+            else:
+                yield order[start:end], series, basis[:, start:end]
+        if direct:
+            index = np.concatenate(direct)
+            yield index, self._function(*points[:, index]).reshape(len(index), -1).T, None
 
-    def at(self, *points: Array, column: Array | int = 0) -> Array:
+    @one_thread()
+    def at(self, *coordinates: Array, column: Array | int = 0) -> Array:
         """Give one column at each point. With one coordinate, each point may have its own."""
-        *points_, columns = np.broadcast_arrays(*points, column)
-        found, own = np.empty(columns.size), columns.ravel() if np.ndim(column) else None
-        for series, index, basis in self._cells(tuple(points_)):
-            terms = series[column if own is None else own[index]]
-            if self._axes == 2:
-                terms = basis[0] @ terms
+        *points, columns = np.broadcast_arrays(*coordinates, column)
+        found, each = np.empty(columns.size), columns.ravel() if np.ndim(column) else None
+        for index, series, basis in self._cells(np.reshape(points, (self._axes, -1))):
+            own = column if each is None else each[index]
+            if basis is None:
+                found[index] = series[own, np.arange(len(index))]
+                continue
+            terms = basis[0] @ series[own] if self._axes == 2 else series[own]
             found[index] = np.einsum("...k,...k->...", terms, basis[-1])
         return found.reshape(columns.shape)
 
     def table(self, first: Array, second: Array) -> Callable[[slice], Array]:
         """Prepare to give runs of columns at a row of points, with axes (column, point)."""
-        blocks = [
-            (series, index, (x[:, :, None] * y[:, None]).reshape(len(index), -1).T)
-            for series, index, (x, y) in self._cells((first, second))
-        ]
-        back = np.argsort(np.concatenate([index for _, index, _ in blocks]))
+        positions, blocks = [], []
+        for index, series, basis in self._cells(np.array([first, second])):
+            products = (
+                None if basis is None else np.einsum("pi,pj->ijp", *basis).reshape(-1, len(index))
+            )
+            positions.append(index)
+            blocks.append((series.reshape(len(series), -1), products))
+        back = np.argsort(np.concatenate(positions))
 
         def rows(columns: slice) -> Array:
-            each = [series[columns].reshape(-1, len(basis)) @ basis for series, _, basis in blocks]
+            each = [
+                own[columns] if basis is None else own[columns] @ basis for own, basis in blocks
+            ]
             return np.hstack(each).take(back, axis=1)
 
         return rows
 
 
-def log_allowance(depth: Array, tolerance: float) -> Array:
-    """Give the error to allow in a log that is this far below 0. One that is far needs less."""
-    lost = np.where(depth > 1e12, np.inf, 1e-12 * depth)
-    return tolerance * np.clip(depth / 10, 1, 100) + lost
+def log_allowance(depth: Array, tolerance: float, usual: float, deepest: float) -> Array:
+    """Give the error to allow in a log that is this far below its top.
+
+    One far deeper than the ``usual`` depth needs only some digits, and a deeper one is not
+    worth a series.
+    """
+    share = np.select(
+        [depth > 100 * usual + deepest, depth > 10 * usual + 100], [np.nan, 3e-6], 1e-12
+    )
+    return tolerance * np.clip(depth / 10, 1, 30) + share * np.abs(depth)
 
 
 class Curve:
@@ -134,12 +165,18 @@ class Curve:
     """
 
     def __init__(
-        self, function: Function, centre: float, scale: float, horizon: float, tolerance: float
+        self,
+        function: Function,
+        centre: float,
+        scale: float,
+        horizon: float,
+        tolerance: float,
+        usual: float,
     ) -> None:
         self._function, self._centre, self._scale = function, centre, scale
         cells = np.ceil((reach := np.arcsinh(horizon / scale)) / STRIP - 1e-9)
         self._width, self._last, self._tolerance = reach / cells, cells - 1e-9, tolerance
-        self._chart = Chart(self._column, 1, self._allowance)
+        self._usual, self._chart = usual, Chart(self._column, 1, self._allowance)
 
     def _column(self, w: Array) -> Array:
         return np.fmax(
@@ -147,7 +184,7 @@ class Curve:
         )
 
     def _allowance(self, _: Array, values: Array) -> Array:
-        return log_allowance(np.abs(values).min(axis=1), self._tolerance)
+        return log_allowance(np.abs(values).min(axis=1), self._tolerance, self._usual, 1e12)
 
     def __call__(self, x: Array) -> Array:
         """Give its values."""

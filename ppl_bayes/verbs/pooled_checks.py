@@ -24,16 +24,18 @@ from ..numerics.progress import progress_bar
 from ..updates.pooling.groups import OwnLikelihoods
 from ..updates.pooling.pool import Pool
 from ..updates.pooling.split import Split
+from ..updates.predictive import predictive
 from .checks import Verdict, judge
-from .conflict import conflicts
 
 _SCORES = np.array([0.3, 0.6, 1.0, 1.4, 1.9, 2.5, 3.3, 4.2])
 _LEVELS = special.ndtr(np.concatenate([-_SCORES[::-1], [0.0], _SCORES]))
-_PLAIN = 1e-4  # a smaller p-value needs the tails, and is found for its group alone
+_LADDER = np.array([[0.5], [1.0], [2.0], [4.0], [10.0]])
+_PLAIN = 1e-5  # a smaller p-value needs the tails, and is found for its group alone
+_MOST_COUNTED = 1e13  # beyond this, floats cannot resolve a count's likelihood
 _AT_ONCE = 256  # groups
 _REPLICATES = 4000
-_MOST_ESTIMATES = 10**6
-_MOST_CHECKED = 1000  # groups whose spread is replicated; more would add no power
+_MOST_ESTIMATES = 400_000
+_MOST_CHECKED = 400  # groups whose spread is replicated; more would add no power
 
 
 class _Sampling(Batched):
@@ -52,7 +54,10 @@ class _Sampling(Batched):
 
 
 class _Statistics(Compound):
-    """The laws of a row of groups' statistics, for p-values that are not far in a tail."""
+    """The laws of a row of groups' statistics. Only if ``far`` do p-values look in the tails."""
+
+    given: _Sampling
+    far: bool
 
     @cached_property
     def typical(self) -> Univariate:
@@ -73,16 +78,26 @@ class _Statistics(Compound):
         low, middle, high = self.near[[5, len(_SCORES), -6]]
         return middle, (high - low) / 2
 
+    def _opposite(self, y: Array) -> Array:
+        """Give rows of points that lead out along the tail in which y does not lie."""
+        link, middle = self.mixing.link, self.mixing.rough_ppf(np.full(self.batch_shape, 0.5))
+        best = np.clip(self.given.best(y)[:, 0], *link.inside(1e-15 * np.abs(middle).min()))
+        u = link.forward(middle) + (link.forward(middle) - link.forward(best)) * _LADDER
+        return self.given(np.clip(link.inverse(u), *link.inside(1e-100))).rough_ppf(scalar(0.5))
+
     def p_value(self, y: Array) -> Array:
         # Knots on both sides of the observed value show which way the density slopes there.
         step = 1.0 if self.integer else 1e-4 * np.minimum(self.bulk()[1], self.warp.slope(y))
         ends = self.near[[0, -1]] + step * np.array([[1.0], [-1.0]])
         knots = rows_of([self.near, ends, y + step * lead(np.arange(-1.0, 2), 1)])
-        knots = np.sort(np.clip(knots, self.near[0], self.near[-1]), axis=0)
-        level = self.logpdf(np.clip(y, knots[0], knots[-1]))
+        low, high = self.inside() if self.far else self.near[[0, -1]]
+        high = np.minimum(high, np.maximum(10 * y, _MOST_COUNTED)) if self.integer else high
+        knots = np.sort(
+            np.clip(rows_of([knots, self._opposite(y)]) if self.far else knots, low, high), axis=0
+        )
         line = Line(self, self.logpdf, knots, noise=self.mixing.noise / 100)
-        p = Ordering(line).at_most(level)
-        return np.where((y < knots[0]) | (y > knots[-1]), 0.0, p)
+        p = Ordering(line).at_most(self.logpdf(np.clip(y, low, high)))
+        return np.where((y < low) | (y > high), 0.0, p)
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,10 +141,15 @@ class PooledChecks:
             return Discrepancy.lacking("the group has no data")
         if groups.counts @ own.informative < 2:
             return Discrepancy.lacking("it needs another group")
-        others = self.pool.from_others(group)
+        others = self.pool.from_others(row := np.array([group]))
         if isinstance(self.family, OneStatistic):
-            (found,) = conflicts(self.family, others, self._summaries(group), False).values()
-            return found
+            found = self._together(row, others, far=False)
+            found = found if found.p_value > _PLAIN else self._together(row, others, far=True)
+            law = predictive(self.family, others.take((1,), 0), found.law.given.size[0])
+            return Discrepancy(
+                law, found.observed[0], found.statistic, note=found.note, p_value=found.p_value[0]
+            )
+        others = others.take((1,), 0)
         # The draws must resolve a p-value that is shared among all the groups.
         for count in _REPLICATES, int(np.clip(200 * groups.counts.sum(), 2e4, 2e5)):
             u = self.pool.link.forward(others.draw((count,), rng := fixed(group)))
@@ -138,17 +158,16 @@ class PooledChecks:
                 break
         return Discrepancy(law, estimate, "estimate, on the link's scale")
 
-    def _together(self, groups: Array) -> Array:
-        """Give the p-values of a row of groups whose leaving out changes little."""
+    def _together(self, groups: Array, effects: Univariate, far: bool) -> Discrepancy:
+        """Locate a row of groups' statistics, given the laws of their effects."""
         assert isinstance(family := self.family, OneStatistic)
-        effects = self.pool.left_out(groups)
 
-        def predictive(size: Array) -> Univariate:
+        def statistics(size: Array) -> Univariate:
             sampling = _Sampling(family, np.broadcast_to(size, groups.shape))
-            return _Statistics(effects, sampling, sampling.best)
+            return _Statistics(effects, sampling, sampling.best, far)
 
-        (found,) = family.conflicts(self._summaries(groups), predictive).values()
-        return judge(found).p_value
+        (found,) = family.conflicts(self._summaries(groups), statistics).values()
+        return found._replace(p_value=judge(found).p_value)
 
     def of_groups(self) -> Iterator[tuple[int, Verdict]]:
         """Judge every group, in any order."""
@@ -157,7 +176,9 @@ class PooledChecks:
         if isinstance(self.family, OneStatistic) and counts @ informative > 1:
             rows = np.flatnonzero(self.pool.lattice.left_out[1] & informative)
             for run in progress_bar(chunks(rows.shape, _AT_ONCE), "Checking the groups"):
-                p_values[rows[run]] = self._together(rows[run])
+                p_values[rows[run]] = self._together(
+                    rows[run], self.pool.left_out(rows[run]), False
+                ).p_value
         for group in np.flatnonzero(p_values > _PLAIN).tolist():
             yield group, Verdict(p_values[group], method="quadrature")
         rest = np.flatnonzero(~(p_values > _PLAIN) & (counts > 0)).tolist()

@@ -86,8 +86,9 @@ def _view(own: Array, pooled: Array, logarithmic: bool) -> tuple[float, float]:
     own, pooled = (np.log(v) if logarithmic else v for v in (own, pooled))
     centres = np.append(own[1], pooled[:, :-1])
     low, high = centres[np.isfinite(centres)].min(), centres[np.isfinite(centres)].max()
-    ends = np.clip(np.append(own, pooled), low - (high - low) / 2, high + (high - low) / 2)
-    low, high = np.nanmin(ends), np.nanmax(ends)
+    ends = np.append(own, pooled)
+    ends = np.clip(ends[np.isfinite(ends)], 2 * low - high, 2 * high - low)
+    low, high = ends.min(), ends.max()
     view = np.array([low, high]) + np.array([-0.04, 0.04]) * (high - low or 1)
     return tuple(np.exp(view) if logarithmic else view)
 

@@ -96,7 +96,7 @@ class HierarchicalFit(Fit):
     def _pooled(self, s: Summary) -> Pooled:
         groups, rows = distinct_groups(self.model.family, s)
         rows = rows if len(s.n) else np.zeros(len(self.summary.n), int)
-        return Pooled(self.names, Pool(Hyper(groups, *self.model.parts)), rows)
+        return Pooled(self.names, Pool(Hyper.of(groups, *self.model.parts)), rows)
 
     @cached_property
     def before(self) -> Pooled:

@@ -376,7 +376,7 @@ class LazyFit(Fit):
         numeric = all(isinstance(action, Real) for action in listed)
         return _result(deferred, action=np.array(list(listed)).dtype if numeric else object)
 
-    def evidence(self, psi: PsiLike, hypothesis: Hypothesis) -> Evidence:
+    def evidence(self, psi: PsiLike | list[PsiLike], hypothesis: Hypothesis) -> Evidence:
         return _result(self._deferred.then(ExactFit.evidence, psi, hypothesis))
 
     def relative_belief(self, psi: PsiLike = None) -> RelativeBelief:

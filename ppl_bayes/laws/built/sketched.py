@@ -8,7 +8,7 @@ import numpy as np
 
 from ...numerics import Array, scalar
 from ...numerics.batches import lead
-from ...numerics.bumps import DEPTH, survey
+from ...numerics.bumps import survey
 from ...numerics.quadrature import Integrand
 from ...numerics.warp import Link, Warp
 from .tabulated import Kernel, Tabulated
@@ -130,6 +130,9 @@ class Sketched(Tabulated):
     def bounded_grid(self, link: Link, *others: Array) -> Array:
         return super().bounded_grid(link, *others) if others else self.body()
 
+    def log_integrals(self, log_f: Integrand, knots: Array, floor: float = -700.0) -> Array:
+        return super().log_integrals(log_f, knots, self.floor)
+
     def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         """Integrate over the bulk, and go beyond it for a function that is far larger there."""
         shape, everyone = self.batch_shape, np.arange(count)
@@ -141,11 +144,16 @@ class Sketched(Tabulated):
             knots = np.hstack([knots, inner])
             outer = np.hstack([ends, np.where(inner == finite, ends[:, :1], finite)])
         logs = self.quick.log_integrals(log_f, knots)
-        beyond = np.fmax.reduce(log_f(outer, everyone[:, None]) + 0 * outer, axis=1) - DEPTH + 2
+        own = self.quick.take(shape, everyone[:, None] % prod(shape))
+        log_tails = own.logpdf(ends) + np.log(own.warp.slope(ends)) + 2
+        log_tails = np.where(outer <= ends[:, :1], log_tails[:, :1], log_tails[:, 1:])
+        beyond = np.fmax.reduce(log_f(outer, everyone[:, None]) + log_tails, axis=1)
         if (rest := np.flatnonzero(beyond > logs - 14)).size:
             some = self.take(shape, rest % prod(shape))
-            own = None if hints is None else hints[rest]
-            logs[rest] = Tabulated.log_expect(some, lambda u, i: log_f(u, rest[i]), len(rest), own)
+            marks = None if hints is None else hints[rest]
+            logs[rest] = Tabulated.log_expect(
+                some, lambda u, i: log_f(u, rest[i]), len(rest), marks
+            )
         return logs
 
 

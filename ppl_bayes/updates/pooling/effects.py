@@ -7,6 +7,7 @@ import numpy as np
 
 from ...laws.built.sketched import Sketch
 from ...numerics import Array, scalar
+from ...numerics.bumps import DEPTH
 from ...numerics.chart import Chart, Curve
 from ...numerics.special import log_sum
 from .hyper import Curves, Hyper
@@ -54,13 +55,17 @@ class Effects(Sketch):
         return mean, max(np.sqrt(variance + self.lattice.taus[0][first] ** 2), self.hyper.finest)
 
     def _place(self, w: Array) -> Array:
-        return self._frame[0] + self._frame[1] * np.sinh(w - 0.5)
+        return self._frame[0] + self._frame[1] * np.sinh(4 * np.sinh((w - 0.5) / 4))
+
+    def _coordinate(self, u: Array) -> Array:
+        """Give the chart's coordinate, in which even a power-law tail takes few cells."""
+        return 4 * np.arcsinh(np.arcsinh((u - self._frame[0]) / self._frame[1]) / 4) + 0.5
 
     def _columns(self, w: Array) -> Array:
-        return self.lattice.spread_from(self._place(w)).T
+        return np.maximum(self.lattice.spread_from(self._place(w)).T, -1e6)
 
     def _allowance(self, points: Array, values: Array) -> Array:
-        """Ask for full precision where a group's posterior lies, or where the sums are sure."""
+        """Ask for full precision where an effect may lie, with its own data or without them."""
         own, ends = self.hyper.groups.own, self._place(np.sort(points[0])[:, [0, -1]])
         width = np.diff(ends)
         low, high = ends[:, :1] - width / 20, ends[:, 1:] + width / 20
@@ -68,10 +73,15 @@ class Effects(Sketch):
         nearest = np.array(np.broadcast_arrays(low, np.clip(estimate, low, high), high))
         likeliest = own(nearest, own.everyone).max(axis=0)
         log_mass = likeliest + values.max(axis=1) + np.log(np.minimum(width, 3 * precision**-0.5))
+        log_totals, inside = self.lattice.left_out
+        without = values.max(axis=1) + np.log(width) - log_totals
+        log_mass = np.where(inside, np.maximum(log_mass, without), log_mass)
         start, stop = self.sure(own.everyone)
         depth = np.where((high > start) & (low < stop), 0.0, -log_mass)
-        loose = np.minimum(self.hyper.noise * np.exp(np.maximum(depth - 16, 0)), depth / 50)
-        return np.maximum(self.hyper.noise, loose) + 1e-12 * np.abs(values).min(axis=1)
+        wanted = (self.hyper.groups.counts > 0) | (own.everyone == own.everyone[-1])
+        loose = np.minimum(self.hyper.noise * np.exp(np.maximum(depth - 16, 0)), 0.1)
+        allowed = np.maximum(self.hyper.noise, loose) + 1e-12 * np.abs(values).min(axis=1)
+        return np.where((depth < DEPTH - 4) & wanted, allowed, np.inf)
 
     @cached_property
     def _chart(self) -> Chart:
@@ -80,13 +90,12 @@ class Effects(Sketch):
         mu, tau, logs = self.lattice.points
         reach = tau * np.sqrt(2 * np.maximum(logs + 50, 0))
         ends = np.array([np.min(mu - reach), np.max(mu + reach)])
-        low, high = np.arcsinh((ends - self._frame[0]) / self._frame[1]) + 0.5
-        chart.at(np.arange(low - 0.5, high + 1, 0.25))
+        low, high = self._coordinate(ends)
+        chart.at(np.arange(low - 0.25, high + 0.5, 0.25))
         return chart
 
     def _from_others(self, u: Array, member: Array) -> Array:
-        w = np.arcsinh((u - self._frame[0]) / self._frame[1]) + 0.5
-        return self._chart.at(w, column=member)
+        return self._chart.at(self._coordinate(u), column=member)
 
     def _with_no_spread(self, u: Array) -> Array:
         """Give the part of the density from where tau is 0, and every effect is mu."""

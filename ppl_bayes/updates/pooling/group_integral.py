@@ -1,16 +1,27 @@
 """One group's likelihood, averaged over a normal law of its effect."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...numerics import Array
+from ...numerics.batches import pick
 from ...numerics.bumps import gauss, peaks, survey
 from ...numerics.quadrature import Integrand
 from ...numerics.special import LOG_2PI
 
 _DEPTH = 21.0
-_STEPS = (20, 30, 44, 66, 100, 150, 230)  # of the trapezoid rule, in the order that they are tried
+_STEPS = (
+    20,
+    30,
+    44,
+    66,
+    100,
+    150,
+    230,
+    400,
+)  # of the trapezoid rule, in the order that they are tried
 _FEATURES = np.array([-64.0, -16.0, -5.0, -2.0, 0.0, 2.0, 5.0, 16.0, 64.0])
 
 
@@ -42,18 +53,20 @@ class Averages(NamedTuple):
     @property
     def spread(self) -> Array:
         """Each integrand's, if its likelihood were a normal curve."""
-        return self.tau * (self.error / np.hypot(self.tau, self.error))
+        return self.tau * np.where(
+            self.anchor == self.mu, 1.0, self.error / np.hypot(self.tau, self.error)
+        )
 
     def knots(self, concave: bool) -> Array:
         """Survey each integrand, which may peak with the normal law and with the likelihood."""
         if concave:
             return survey(self, np.zeros((1, len(self.mu))), self.spread).knots
         starts = np.array([self.mu, self.estimate]) - self.anchor
-        return survey(self, starts, np.array([self.tau, self.spread])).knots
+        return survey(self, starts, np.array([self.tau, np.minimum(self.tau, self.error)])).knots
 
     def logs(self, concave: bool) -> Array:
         """Give each integral's log. A concave log likelihood allows a much quicker rule."""
-        found = _by_trapezoids(self) if concave else np.full(len(self.mu), np.nan)
+        found = _of_concave(self) if concave else np.full(len(self.mu), np.nan)
         if (rest := np.flatnonzero(np.isnan(found))).size:
             some = self.where(rest)
             knots = some.knots(concave)
@@ -66,15 +79,16 @@ class Averages(NamedTuple):
 def averages(
     log_likelihood: Integrand, group: Array, estimate: Array, error: Array, mu: Array, tau: Array
 ) -> Averages:
-    """Set up the integrals, each anchored where its peak would be under a normal likelihood."""
-    own = own_share(tau, error)
-    anchor = np.where(own < 0.5, mu + own * (estimate - mu), estimate + (1 - own) * (mu - estimate))
+    """Set up the integrals, each anchored near its peak.
+
+    That is where a normal likelihood would put it, unless it is higher at mu or the estimate.
+    """
+    own, other = ((v / np.hypot(tau, error)) ** 2 for v in (tau, error))
+    between = np.where(own < 0.5, mu + own * (estimate - mu), estimate + other * (mu - estimate))
+    places = np.array([between, mu, estimate])
+    heights = np.fmax(log_likelihood(places, group[None]) - ((places - mu) / tau) ** 2 / 2, -np.inf)
+    anchor = pick(places, heights.argmax(axis=0))
     return Averages(log_likelihood, group, estimate, error, mu, tau, anchor)
-
-
-def own_share(tau: Array, error: Array) -> Array:
-    """Give the weight that an effect's mean puts on its group's own estimate."""
-    return (tau / np.hypot(tau, error)) ** 2
 
 
 def _ends(f: Averages, centre: Array, scale: Array, height: Array) -> Array:
@@ -88,20 +102,32 @@ def _ends(f: Averages, centre: Array, scale: Array, height: Array) -> Array:
     return centre[:, None] + reach
 
 
-def _by_trapezoids(f: Averages) -> Array:
+class _Stretch(NamedTuple):
+    """A coordinate t whose steps cover ``near`` beside a cliff, and grow until they cover ``far``."""
+
+    cliff: Array
+    near: Array
+    far: Array
+
+    def forward(self, x: Array) -> Array:
+        """Give t, at points that are within some hundreds of ``far`` of the cliff."""
+        return np.arcsinh(self.far / self.near * np.sinh((x - self.cliff) / self.far))
+
+    def integrand(self, f: Integrand, t: Array, row: Array) -> Array:
+        """Give a log integrand in this coordinate."""
+        cliff, near, far = (v[row] for v in self)
+        inner = near / far * (sine := np.sinh(t))
+        log_slope = np.log(near**2 * (1 + sine**2) / (1 + inner**2)) / 2
+        return f(cliff + far * np.arcsinh(inner), row) + log_slope
+
+
+def _trapezoids(f: Integrand, low: Array, high: Array, fewest: Array, height: Array) -> Array:
     """Integrate by the trapezoid rule, and give nan where no number of its steps is enough.
 
     Its error is the integrand's Fourier transform at the frequency of the steps, which is below
-    the square of that at under half the frequency. A cliff in the likelihood could hide from that
-    test, so no step is wide beside one.
+    the square of that at under half the frequency.
     """
-    centre, scale, height = peaks(f, np.zeros(len(f.mu)), f.spread)
-    rounding = np.abs(height) > 1e12  # there the digits of the integrand are gone
-    found = np.where(rounding, height + np.log(scale), np.nan)
-    low, high = _ends(f, centre, scale, np.where(rounding, np.inf, height)).T
-    feature = f.estimate - f.anchor
-    near = (feature + 4 * f.error > low) & (feature - 4 * f.error < high)
-    fewest = np.where(near & (f.tau > f.error), (high - low) / (0.7 * f.error), 0.0)
+    found = np.full(len(low), np.nan)
     for steps in _STEPS:
         if (rows := np.flatnonzero(np.isnan(found) & (fewest <= steps))).size:
             k, width = np.arange(steps) + 0.5, (high - low)[rows] / steps
@@ -111,3 +137,25 @@ def _by_trapezoids(f: Averages) -> Array:
             sound = np.hypot(real, imaginary) < 5e-4 * total
             found[rows] = np.where(sound, height[rows] + np.log(total * width), np.nan)
     return found
+
+
+def _of_concave(f: Averages) -> Array:
+    """Integrate concave log integrands, or give nan.
+
+    A likelihood with no events falls off a cliff, which could hide from the rule's own test. So no
+    step is wide beside one.
+    """
+    centre, scale, height = peaks(f, np.zeros(len(f.mu)), f.spread)
+    rounding = np.abs(height) > 1e12  # there the digits of the integrand are gone
+    low, high = _ends(f, centre, scale, np.where(rounding, np.inf, height)).T
+    cliff = f.estimate - f.anchor
+    near = (cliff + 4 * f.error > low) & (cliff - 4 * f.error < high) & (high - low > 16 * f.error)
+    fewest = np.where(rounding, np.inf, np.where(near, (high - low) / (0.33 * f.error), 0.0))
+    steep = fewest > _STEPS[4]
+    found = _trapezoids(f, low, high, np.where(steep, np.inf, fewest), height)
+    if (steep := steep & ~rounding).any():
+        stretch = _Stretch(cliff, 2 * f.error, (high - low) / 4)
+        low, high = stretch.forward(low), stretch.forward(high)
+        fewest = np.where(steep, (high - low) / 0.14, np.inf)
+        found[steep] = _trapezoids(partial(stretch.integrand, f), low, high, fewest, height)[steep]
+    return np.where(rounding, height + np.log(scale), found)

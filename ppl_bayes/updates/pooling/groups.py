@@ -155,18 +155,18 @@ class Groups:
         return rows
 
 
-class _Surface:
+class Surface:
     """Each group's log likelihood of (mu, tau), and their sum last, charted as they are needed.
 
     In units of the most precise group's error these have no sharp feature, however many groups
     there are, so the work grows in proportion to them.
     """
 
-    def __init__(self, own: OwnLikelihoods, counts: Array, centre: float) -> None:
-        self._own, self._counts, self._centre = own, counts, centre
-        estimate, precision = own.curves
-        self._unit, self._tops = precision.max() ** -0.5, own(estimate, own.everyone)
-        self._tolerance = 1e-7 + 1e-14 * abs(centre) / self._unit
+    def __init__(self, own: OwnLikelihoods, counts: Array, centre: float, usual: float) -> None:
+        self._own, self._counts, self._centre, self._usual = own, counts, centre, usual
+        (estimate, precision), self._rows = own.curves, np.flatnonzero(own.informative * counts)
+        self._unit, self._tops = precision[self._rows].max() ** -0.5, own(estimate, own.everyone)
+        self._tolerance = 1e-6 + 1e-14 * abs(centre) / self._unit
         self.chart = Chart(self._columns, 2, self._allowance)
 
     def place(self, mu: Array, tau: Array) -> tuple[Array, Array]:
@@ -175,9 +175,9 @@ class _Surface:
         return np.arcsinh(distance) / 2 + 0.5, np.arcsinh(tau / self._unit) / STRIP
 
     def _columns(self, x: Array, w: Array) -> Array:
-        own, tau = self._own, self._unit * np.sinh(STRIP * w)
+        own, tau = self._own, self._unit * np.maximum(np.sinh(STRIP * w), 1e-9)
         mu = self._centre + np.hypot(tau, self._unit) * np.sinh(2 * x - 1)
-        rows, logs = np.flatnonzero(own.informative), np.zeros((len(x), len(self._counts) + 1))
+        rows, logs = self._rows, np.zeros((len(x), len(self._counts) + 1))
         for start in range(0, len(rows) * len(x), _AT_ONCE):
             row, point = np.divmod(
                 np.arange(start, min(start + _AT_ONCE, len(rows) * len(x))), len(x)
@@ -189,17 +189,17 @@ class _Surface:
 
     def _allowance(self, _: Array, values: Array) -> Array:
         depth = self._tops - values[..., :-1].max(axis=1)
-        # Where one group rules a cell out, the others' digits are of no use.
-        allowed = np.where((depth > 1e12).any(axis=1, keepdims=True), np.inf, 0.0)
-        allowed = allowed + log_allowance(depth, self._tolerance) + 1e-13 * np.abs(self._tops)
-        return np.column_stack([allowed, np.full(len(values), np.inf)])
+        allowed = log_allowance(depth, self._tolerance, self._usual, 3e3) + 1e-13 * np.abs(
+            self._tops
+        )
+        return np.column_stack([allowed, np.full(len(values), 1e300)])
 
 
 @dataclass(frozen=True, eq=False)
 class IntegratedGroups(Groups):
     """The same for any likelihood. The normal curves then only say where to look."""
 
-    surface: _Surface
+    surface: Surface
     left_out: tuple[int, ...] = ()
 
     def without(self, group: int) -> Self:
@@ -224,9 +224,4 @@ def distinct_groups(family: Likelihood[Any], s: Summary) -> tuple[Groups, Array]
     keys = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}")[:, 0]
     _, first, rows, counts = np.unique(keys, True, True, True)
     own = OwnLikelihoods(family, rebuilt(s, (field[np.append(first, -1)] for field in s)))
-    groups = Groups(own, np.append(counts, 0.0))
-    if isinstance(family, Parabolic) or not own.informative.any():
-        return groups, rows
-    typical = np.median(own.curves[1][own.informative]) ** -0.5
-    centre = float(groups.pooled(np.array([typical])).mean[0])
-    return IntegratedGroups(own, groups.counts, _Surface(own, groups.counts, centre)), rows
+    return Groups(own, np.append(counts, 0.0)), rows

@@ -1,18 +1,19 @@
 """The posterior of (mu, tau): an integral over mu at each tau, and one over tau."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
 
+from ...families.capabilities import Parabolic
 from ...laws.formulas.continuous import Normal
 from ...laws.univariate import Univariate
 from ...numerics import Array, Function, scalar
 from ...numerics.bumps import Nodes
 from ...numerics.chart import STRIP, Curve
-from .groups import Groups, IntegratedGroups
+from .groups import Groups, IntegratedGroups, Surface
 from .split import Slab, Split, Starts
 
 _MOST_STARTS = 3
@@ -40,10 +41,28 @@ class Hyper:
     groups: Groups
     mu: Split
     tau: Split
+    _starts: dict[Slab, tuple[Array, Array]] = field(default_factory=dict, init=False)
+
+    @classmethod
+    def of(cls, groups: Groups, mu: Split, tau: Split) -> "Hyper":
+        """Join them, and integrate the groups' likelihoods if they are not normal curves."""
+        rough, own = cls(groups, mu, tau), groups.own
+        if isinstance(own.family, Parabolic) or not groups.counts @ own.informative:
+            return rough
+        centre, depth = rough._guess
+        return cls(
+            IntegratedGroups(own, groups.counts, Surface(own, groups.counts, centre, depth)),
+            mu,
+            tau,
+        )
 
     def without(self, group: int) -> "Hyper":
         """Leave one group out."""
-        return replace(self, groups=self.groups.without(group))
+        groups, precision = self.groups.without(group), self.groups.own.curves[1]
+        if precision[group] < 0.2 * (precision @ self.groups.counts):
+            return replace(self, groups=groups)
+        # The chart was made for a group so precise, and would be dear where the others lead.
+        return Hyper.of(Groups(groups.own, groups.counts), self.mu, self.tau)
 
     # The normal approximation.
 
@@ -115,7 +134,7 @@ class Hyper:
     def noise(self) -> float:
         """The error to allow in a log density: more with many groups, or far from 0."""
         offset = np.abs(self.mu_curves(np.zeros(1)).mean).max() / self._range[0]
-        return float(1e-7 * max(1, self.groups.counts.sum() / 1000) + 1e-13 * offset)
+        return float(3e-7 * max(1, self.groups.counts.sum() / 1000) + 1e-13 * offset)
 
     # Given tau.
 
@@ -155,13 +174,22 @@ class Hyper:
     def _charted(self) -> Curve:
         least, greatest = self._range
         strips = np.ceil(np.arcsinh(1e6 * greatest / least) / STRIP)  # as the groups' chart has
-        return Curve(self._over_mu, 0.0, least, least * np.sinh(STRIP * strips), self.noise)
+        return Curve(
+            self._over_mu, 0.0, least, least * np.sinh(STRIP * strips), self.noise, self._guess[1]
+        )
 
     def tail(self, f: Function, centre: float, scale: float, reach: float) -> Curve:
         """Chart a function of mu or of an effect, whose posterior lies within a reach."""
         # No probability or rate that anyone asks about is over 30 from the data on its link.
         bounded = not self.groups.own.family.parameters[0].link.is_identity
-        return Curve(f, centre, scale, 30 + 10 * reach if bounded else 1e3 * reach, 10 * self.noise)
+        return Curve(
+            f,
+            centre,
+            scale,
+            30 + 10 * reach if bounded else 1e3 * reach,
+            10 * self.noise,
+            self._guess[1],
+        )
 
     def log_likelihood(self, tau: Array) -> Array:
         """Give the log likelihood of tau alone."""
@@ -179,26 +207,48 @@ class Hyper:
 
     # Over tau.
 
-    def tau_starts(self, slab: Slab) -> tuple[Array, Array]:
-        """Scan the normal approximation for the peaks of tau's posterior."""
+    def _scan(self, slab: Slab, rough: Function, farthest: float = 0.0) -> tuple[Array, Array]:
+        """Find where a slab of tau may peak, times each of some rough likelihoods.
+
+        ``rough`` maps a row of tau to their logs, with axes (approximation, likelihood, tau).
+        """
         (low, high), (centre, spread) = self._range, slab.bulk
-        ladder = np.exp(np.arange(np.log(low) - 4, np.log(high) + 1, 0.25))
+        ladder = np.exp(np.arange(np.log(low) - 4, np.log(max(high, farthest)) + 1, 0.25))
         own = centre + spread * np.sinh(np.linspace(-3, 3, 13))
         v = np.unique(np.append(slab.inward(ladder, ladder / 4)[0], own))
-        tau = slab.link.inverse(v)
-        # A heavy-tailed prior of mu may give way to the data, as a flat one would.
-        _, precision, height = self.groups.pooled(tau)
-        rows = [self._normal(tau)[1].max(axis=0)]
-        if not all(isinstance(part.law, Normal) for part in self.mu.slabs) and precision.all():
-            rows.append(height - np.log(precision) / 2)
-        logs = np.pad(slab.law.logpdf(v) + rows, [(0, 0), (1, 1)], constant_values=-np.inf)
-        logs = logs - logs.max(axis=1, keepdims=True)
-        tops = (logs[:, 1:-1] > logs[:, :-2]) & (logs[:, 1:-1] >= logs[:, 2:])
-        heights = np.where(tops, logs[:, 1:-1], -np.inf).max(axis=0)
-        best = np.argsort(-heights)[:_MOST_STARTS]
-        best = best[(heights[best] > -100) | (best == best[0])]
+        logs = np.fmax(slab.law.logpdf(v) + rough(slab.link.inverse(v)), -1e300)
+        logs -= logs.max(axis=-1, keepdims=True)
+        rise = np.diff(logs, prepend=-np.inf, append=-np.inf)
+        heights = np.where((rise[..., :-1] > 0) & (rise[..., 1:] <= 0), logs, -np.inf).max(axis=0).T
+        best = np.argsort(-heights, axis=0)[:_MOST_STARTS]
+        likely = np.take_along_axis(heights, best, 0) > -100
+        best = np.where(likely, best, best[0])[likely.any(axis=1)]
         scale = min(float(spread), 1.5 / np.sqrt(4 + self.groups.counts.sum()))
-        return v[best, None], np.full((len(best), 1), scale)
+        return v[best], np.full(best.shape, scale)
+
+    def _approximations(self, tau: Array) -> tuple[Curves, Array]:
+        """Give ``_normal``, and a row for a flat prior too if that of mu may have heavy tails."""
+        (curves, logs), (mean, precision, height) = self._normal(tau), self.groups.pooled(tau)
+        if all(isinstance(part.law, Normal) for part in self.mu.slabs) or not precision.all():
+            return curves, logs
+        flat = Curves(np.vstack([curves.mean, mean]), np.vstack([curves.variance, 1 / precision]))
+        return flat, np.vstack([logs, height - np.log(precision) / 2])
+
+    def tau_starts(self, slab: Slab) -> tuple[Array, Array]:
+        """Say where the posterior of tau may peak."""
+        if slab not in self._starts:
+            self._starts[slab] = self._scan(slab, lambda tau: self._approximations(tau)[1][:, None])
+        return self._starts[slab]
+
+    @cached_property
+    def _guess(self) -> tuple[float, float]:
+        """A central mu, and minus the log likelihood there, by the normal approximation."""
+        peaks = [slab.link.inverse(self.tau_starts(slab)[0][0]) for slab in self.tau.slabs]
+        curves, logs = self._normal(np.concatenate([self.tau.atoms, *peaks]))
+        best, pooled = np.argmax(logs), self.groups.pooled(np.array([self._range[0]])).mean[0]
+        # A vague prior may lie far from where the likelihood changes, and the chart must be fine there.
+        near = np.sqrt(curves.variance.flat[best]) < 10 * self._range[0]
+        return float(curves.mean.flat[best] if near else pooled), float(-logs.flat[best])
 
     @cached_property
     def _of_tau(self) -> tuple[Univariate, Array]:
@@ -216,19 +266,10 @@ class Hyper:
 
     # Anywhere, however far from the posterior's bulk.
 
-    def _starts_toward(self, x: Array) -> Starts:
+    def _toward(self, x: Array, rough: Function) -> Starts:
         """Say where tau may peak if mu, or one more effect, is at each of a row of values."""
-        gap = np.abs(x - self.mu_curves(np.array([self._range[0]])).mean[0])
-
-        def starts(slab: Slab) -> tuple[Array, Array]:
-            places, scales = (np.repeat(v, len(x), axis=1) for v in self.tau_starts(slab))
-            wide = np.maximum(gap, self.finest) / np.sqrt(1 + self.groups.counts.sum())
-            far = np.maximum(slab.inward(wide, wide / 4)[0], places[0])
-            if slab.law.logpdf(far).min() < -1e4:  # a light tail will not go there
-                return places, scales
-            return np.vstack([places, far]), np.vstack([scales, scales[:1]])
-
-        return starts
+        gap = np.abs(x - self._guess[0]).max()
+        return lambda slab: self._scan(slab, rough, min(gap, 1e130))
 
     def mu_log_likelihood(self, mu: Array) -> Array:
         """Give the log likelihood of mu alone, at a row of values."""
@@ -236,11 +277,19 @@ class Hyper:
         def at(tau: Array, row: Array) -> Array:
             return self.groups.together(mu[row], tau)
 
-        return self.tau.log_averages(at, len(mu), self._starts_toward(mu))
+        def rough(tau: Array) -> Array:
+            return Groups.together(self.groups, mu[None, :, None], tau)
+
+        return self.tau.log_averages(at, len(mu), self._toward(mu, rough))
+
+    @cached_property
+    def _least_tau(self) -> float:
+        spreads = np.sqrt(self.mu_curves(np.zeros(1)).variance)
+        return _NO_SPREAD * float(spreads[spreads > 0].min() if spreads.any() else self.finest)
 
     def has_no_spread(self, tau: Array) -> Array:
-        """Say where tau is so small that every effect is mu."""
-        return tau < _NO_SPREAD * self.finest
+        """Say where tau is so small that it changes no density of mu."""
+        return tau < self._least_tau
 
     def log_joint_of_new(self, u: Array) -> Array:
         """Give the log density of a new effect at a row of values, times the evidence."""
@@ -258,7 +307,12 @@ class Hyper:
                 logs[~none] = self._new_given(tau[~none], x[~none])
             return logs
 
-        return self.tau.log_averages(at, len(u), self._starts_toward(u))
+        def rough(tau: Array) -> Array:
+            mu, logs = self._approximations(tau)
+            new = Curves(mu.mean[:, None], mu.variance[:, None] + tau**2)
+            return logs[:, None] + new.logpdf(u[:, None])
+
+        return self.tau.log_averages(at, len(u), self._toward(u, rough))
 
     def _new_given(self, tau: Array, u: Array) -> Array:
         def at(mu: Array, row: Array) -> Array:

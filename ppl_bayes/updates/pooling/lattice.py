@@ -11,11 +11,15 @@ from ...numerics import Array
 from ...numerics.batches import chunks
 from ...numerics.bumps import DEPTH, Nodes, joined
 from ...numerics.special import log_sum
+from ...numerics.threads import one_thread
 from .groups import IntegratedGroups
 from .hyper import Curves, Hyper
 
 _RIM = DEPTH - 8  # nodes of less weight than exp(-_RIM) are at the lattice's edge
-_CELLS_AT_ONCE = 2**18
+_CELLS_AT_ONCE = 2**17
+_NODES_AT_ONCE = 2048
+_REACH = 30.0  # spreads
+_QUARTILES = np.array([[0.25], [0.5], [0.75]])
 _WINDOW = np.arange(-2.0, 4.0)
 
 
@@ -65,13 +69,13 @@ class Lattice:
         """Cut the range of tau so that no law given tau moves or widens much within a cell."""
         hyper, lowest = self.hyper, max(knots[0, 0], self._finest)
         tau = np.geomspace(lowest, np.clip(knots[0, -1], lowest, 1e140), 40)
-        mu, moves = hyper.mu_curves(tau), [np.diff(np.log(tau)) / 0.9]
+        mu, moves = hyper.mu_curves(tau), [np.diff(np.log(tau)) / 1.7]
         mu = Curves(mu.mean[:, None], mu.variance[:, None])
         groups = np.argsort(hyper.groups.own.curves[0])
         extremes = np.unique(np.append(groups[:100], groups[-100:]))[:, None]
         for law in mu, hyper.effect_curves(mu, tau, extremes):
             spread = np.sqrt(law.variance[..., 1:])
-            moves.append(np.nan_to_num(np.abs(np.diff(law.mean)) / spread / 4).max(axis=(0, 1)))
+            moves.append(np.nan_to_num(np.abs(np.diff(law.mean)) / spread / 5).max(axis=(0, 1)))
         cells = np.append(0, np.cumsum(np.minimum(np.max(moves, axis=0), 8)))
         return np.exp(np.interp(np.arange(cells[-1] + 1), cells, np.log(tau)))[None]
 
@@ -121,28 +125,29 @@ class Lattice:
         )
         return logs - own
 
-    def _points(self, nodes: Nodes, slices: Array) -> Points:
-        logs = nodes.logs + self.log_scales[slices][nodes.owner]
-        kept = logs > -DEPTH - 4
-        return Points(nodes.x[kept], self.taus[0][slices][nodes.owner[kept]], logs[kept])
+    def _points(self, nodes: Nodes, depth: float) -> Points:
+        logs = nodes.logs + self.log_scales[nodes.owner]
+        kept = logs > -depth
+        return Points(nodes.x[kept], self.taus[0][nodes.owner[kept]], logs[kept])
 
     @cached_property
     def points(self) -> Points:
         """All the nodes."""
-        return self._points(joined(self.parts), np.arange(len(self.taus[0])))
+        return self._points(joined(self.parts), DEPTH + 4)
 
     @cached_property
     def mu_curves(self) -> Curves:
-        """The mean and the variance of mu at each tau, with a row for each part that has weight."""
+        """Normal curves with the quartiles of mu at each tau: a row for each part with weight."""
         if self.hyper.is_normal:
             return self.hyper.mu_curves(self.taus[0])
-        count, found = len(self.taus[0]), []
-        for owner, x, logs in self.parts:
-            totals = Nodes(owner, x, logs).totals(count)
+        slices, found = np.arange(len(self.taus[0])), []
+        for nodes in self.parts:
+            totals = nodes.totals(len(slices))
             if np.max(totals + self.log_scales) > -DEPTH:
-                weights, origin = np.exp(logs - totals[owner]), x[np.argmax(logs)]
-                mean = origin + np.bincount(owner, weights * (x - origin), count)
-                found.append([mean, np.bincount(owner, weights * (x - mean[owner]) ** 2, count)])
+                owner, x, logs = nodes.where(np.lexsort((nodes.x, nodes.owner)))
+                before = np.cumsum(np.exp(logs - totals[owner]))  # each slice adds 1
+                low, middle, high = x[np.searchsorted(before, slices + _QUARTILES)]
+                found.append([middle, ((high - low) / 1.35) ** 2])
         return Curves(*np.moveaxis(found, 1, 0))
 
     @cached_property
@@ -169,22 +174,23 @@ class Lattice:
 
     # Sums with each group's likelihood divided out.
 
-    def _inverses(self, points: Points) -> Iterator[tuple[slice, Array]]:
-        """Give runs of groups, with minus their log likelihoods at the points."""
+    def _inverses(self, points: Points) -> Iterator[Array]:
+        """Give minus the log likelihoods at the points, for runs of groups."""
         groups = self.hyper.groups
         rows, size = groups.each(points.mu, points.tau), 1 + _CELLS_AT_ONCE // len(points.mu)
         for start in range(0, len(groups.counts), size):
             run = slice(start, min(start + size, len(groups.counts)))
-            yield run, np.negative(logs := rows(run), out=logs)
+            yield rows(run) * -np.sign(groups.counts[run, None])  # one that is left out has none
 
+    @one_thread()
     def _sums(self, points: Points, log_kernels: Array) -> Array:
         """Give log Σ weight × kernel / likelihood, with axes (group, kernel)."""
-        terms = points.logs[:, None] + log_kernels
+        terms = log_kernels + points.logs[:, None]
         tops = np.maximum(terms.max(axis=0), -1e300)
-        scaled, found = np.exp(np.maximum(terms - tops, -350)), []
-        for _, logs in self._inverses(points):
+        scaled, found = _scaled(terms, tops), []
+        for logs in self._inverses(points):
             most = logs.max(axis=1, keepdims=True)
-            sums = np.exp(np.maximum(logs - most, -350)) @ scaled
+            sums = _scaled(logs, most) @ scaled
             found.append(np.log(sums) + most + tops)
             for group in np.flatnonzero((sums < 1e-130).any(axis=1)):  # the two peak far apart
                 found[-1][group] = log_sum(logs[group, :, None] + terms)
@@ -201,40 +207,84 @@ class Lattice:
         whole, rim = self._sums(points, kernels).T
         return whole, rim - whole < -16
 
+    @cached_property
+    def _least_resolved(self) -> Array:
+        """For each rule for mu, the least tau whose normal curve its widest step resolves."""
+        gaps = np.zeros(len(self.taus[0]))
+        for nodes in self.parts:
+            owner, x, _ = nodes.where(np.lexsort((nodes.x, nodes.owner)))
+            np.maximum.at(gaps, owner[1:], np.diff(x) * (np.diff(owner) == 0))
+        return 1.8 * gaps
+
     def spread_from(self, u: Array) -> Array:
         """Give the log density of mu + tau z at a row of points, with a row for each group.
 
         The weights have that group's likelihood divided out. Nodes with no spread are left out.
         """
-        slices = np.flatnonzero(~self.hyper.has_no_spread(tau := self.taus[0]))
-        if not slices.size:
-            return np.full((len(self.hyper.groups.counts), len(u)), -1e5)
-        rules = self.hyper.mu_rules(tau[slices], partial(_beside, u, tau[slices, None]))
-        points = self._points(joined(rules), slices)
-        runs = chunks(points.mu.shape, 1 + 16 * _CELLS_AT_ONCE // len(u))
-        sums = []
-        for some in (Points(*(v[run] for v in points)) for run in runs):
-            sums.append(
-                self._sums(some, Curves(some.mu[:, None], some.tau[:, None] ** 2).logpdf(u))
-            )
-        return log_sum(np.array(sums))
+        hyper, tau = self.hyper, self.taus[0]
+        atoms, some = len(hyper.mu.atoms), ~hyper.has_no_spread(tau)
+        rules = [nodes.where(tau > 0) for nodes in self.parts[:atoms]]
+        fine = some & (tau > self._least_resolved)
+        rules += [nodes.where(fine[nodes.owner]) for nodes in self.parts[atoms:]]
+        if (narrow := np.flatnonzero(some & ~fine)).size:
+            finer = hyper.mu_rules(tau[narrow], partial(self._beside, u, tau[narrow, None]))
+            rules += [nodes._replace(owner=narrow[nodes.owner]) for nodes in finer[atoms:]]
+        if not any(len(nodes.x) for nodes in rules):
+            return np.full((len(hyper.groups.counts), len(u)), -np.inf)
+        # A node in a fine cell may have little weight, although the density there matters.
+        points = self._points(joined(rules), DEPTH + 25)
+        return self._blurred(points, u)
+
+    @cached_property
+    def _centre(self) -> Array:
+        return self.points.mu[np.argmax(self.points.logs)]
+
+    def _resolved(self, tau: Array, x: Array) -> Array:
+        """Widen tau where x is so far out, in a heavy tail, that floats could not resolve it."""
+        return np.maximum(tau, 1e-7 * np.abs(x - self._centre))
+
+    def _beside(self, u: Array, tau: Array, knots: Array) -> Array:
+        """Cut each rule for mu beside the points, finely enough for a normal curve of spread tau."""
+        step = 4.4 * tau * 2 ** np.floor(np.log2(self._resolved(tau, u) / tau))
+        places = np.floor((u - self._centre) / step)[..., None] + _WINDOW
+        return self._centre + (step[..., None] * places).reshape(len(tau), -1)
+
+    @cached_property
+    def _pull(self) -> float:
+        """How many spreads an effect may lie from mu. A group far from the rest pulls it far."""
+        own, top = self.hyper.groups.own, np.argmax(self.points.logs)
+        at_top = Points(*(v[top : top + 1] for v in self.points))
+        depth = (
+            own(own.curves[0], own.everyone) + np.concatenate(list(self._inverses(at_top)))[:, 0]
+        )
+        return _REACH + 2 * float(np.sqrt(depth.max(initial=0)))
+
+    def _blurred(self, points: Points, u: Array) -> Array:
+        """Sum the nodes' normal curves. Neighbours go together, and reach only some points."""
+        found = np.full((len(self.hyper.groups.counts), len(u)), -np.inf)
+        order = np.lexsort((points.mu, np.log(points.tau) // 2))
+        for run in chunks(order.shape, _NODES_AT_ONCE):
+            some = Points(*(v[order[run]] for v in points))
+            mu, tau = some.mu[:, None], self._resolved(some.tau, some.mu)[:, None]
+            near = (u > np.min(mu - self._pull * tau)) & (u < np.max(mu + self._pull * tau))
+            if near.any():
+                sums = self._sums(some, Curves(mu, tau**2).logpdf(u[near]))
+                found[:, near] = np.logaddexp(found[:, near], sums)
+        return found
 
     @cached_property
     def reach(self) -> tuple[float, float]:
         """The range in which the density of a new effect owes nothing to the lattice's edge."""
         mu, tau, logs = self.points
-        centre, spread = mu[np.argmax(logs)], max(self.hyper.finest, tau[np.argmax(logs)])
-        u = centre + spread * np.array([-1.0, 1.0])[:, None] * np.geomspace(1, 40, 16)
+        centre, spread = self._centre, max(self.hyper.finest, tau[np.argmax(logs)])
+        u = centre + spread * np.array([-1.0, 1.0])[:, None] * np.geomspace(1, _REACH - 8, 12)
         terms = logs + Curves(mu, np.maximum(tau, self.hyper.finest) ** 2).logpdf(u[..., None])
         edge = log_sum(terms + np.log(logs < -_RIM), axis=-1) - log_sum(terms, axis=-1)
         inside = np.where(np.logical_and.accumulate(edge < -12, axis=1), u, centre)
         return float(inside.min()), float(inside.max())
 
 
-def _beside(u: Array, tau: Array, knots: Array) -> Array:
-    """Cut each rule for mu beside the points, finely enough for a normal curve of spread tau."""
-    origin, step = knots[:, :1], 4.4 * tau
-    places = np.sort(np.floor((u - origin) / step), axis=1)
-    return (origin[..., None] + step[..., None] * (places[..., None] + _WINDOW)).reshape(
-        len(tau), -1
-    )
+def _scaled(logs: Array, tops: Array) -> Array:
+    """Give exp(logs - tops), kept above where a product of two would underflow, which is slow."""
+    found = logs - tops
+    return np.exp(np.maximum(found, -350, out=found), out=found)

@@ -11,7 +11,7 @@ from ...laws.built.mixture import from_parts
 from ...laws.built.sketched import Sketch, sketched
 from ...laws.formulas.finite import Finite
 from ...laws.univariate import Univariate
-from ...numerics import Array, scalar
+from ...numerics import Array
 from ...numerics.batches import chunks
 from ...numerics.bumps import draw_between
 from ...numerics.chart import Curve
@@ -90,7 +90,7 @@ class Pool:
 
     def effects(self, groups: Array) -> Univariate:
         """Give the posteriors of some groups' effects. The last group is a new one."""
-        masses = self._masses(scalar(0))
+        masses = self._masses(np.zeros((*np.shape(groups), 1)))
         return self._law(self._effects, groups, np.zeros(np.shape(groups)), masses)
 
     def effect(self, group: int) -> Univariate:
@@ -100,11 +100,11 @@ class Pool:
             return NewRate(law.base, law.map, self.hyper)
         return law
 
-    def from_others(self, group: int) -> Univariate:
-        """Give the law that all the other groups give one group's effect."""
-        if self.lattice.left_out[1][group]:
-            return self.left_out(np.array(group))
-        return Pool(self.hyper.without(group)).effects(np.array(self.new))
+    def from_others(self, group: Array) -> Univariate:
+        """Give the law that all the other groups give one group's effect, in a row of one."""
+        if self.lattice.left_out[1][group].all():
+            return self.left_out(group)
+        return Pool(self.hyper.without(group.item())).effects(np.array([self.new]))
 
     def left_out(self, groups: Array) -> Univariate:
         """Give the laws that the other groups give some effects, where the lattice is sure."""
@@ -128,7 +128,8 @@ class Pool:
         atoms, listed = None, -np.inf
         if masses is not None:
             atoms = Finite.merged(self.link.inverse(self.hyper.mu.atoms), masses)
-            if np.all((listed := log_sum(masses, axis=-1)) > -1e-14):
+            listed, hyper = log_sum(masses, axis=-1), self.hyper
+            if not (hyper.mu.slabs or hyper.tau.slabs or hyper.tau.atoms.any()):
                 return atoms
         law = sketched(sketch, groups)
         log_mass = law.log_total - log_totals
