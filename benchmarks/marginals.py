@@ -118,9 +118,9 @@ KNOWN = [
 ]
 
 
-def timed(task, *arguments):
-    start = time.perf_counter()
-    return task(*arguments), time.perf_counter() - start
+def timed(task, *arguments, clock=time.perf_counter):
+    start = clock()
+    return task(*arguments), clock() - start
 
 
 def by_bridge(model, seed):
@@ -158,10 +158,11 @@ def speed(runs=7):
 
 
 def errors(runs=20):
-    header("Model", "Parameters", "Mean error", "RMS error", "Mean MCSE", "Within 2 MCSE", "Time")
+    header("Model", "Parameters", "Mean error", "RMS error", "Mean MCSE", "Within 2 MCSE", "CPU")
     for name, size, make in KNOWN:
         model, right = make()
-        values, times = zip(*(timed(by_bridge, model, seed) for seed in range(runs)), strict=True)
+        found = [timed(by_bridge, model, seed, clock=time.process_time) for seed in range(runs)]
+        values, times = zip(*found, strict=True)
         gaps, claimed = np.subtract(values, right), np.array([value.mcse for value in values])
         figures = gaps.mean(), np.sqrt(np.mean(gaps**2)), claimed.mean()
         covered = f"{np.sum(np.abs(gaps) <= 2 * claimed)} of {runs}"

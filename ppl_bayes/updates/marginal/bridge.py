@@ -16,6 +16,7 @@ from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate
 from ...numerics.rules import Unsure
 from ...numerics.special import LOG_2PI
+from ...numerics.threads import one_thread
 from ..sampling.chains import effective_size
 from .density import Density
 from .frame import Frame
@@ -26,6 +27,7 @@ _LARGEST_ERROR = 0.3  # beyond which the formula for the error is itself in doub
 
 
 @quiet
+@one_thread()
 def bridge(density: Density, draws: Array, rng: Generator) -> Estimate:
     """Give the log integral, from draws with axes (chain, draw, coordinate).
 

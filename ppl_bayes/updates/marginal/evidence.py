@@ -1,6 +1,6 @@
 """The marginal likelihood of a user's PyMC model."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property, partial
 
@@ -83,12 +83,10 @@ class Marginal:
             return first_good(partial(from_chains, *pair, self._rng) for pair in easy)
         return None
 
-    def integral(self, sources: Iterable[Source], quick_first: bool) -> Integral[ModelDensity]:
+    def integral(self, sources: Sequence[Source], quick_first: bool) -> Integral[ModelDensity]:
         """Integrate from the first of some runs that is good enough, or say why none will do."""
         try:
-            found = (quick_first and self.quick) or first_good(
-                partial(self._from_run, source) for source in sources
-            )
+            found = (quick_first and self.quick) or self._from_runs(sources)
         except Unsure as error:
             raise Unsure(
                 f"The marginal likelihood needs draws that represent the posterior, but {error}. "
@@ -99,6 +97,14 @@ class Marginal:
             bias = "the marginal likelihood may be too low by more than its mcse"
             warn_of([divergences(found.diverged, found.transitions), bias])
         return found
+
+    def _from_runs(self, sources: Sequence[Source]) -> Integral[ModelDensity]:
+        """The last run decides: a shorter one that passes where it fails was only lucky."""
+        for source in sources[:-1]:
+            with suppress(Unsure):
+                if (found := self._from_run(source)).is_good:
+                    return found
+        return self._from_run(sources[-1])
 
     def _from_run(self, source: Source) -> Integral[ModelDensity]:
         tree = source()

@@ -10,6 +10,7 @@ from numpy.random import Generator
 from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate
 from ...numerics.rules import Unsure
+from ...numerics.threads import one_thread
 from ..sampling.chains import r_hat
 from .bridge import bridge
 from .density import Density
@@ -90,6 +91,7 @@ def _require_mixed(density: Density, draws: Array) -> None:
 
 
 @quiet
+@one_thread()
 def tuned(density: Density, starts: Array, rng: Generator) -> Ensemble:
     """Give chains that have left their starts, and are ready to draw."""
     chains = Ensemble(density, starts, rng)
@@ -98,6 +100,7 @@ def tuned(density: Density, starts: Array, rng: Generator) -> Ensemble:
 
 
 @quiet
+@one_thread()
 def from_chains[D: Density](density: D, chains: Ensemble, rng: Generator) -> Integral[D]:
     """Integrate, drawing more until the error is small or the work allowed is done."""
     draws, diverged = chains.draw(_FIRST_DRAWS), chains.diverged

@@ -24,8 +24,16 @@ def sample(model: pm.Model, rng: Generator, options: Mapping[str, object]) -> xr
     """Run ``pm.sample``, leaving the model as it is."""
     bar = options.get("progressbar", not os.environ.get("TQDM_DISABLE"))  # as the other bars do
     usual = {"chains": 4, "progressbar": bar, "quiet": not bar, "compute_convergence_checks": False}
-    with interruptible():
-        return pm.sample(model=private_copy(model), random_seed=rng, **{**usual, **options})
+    try:
+        with interruptible():
+            return pm.sample(model=private_copy(model), random_seed=rng, **{**usual, **options})
+    except RuntimeError as error:
+        if "initialization points failed" not in str(error):
+            raise
+        raise ValueError(
+            "The sampler needs a start where the data are possible, but found none. Look for the "
+            "cause with model.debug(), or pass initvals=."
+        ) from None
 
 
 def sample_longer(model: pm.Model, rng: Generator, options: Mapping[str, Any]) -> xr.DataTree:

@@ -20,7 +20,9 @@ from .transforms import restricted
 
 def constraints(model: pm.Model) -> list[TensorVariable]:
     """List the Potentials that are 0 where a condition holds, and minus infinity elsewhere."""
-    return [potential for potential in model.potentials if _takes_only(model, potential, 0.0)]
+    data = set(model.observed_RVs)  # a condition on these is a part of the likelihood
+    free = [x for x in model.potentials if not data & graphs.parents(model, [x])]
+    return [potential for potential in free if _takes_only(model, potential, 0.0)]
 
 
 def _takes_only(model: pm.Model, x: TensorVariable, top: float) -> bool:
