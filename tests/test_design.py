@@ -6,6 +6,7 @@ from itertools import product
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from pytest import approx
@@ -379,6 +380,8 @@ BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
         (lambda: pb.Design((COIN, COIN), (5, 5), BETTER[:2]), "success must be a rule"),
         (lambda: pb.Design((COIN, COIN), (5, 5), (*BETTER[:2], 95)), "0.95 for 95%"),
         (lambda: pb.Design(TRIAL.models, LOOKS, (*BETTER[:2], [0.9, 0.9])), "each of the 3 looks"),
+        (lambda: pb.Design(TRIAL.models, [(20, 10), (40,)], BETTER), "n must be a pair"),
+        (lambda: TRIAL.power(("high", 0.3)), "at must give theta a number"),
         (lambda: TRIAL.power(0.3), "at must be a pair"),
         (lambda: TRIAL.power((0.3, [0.2, 1.2])), "at must have its support"),
         (lambda: TRIAL.power(([0.3, 0.4, 0.5], [0.2, 0.3])), "broadcast"),
@@ -421,6 +424,8 @@ def test_the_plots_show_the_designs_own_numbers():
     grid = np.linspace(0.1, 0.9, 8)
     for at in ((grid, 0.3), (grid[:, None], grid), (grid[:, None], [0.2, 0.3])):
         assert "theta" in TRIAL.power(at).plot().get_target("power", {}).get_xlabel()
+    named = TRIAL.power((pd.Series([0.4, 0.6], ["$low$", "high"]), 0.2)).plot()
+    assert list(named.get_target("power", {}).lines[0].get_xdata()) == [r"\$low\$", "high"]
     plt.close("all")
 
 

@@ -13,11 +13,8 @@ from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate
 from ...numerics.functions import Portable
 from ...numerics.rules import NUMBER
-from ...numerics.text import number, show
 from ...verbs.planning.designs.arm import Arm
-from ...verbs.planning.designs.curves import Focus
 from ...verbs.planning.designs.plan import Plan
-from ...verbs.planning.designs.scenario import Scenario
 from ...verbs.planning.designs.size import sample_size
 from ...verbs.planning.designs.threshold import threshold
 from ..fits.fit import Fit
@@ -25,10 +22,11 @@ from ..fits.of_model import ModelFit
 from ..inputs.arguments import checked, probability
 from ..inputs.kinds import Container, PsiLike
 from ..models.model import Model
-from ..results.shown import Card, Rows, Shown, Unchanging
+from ..results.shown import Card, Shown, Unchanging
 from .reading import At, Cases, Rules, listed, read_fits, read_models, read_plan, read_truths
 from .results import DesignPower, DesignSize
 from .table import boundary_table
+from .words import in_words, rows_of, stating
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -62,6 +60,13 @@ class Design(Shown, Unchanging, Portable):
     parameter
         What two arms are compared by, where their models have several parameters.
 
+    Attributes
+    ----------
+    models, success, futility
+        As they were given; ``threshold`` changes the first rule's probability.
+    fits
+        The fits to the interim data, after ``given``.
+
     Examples
     --------
     >>> import ppl_bayes as pb
@@ -83,9 +88,9 @@ class Design(Shown, Unchanging, Portable):
     models: tuple[Model, ...]
     success: Rules
     futility: Rules | None
+    fits: tuple[ModelFit, ...]  # to any interim data
     plan: Plan  # of the data that are still to come
     _whole: Plan  # from the start
-    _fits: tuple[ModelFit, ...]  # to any interim data
     _several: bool  # whether n was a list of looks
 
     @quiet
@@ -100,7 +105,7 @@ class Design(Shown, Unchanging, Portable):
     ) -> None:
         arms = read_models(models)
         plan = read_plan(arms, n, success, futility, parameter)
-        vars(self).update(models=arms, success=copy(success), futility=copy(futility), _fits=())
+        vars(self).update(models=arms, success=copy(success), futility=copy(futility), fits=())
         vars(self).update(
             plan=plan, _whole=plan, _several=np.ndim(checked("n", n, NUMBER)[0]) == len(arms)
         )
@@ -166,8 +171,8 @@ class Design(Shown, Unchanging, Portable):
         left = np.where(np.isclose(whole.sizes, done, 1e-12, 0), 0.0, whole.sizes - done)
         if (left[-1] < 0).any():
             raise ValueError(
-                f"The interim data must not go beyond the last look, n={self.sizes_in_words()[-1]}"
-                f", but they have n={_in_words(done)}. Analyse the finished trial by its fits, or "
+                f"The interim data must not go beyond the last look, n={in_words(whole.sizes[-1])}"
+                f", but they have n={in_words(done)}. Analyse the finished trial by its fits, or "
                 "make a larger design."
             )
         arms = tuple(
@@ -175,7 +180,7 @@ class Design(Shown, Unchanging, Portable):
             for arm, fit in zip(whole.arms, so_far, strict=True)
         )
         rest = whole.rest(arms, left[(left >= 0).all(axis=1)])
-        return self._with(plan=rest, _fits=tuple(so_far))
+        return self._with(plan=rest, fits=tuple(so_far))
 
     @quiet
     def boundary(self, at: At = None) -> "pd.DataFrame":
@@ -229,7 +234,7 @@ class Design(Shown, Unchanging, Portable):
             mcse=error,
             method=found.method,
             target=target,
-            truth=self.stating([truth.taken(worst) for truth in cases.truths]),
+            truth=stating(self, [truth.taken(worst) for truth in cases.truths]),
         )
 
     @quiet
@@ -287,61 +292,10 @@ class Design(Shown, Unchanging, Portable):
             )
         return cases
 
-    def kinds(self, cases: Cases) -> list[str]:
-        """List the plots that it has, around one truth."""
-        has = {
-            "power": True,
-            "error": bool(Focus(self.plan, cases.truths).error_curves()),
-            "looks": not any(truth.improper for truth in cases.truths),
-            "boundary": self.plan.exact,
-        }
-        return [kind for kind in has if has[kind]]
-
-    def to_totals(self, arm: int, look: int) -> tuple[float, float]:
-        """Give the shift and factor from the new data's statistic to that of all an arm's data."""
-        if not self._fits:
-            return 0.0, 1.0
-        own, size = self.plan.arms[arm], self.plan.sizes[look, arm]
-        so_far, done = own.family.statistic(self._fits[arm].data.summary)
-        share = float(done / (done + size)) if own.averages and done else 0.0
-        return float(so_far * (share if own.averages else 1)), 1 - share
-
-    def sizes_in_words(self) -> list[str]:
-        """Write each look's sizes."""
-        return list(map(_in_words, self.sizes))
-
-    def stating(self, truths: Sequence[Scenario]) -> str:
-        """Write one truth."""
-        texts = [str(truth) for truth in truths]
-        if self._fits:
-            texts = [text.replace("under the prior", "under the posterior") for text in texts]
-        if len(set(texts)) == 1:
-            return texts[0] + " in each arm" * (len(texts) - 1)
-        return f"{texts[0]} in a, and {texts[1]} in b".replace(", and when", " and")
-
-    def rows(self) -> Rows:
-        """Describe its arms, looks and rules."""
-        names = ["model"] if len(self.models) == 1 else ["arm a", "arm b"]
-        rows: Rows = list(zip(names, map(repr, self.models), strict=True))
-        if len(self.models) == 2:
-            rows.append(("compared", f"{self.plan.arms[0].study.psi.name} in a against b"))
-        if self._fits:
-            rows.append(("data so far", f"n = {_in_words(self.sizes[0] - self.plan.sizes[0])}"))
-        sizes = self.sizes_in_words()
-        sizes = sizes if len(sizes) < 9 else [*sizes[:6], "…", sizes[-1]]
-        rows.append(("looks" if len(sizes) > 1 else "size", f"n = {', '.join(sizes)}"))
-        for name, rules in (("success", self.plan.success), ("futility", self.plan.futility)):
-            rows += [(name, ", and ".join(map(str, rules)))] * bool(rules)
-        return rows
-
     def card(self) -> Card:
         arms, looks = "one arm" if len(self.models) == 1 else "two arms", len(self.looks)
-        opening = "The rest of a design" if self._fits else "A design"
-        return Card(f"{opening} with {arms} and {looks} look{'s' * (looks > 1)}", self.rows())
-
-
-def _in_words(sizes: Array) -> str:
-    return ":".join(show(size) if size % 1 == 0 else number(size, digits=6) for size in sizes)
+        opening = "The rest of a design" if self.fits else "A design"
+        return Card(f"{opening} with {arms} and {looks} look{'s' * (looks > 1)}", rows_of(self))
 
 
 def _size(fit: ModelFit) -> float:

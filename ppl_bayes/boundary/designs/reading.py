@@ -1,6 +1,7 @@
 """Check what users say of a design: its arms, looks, rules, truths and interim data."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,8 @@ def read_models(models: object) -> tuple[Model, ...]:
 
 def read_sizes(n: object, models: Sequence[Model]) -> Array:
     """Check the sizes so far, and give a row of them for each look."""
-    sizes, arms = checked("n", n, NONNEGATIVE)[0], len(models)
+    ragged = isinstance(n, list | tuple) and len({np.shape(look) for look in n}) > 1
+    sizes, arms = np.empty(0) if ragged else checked("n", n, NONNEGATIVE)[0], len(models)
     if sizes.ndim > arms or not sizes.size or (arms == 2 and sizes.shape[-1:] != (2,)):
         each = "a size" if arms == 1 else "a pair of sizes"
         example = "[20, 40]" if arms == 1 else "[(20, 10), (40, 20)]"
@@ -111,7 +113,8 @@ def read_plan(
 ) -> Plan:
     """Check a whole design."""
     sizes = read_sizes(n, models)
-    stated = listed("success", success), [] if futility is None else listed("futility", futility)
+    absent = futility is None or (isinstance(futility, list) and not futility)
+    stated = listed("success", success), [] if absent else listed("futility", futility)
     if len(models) == 2:
         arms = tuple(_arm(model, parameter) for model in models)
         named = _contrasts(arms)
@@ -187,15 +190,6 @@ class Cases(NamedTuple):
     labels: Labels | None
 
 
-class _Given(NamedTuple):
-    """One argument within ``at``: an arm's whole truth, or under a key one parameter's."""
-
-    arm: int
-    key: Hashable
-    value: Array | Law
-    batch: tuple[str, Shape, Labels | None]
-
-
 def read_truths(at: object, plan: Plan) -> Cases:
     """Check each arm's truth, and match the members of those that are arrays."""
     each = (at,) * len(plan.arms) if at is None or len(plan.arms) == 1 else at
@@ -204,52 +198,60 @@ def read_truths(at: object, plan: Plan) -> Cases:
             f"at must be a pair with each arm's truth, but at={show(at)}. Write at=(0.45, 0.25), "
             "for example; each may be a value, an array, a distribution or None for the prior."
         )
-    given = [
-        _given(
-            arm, key, value, "at" + f"[{arm}]" * (len(each) == 2) + f"[{key!r}]" * (key is not None)
-        )
-        for arm, own in enumerate(each)
-        for key, value in (own.items() if isinstance(own, Mapping) else [(None, own)])
-        if own is not None
-    ]
-    # The last batch to be joined has its dimensions first.
-    shape, labels, places = join(*(g.batch for g in reversed(given)), ("the design", (), None))
-    if 0 in shape:
-        raise ValueError(f"at must have a truth, but its shape is {shape}. Pass a value or more.")
-    found: list[dict[Hashable, Array | Law]] = [{} for _ in each]
-    for (arm, key, value, (_, own, _)), place in zip(reversed(given), places, strict=False):
-        flat = np.broadcast_to(numbered(own) if place is None else place, shape).ravel()
-        flat = flat if len(flat) > 1 else flat[0]
-        taken = (
-            value
-            if not own
-            else value.take(own, flat)
-            if isinstance(value, Law)
-            else value.flat[flat]
-        )
-        found[arm] = {key: taken, **found[arm]}
-    truths = [
-        Scenario(arm.study, _truth(own, isinstance(stated, Mapping)), int(np.prod(shape)))
-        for arm, own, stated in zip(plan.arms, found, each, strict=True)
-    ]
+    names = ["at"] if len(each) == 1 else ["at[0]", "at[1]"]
+    parts: dict[str, _Part] = {}
+    for name, own in zip(names, each, strict=True):
+        if isinstance(own, Mapping):
+            parts |= {f"{name}[{key!r}]": _value(f"{name}[{key!r}]", own[key]) for key in own}
+        elif own is not None:
+            parts[name] = _law(name, own) if hasattr(own, "cdf") else _value(name, own)
+    flat, shape, labels = _matched(parts)
+
+    def truth(name: str, own: object) -> Truth:
+        if isinstance(own, Mapping):
+            return {key: np.asarray(flat[f"{name}[{key!r}]"]) for key in own}
+        return flat.get(name)
+
+    stated = zip(plan.arms, names, each, strict=True)
+    truths = [Scenario(arm.study, truth(name, own), prod(shape)) for arm, name, own in stated]
     return Cases(truths, shape, labels)
 
 
-def _truth(found: Mapping[Hashable, Array | Law], by_name: bool) -> Truth:
-    if by_name:
-        return {key: value for key, value in found.items() if not isinstance(value, Law)}
-    return found.get(None)
+class _Part(NamedTuple):
+    """One argument within ``at``: an arm's whole truth, or one parameter's."""
+
+    value: Array | Law
+    shape: Shape
+    labels: Labels | None
 
 
-def _given(arm: int, key: Hashable, value: object, name: str) -> _Given:
-    if key is None and hasattr(value, "cdf"):
-        law = as_prior(name, value)
-        labels = value.labels if isinstance(value, Distribution) else None
-        return _Given(arm, key, law, (name, law.batch_shape, labels))
+def _law(name: str, value: object) -> _Part:
+    law = as_prior(name, value)
+    return _Part(law, law.batch_shape, value.labels if isinstance(value, Distribution) else None)
+
+
+def _value(name: str, value: object) -> _Part:
     if isinstance(value, str):
-        return _Given(arm, key, np.array(value, object), (name, (), None))
+        return _Part(np.array(value, object), (), None)
     values, labels = checked(name, value, FINITE)
-    return _Given(arm, key, values, (name, values.shape, labels))
+    return _Part(values, values.shape, labels)
+
+
+def _matched(parts: Mapping[str, _Part]) -> tuple[dict[str, Array | Law], Shape, Labels | None]:
+    """Give each batch a member for every case, with the shape and labels of the cases."""
+    names = list(parts)[::-1]  # the last to be joined has its dimensions first
+    shape, labels, places = join(("the design", (), None), *((k, *parts[k][1:]) for k in names))
+    if 0 in shape:
+        raise ValueError(f"at must have a truth, but its shape is {shape}. Pass a value or more.")
+    flat = {}
+    for name, place in zip(names, places[1:], strict=True):
+        value, own, _ = parts[name]
+        members = np.broadcast_to(numbered(own) if place is None else place, shape).ravel()
+        members = members if len(members) > 1 else members[0]
+        if own:
+            value = value.take(own, members) if isinstance(value, Law) else value.flat[members]
+        flat[name] = value
+    return flat, shape, labels
 
 
 def read_fits(fits: Sequence[object], models: Sequence[Model]) -> list[ModelFit]:

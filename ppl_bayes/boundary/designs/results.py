@@ -16,6 +16,7 @@ from ..inputs.labels import dress
 from ..results.result import Result, cells, table
 from ..results.shown import Card, Plotted, Rows
 from .reading import Cases
+from .words import sizes_in_words, stating
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,7 +77,7 @@ class DesignPower(Result, Plotted):
             if simulated.any()
             else "exact"
         )
-        if simulated.any() and design.plan.exact:
+        if simulated.any() and design.plan.summable:
             method += ", since the truth spreads the data too widely to sum over"
         return cls(
             value=each_case(found.power, errors),
@@ -102,7 +103,7 @@ class DesignPower(Result, Plotted):
 
     def sentence(self) -> str:
         value = chance(float(self.value), float(self.mcse))
-        return f"The chance of success is {value} {self.design.stating(self.cases.truths)}"
+        return f"The chance of success is {value} {stating(self.design, self.cases.truths)}"
 
     def details(self) -> Rows:
         design, stops = self.design, self.outcomes.stops
@@ -110,9 +111,7 @@ class DesignPower(Result, Plotted):
         shown = (SUCCESS, FUTILITY) if design.plan.futility else (SUCCESS,)
         return [
             (str(look), size, *(_brief(stops[k, i, 0], errors[k, i, 0]) for k in shown))
-            for i, (look, size) in enumerate(
-                zip(design.looks, design.sizes_in_words(), strict=True)
-            )
+            for i, (look, size) in enumerate(zip(design.looks, sizes_in_words(design), strict=True))
         ]
 
     def card(self) -> Card:

@@ -46,7 +46,7 @@ def boundaries(
         if len(plan.arms) == 2:
             second, places = _listed(design, look, shown(plan, truths[1], 1, look), points, counts)
         window = shown(plan, truths[0], 0, look)
-        shift, factor = design.to_totals(0, look)
+        shift, factor = _to_totals(design, 0, look)
         lines = [
             [shift + factor * own for own in line] for line in stretches(plan, look, places, window)
         ]
@@ -60,14 +60,14 @@ def _typical(focus: Focus, arm: int) -> Scenario:
     truth = focus.truths[arm]
     if truth.at is not None or truth.study.listed or not focus.plan.sizes[-1, arm]:
         return truth
-    return focus.moved(arm, focus.range_of(arm)[[10, -11]])
+    return focus.moved(arm, np.quantile(focus.range_of(arm), [1 / 6, 5 / 6]))
 
 
 def _listed(
     design: "Design", look: int, window: Array, points: int, counts: int
 ) -> tuple[Array, Array]:
     """Give round values of the second arm's statistic, and their places among the new data's."""
-    plan, (shift, factor) = design.plan, design.to_totals(1, look)
+    plan, (shift, factor) = design.plan, _to_totals(design, 1, look)
     arm, size = plan.arms[1], plan.sizes[look, 1]
     if not size or (arm.counts and np.ptp(window) <= counts):
         least = arm.support(size)[0]
@@ -101,3 +101,13 @@ def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFram
     counts = [*names[:-1], *["b"] * arms[-1].counts, *_ENDS * arms[0].counts]
     whole = [name for name in counts if (frame[name].dropna() % 1 == 0).all()]
     return frame.astype(dict.fromkeys(whole, "Int64")).drop(columns=unused)
+
+
+def _to_totals(design: "Design", arm: int, look: int) -> tuple[float, float]:
+    """Give the shift and factor from the new data's statistic to that of all an arm's data."""
+    if not design.fits:
+        return 0.0, 1.0
+    own, size = design.plan.arms[arm], design.plan.sizes[look, arm]
+    so_far, done = own.family.statistic(design.fits[arm].data.summary)
+    share = float(done / (done + size)) if own.averages and done else 0.0
+    return float(so_far * (share if own.averages else 1)), 1 - share

@@ -14,6 +14,7 @@ from ..designs.design import Design
 from ..designs.reading import Cases
 from ..designs.results import DesignPower
 from ..designs.table import boundaries
+from ..designs.words import rows_of, sizes_in_words
 from ..results.shown import Rows
 from .document import Document, Picture, Section
 
@@ -32,7 +33,8 @@ class DesignReport(Document):
     def __init__(self, design: Design, cases: Cases, title: str | None) -> None:
         self._design, self._cases = design, cases
         self.title = "Bayesian trial design" if title is None else str(title)
-        self._found = DesignPower.of(design, cases) if "looks" in design.kinds(cases) else None
+        self._focus = Focus(design.plan, cases.truths)
+        self._found = DesignPower.of(design, cases) if "looks" in self._focus.views else None
 
     @cached_property
     def alerts(self) -> list[tuple[str, str]]:
@@ -45,7 +47,7 @@ class DesignReport(Document):
     def sections(self) -> list[Section]:
         parts = {"looks": self._chances, "power": self._power, "error": self._error}
         parts["boundary"] = self._boundary
-        kinds = self._design.kinds(self._cases)
+        kinds = self._focus.views
         return [self._words(), *(make() for kind, make in parts.items() if kind in kinds)]
 
     def _pictures(self, kind: str, about: str) -> list[Picture]:
@@ -53,7 +55,7 @@ class DesignReport(Document):
 
     def _words(self) -> Section:
         design, plan = self._design, self._design.plan
-        sizes, name = design.sizes_in_words(), plan.arms[0].study.psi.name
+        sizes, name = sizes_in_words(design), plan.arms[0].study.psi.name
         arms = f"The trial has one arm, of {design.models[0].family.description}."
         if len(plan.arms) == 2:
             arms = (
@@ -68,7 +70,7 @@ class DesignReport(Document):
         if plan.futility:
             verb = "stops for futility" if len(sizes) > 1 else "is futile"
             rules += f" Otherwise it {verb} if {_in_words(plan.futility)}."
-        rows = [row for row in design.rows() if row[0] not in ("success", "futility", "compared")]
+        rows = [row for row in rows_of(design) if row[0] not in ("success", "futility", "compared")]
         return Section("The design", [f"{arms} {when}", rules], rows)
 
     def _chances(self) -> Section:
@@ -80,7 +82,7 @@ class DesignReport(Document):
         return Section("Chances", [f"{card.title}."], list(card.rows), card.header, notes, pictures)
 
     def _power(self) -> Section:
-        focus = Focus(self._design.plan, self._cases.truths)
+        focus = self._focus
         x, truths = focus.power_curve()
         some = np.unique(np.linspace(0, len(x) - 1, 7).astype(int))
         found = Chances([truth.taken(some) for truth in truths]).of(focus.plan)
@@ -99,7 +101,7 @@ class DesignReport(Document):
         )
 
     def _error(self) -> Section:
-        focus = Focus(self._design.plan, self._cases.truths)
+        focus = self._focus
         curves = [(x, Chances(truths).of(focus.plan)) for x, truths in focus.error_curves()]
         x = np.concatenate([x for x, _ in curves])
         errors = np.concatenate([found.power for _, found in curves])
@@ -127,7 +129,7 @@ class DesignReport(Document):
                 *[number(second, digits=7)] * (len(arms) - 1),
                 *map(_spans, line[:ways]),
             )
-            for look, size, found in zip(design.looks, design.sizes_in_words(), looks, strict=True)
+            for look, size, found in zip(design.looks, sizes_in_words(design), looks, strict=True)
             for second, line in zip(found.second, found.lines, strict=True)
         ]
         text = f"The {arms[0].family.statistic_name} so far decides each look."

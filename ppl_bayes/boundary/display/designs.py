@@ -1,6 +1,6 @@
 """Plots of a design: its power, its type I error, its boundary and the outcomes at each look."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..designs.design import Design
 from ..designs.reading import Cases
 from ..designs.results import DesignPower
 from ..designs.table import Look, boundaries
+from ..designs.words import sizes_in_words, stating
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
 
@@ -33,10 +34,10 @@ def plot_design(
     design: Design, kind: str | None, cases: Cases, options: Mapping[str, object]
 ) -> "PlotCollection":
     """Draw one view of a design, or all that it has."""
-    focus, kinds = Focus(design.plan, cases.truths), design.kinds(cases)
+    focus = Focus(design.plan, cases.truths)
     if kind is not None:
-        one_of("kind", kind, kinds)
-    shown = kinds if kind is None else [kind]
+        one_of("kind", kind, focus.views)
+    shown = focus.views if kind is None else [kind]
     looks = np.unique(np.linspace(0, len(design.looks) - 1, _MOST_LOOKS).round().astype(int))
     apart = len(design.models) == 2  # one arm's looks share a panel
     names = [name for name in shown if name != "boundary" or not apart]
@@ -60,25 +61,27 @@ def plot_design(
     return collection
 
 
-def _quantity(truths: "list[Scenario] | tuple[Scenario, ...]", arm: int) -> str:
+def _quantity(truths: Sequence[Scenario], arm: int) -> str:
     return f"true {truths[arm].study.psi.name}" + f" in arm {'ab'[arm]}" * (len(truths) == 2)
 
 
 def _curve(ax: "Axes", x: Array, y: Array, error: Array, color: object, label: str | None) -> None:
-    marker = "o" if len(x) < 15 else None
-    ax.plot(x, y, "" if x.dtype != object else "o", color=color, label=label, marker=marker, ms=4)
+    if x.dtype == object:
+        x = np.array([canvas.text(value, 14) for value in x], object)
+    else:
+        x, y, error = (np.broadcast_to(own, x.shape)[np.argsort(x)] for own in (x, y, error))
+    style = "o" if x.dtype == object else "o-" if len(x) < 15 else "-"
+    ax.plot(x, y, style, color=color, label=label, ms=4)
     if error.any():
         ax.fill_between(x, y - 2 * error, y + 2 * error, color=color, alpha=0.2, lw=0)
 
 
 def _both_ways(ax: "Axes", x: Array, found: Outcomes) -> None:
     """Draw the chances of stopping at any look."""
-    order = np.argsort(x) if x.dtype != object else np.arange(len(x))
-    x = x[order] if x.dtype != object else np.array([canvas.text(v, 14) for v in x], object)
     for way, label, color in _WAYS:
         chances = found.stops[way].sum(axis=0)
         if way == SUCCESS or chances.any():
-            _curve(ax, x, chances[order], found.error(chances)[order], color, label)
+            _curve(ax, x, chances, found.error(chances), color, label)
     ax.set(ylabel="chance", ylim=(0, 1.02))
 
 
@@ -99,7 +102,7 @@ def _error(ax: "Axes", focus: Focus) -> None:
     ax.set(ylabel="chance of success", ylim=(0, 1.1 * ax.get_ylim()[1]))
     edges = " or ".join(map(number, focus.edges))
     title = f"Type I error: {focus.plan.success[0].claim.quantity} = {edges}"
-    canvas.finish(ax, _quantity(tuple(focus.truths), 1), title, density=False)
+    canvas.finish(ax, _quantity(focus.truths, 1), title, density=False)
 
 
 def _looks(ax: "Axes", found: DesignPower) -> None:
@@ -111,9 +114,9 @@ def _looks(ax: "Axes", found: DesignPower) -> None:
     if design.plan.futility:
         ax.bar(x, futility, 0.7, bottom=1 - futility, color=ALERT, label="futility")
     if len(x) <= _MOST_LOOKS:
-        ax.set_xticks(x, [f"{i}\n{n}" for i, n in zip(x, design.sizes_in_words(), strict=True)])
+        ax.set_xticks(x, [f"{i}\n{n}" for i, n in zip(x, sizes_in_words(design), strict=True)])
     ax.set(ylabel="chance, by this look", ylim=(0, 1), xlim=(x[0] - 0.8, x[-1] + 0.8))
-    title = f"Outcomes {design.stating(found.cases.truths)}"
+    title = f"Outcomes {stating(design, found.cases.truths)}"
     canvas.finish(ax, "look" + ", and its n" * (len(x) <= _MOST_LOOKS), title, density=False)
 
 
@@ -150,7 +153,7 @@ def _plane(ax: "Axes", design: Design, look: int, found: Look) -> None:
     _stretches(ax, x, width, found.lines, first.counts / 2)
     ax.set(xlim=(x[0] - width / 2, x[-1] + width / 2), ylabel=f"{first.family.statistic_name} in a")
     ax.xaxis.set_major_locator(MaxNLocator(5, integer=second.counts))
-    title = f"Look {design.looks[look]}, n = {design.sizes_in_words()[look]}"
+    title = f"Look {design.looks[look]}, n = {sizes_in_words(design)[look]}"
     canvas.finish(ax, f"{second.family.statistic_name} in b", title, density=False)
 
 
@@ -211,13 +214,12 @@ def _surface(ax: "Axes", chances: Array, axes: list[tuple[str, Array]]) -> None:
         chances, axes = chances.T, axes[::-1]
     (label, x), (other, y) = axes
     if len(y) <= 6 or object in (x.dtype, y.dtype):
-        order = np.argsort(x) if x.dtype != object else np.arange(len(x))
         colors = colormaps["viridis"](np.linspace(0, 0.85, len(y)))
         for value, row, color in zip(y, chances.T, colors, strict=True):
             _curve(
                 ax,
-                x[order],
-                row[order],
+                x,
+                row,
                 np.zeros(1),
                 color,
                 canvas.text(f"{other} = {number(value)}"),

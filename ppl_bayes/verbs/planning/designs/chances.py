@@ -6,7 +6,6 @@ from contextlib import suppress
 import numpy as np
 from scipy import special
 
-from ....laws.law import Law
 from ....numerics import Array
 from ....numerics.rules import Unsure
 from .plan import Outcomes, Plan
@@ -31,8 +30,8 @@ class Chances:
         truths = self.truths
         if len(cases) < truths[0].count:
             truths = [truth.taken(cases if len(cases) > 1 else cases[0]) for truth in truths]
-        laws = any(isinstance(truth.at, Law) and truth.at.batch_shape for truth in truths)
-        if plan.exact and not laws and cases[0] not in self._trials:
+        laws = any(truth.several_laws for truth in truths)
+        if plan.summable and not laws and cases[0] not in self._trials:
             with suppress(Unsure):
                 return Outcomes(summed(plan, truths), np.full(len(cases), np.inf))
         if len(cases) > 1:

@@ -11,7 +11,7 @@ from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.estimate import fixed
 from .plan import Plan
-from .scenario import Scenario
+from .scenario import Scenario, Truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,12 +37,11 @@ class Focus:
     def moved(self, arm: int, values: Array, count: int = 0) -> Scenario:
         """Give an arm's truth at other values of its quantity."""
         truth, psi = self.truths[arm], self.truths[arm].study.psi
-        keeps_rest = isinstance(truth.at, Mapping) and not psi.function
-        if isinstance(truth.at, Mapping) and keeps_rest and psi.arguments[0] in truth.at:
-            at = {**truth.at, psi.arguments[0]: values}
-            if not any(p.labels and p.upper == 1 for p in truth.study.family.parameters):
-                return Scenario(truth.study, at, count or len(values))
-        return Scenario(truth.study, values, count or len(values))
+        shares = any(p.labels and p.upper == 1 for p in truth.study.family.parameters)
+        at: Truth = values  # the prior then gives the rest, as it must for shares that sum to 1
+        if isinstance(truth.at, Mapping) and psi.arguments[0] in truth.at:
+            at = values if psi.function or shares else {**truth.at, psi.arguments[0]: values}
+        return Scenario(truth.study, at, count or len(values))
 
     def error(self, arm: int, value: Array) -> float:
         """Give the standard error of an arm's quantity at the last look, at a true value."""
@@ -57,10 +56,21 @@ class Focus:
         low, high = np.quantile(study.posterior_draws(data, 200), [0.16, 0.84], axis=1)
         return float(np.median(high - low) / 2)
 
+    @cached_property
+    def views(self) -> list[str]:
+        """The kinds of plot that it has."""
+        has = {
+            "power": True,
+            "error": bool(self.error_curves()),
+            "looks": not any(truth.improper for truth in self.truths),
+            "boundary": self.plan.exact,
+        }
+        return [kind for kind in has if has[kind]]
+
     @property
     def points(self) -> int:
         """How many truths make a curve."""
-        return 61 if self.plan.exact else 9
+        return 61 if self.plan.summable else 9
 
     @cached_property
     def edges(self) -> Array:

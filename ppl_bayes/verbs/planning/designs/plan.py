@@ -40,6 +40,11 @@ class Plan:
         return bool(self.arms[0].study.exact) and all(rule.claim.exact for rule in self.rules)
 
     @property
+    def summable(self) -> bool:
+        """Whether its chances can be summed: counts against times make a boundary of all jumps."""
+        return self.exact and self.arms[0].counts <= self.arms[-1].counts
+
+    @property
     def counts(self) -> bool:
         """Whether those statistics are whole numbers."""
         return self.exact and all(arm.counts for arm in self.arms)

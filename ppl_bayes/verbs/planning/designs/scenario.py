@@ -62,6 +62,18 @@ class Scenario:
         """Whether it is left to a prior that cannot be a truth."""
         return self.at is None and isinstance(self.study.law, Improper)
 
+    def _require_proper(self) -> None:
+        if self.improper:
+            raise NoPrior(
+                "The truth is by default the prior, which must then be proper, but it is "
+                "'reference'. Pass the truth as at."
+            )
+
+    @property
+    def several_laws(self) -> bool:
+        """Whether each case has a distribution of its own."""
+        return isinstance(self.at, Law) and bool(self.at.batch_shape)
+
     # Where one statistic says all there is.
 
     @cached_property
@@ -72,7 +84,11 @@ class Scenario:
             return None, np.zeros(self.count, int)
         theta = self.values()[parameter.name] if isinstance(at, Mapping) else self.study.inward(at)
         theta = np.broadcast_to(theta, self.count)
-        for end in (theta[0],) if theta.dtype == object else (theta.min(), theta.max()):
+        if theta.dtype == object:
+            raise TypeError(
+                f"at must give {parameter.name} a number, but it gives {show(theta[0])}. Pass one."
+            )
+        for end in (theta.min(), theta.max()):
             require_support("at", Finite.at(end), parameter)
         return np.unique(theta, return_inverse=True)
 
@@ -90,8 +106,7 @@ class Scenario:
     def _law(self) -> tuple[Univariate, bool]:
         """That distribution, and whether it is of a function of the parameter."""
         study, law = self.study, self.at or self.study.law
-        if isinstance(law, Improper):
-            law.refuse()
+        self._require_proper()
         assert isinstance(law, Law)
         indirect = bool(self.at and study.function and isinstance(law, Univariate))
         if not indirect:
@@ -149,6 +164,7 @@ class Scenario:
     def whole(self) -> Law:
         """Give the law of the whole parameter."""
         study, at, space = self.study, self.at, self.study.family.space
+        self._require_proper()
         if at is None or isinstance(at, Joint):
             return at or study.law
         if isinstance(at, Mapping):

@@ -78,7 +78,7 @@ def sample_size(plan: Plan, truths: Sequence[Scenario], target: float) -> Plan:
     """Give the least design in proportion whose power reaches a target at all the truths."""
     sizes = _Sizes(plan, truths)
     most = int((LARGEST if whole_sizes(plan) else _LARGEST_EXPOSURE) / sizes.step.max() + 1e-9)
-    run = RUN if plan.exact and any(arm.counts for arm in plan.arms) else 0
+    run = RUN if plan.summable and any(arm.counts for arm in plan.arms) else 0
     steps = 1
     while True:
         steps = _reaching(sizes, steps, most, target)

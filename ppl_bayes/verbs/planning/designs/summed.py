@@ -47,7 +47,8 @@ def summed(plan: Plan, truths: Sequence[Scenario]) -> Array:
 def prepare(plans: Sequence[Plan], truths: Sequence[Scenario]) -> None:
     """Cut the lines of several designs for counts together, which is quicker than in turn."""
     wanted: dict[Rule, list[Lines]] = {}
-    for plan in plans if plans[0].counts else ():
+    together = plans[0].counts and not any(truth.several_laws for truth in truths)
+    for plan in plans if together else ():
         lattice = _Lattice(plan, truths, *_REACHES[0])
         with suppress(TooWide):
             for look, lines in enumerate([lattice.lines(i) for i in range(len(plan.sizes))]):
