@@ -57,6 +57,12 @@ class Plan:
         """Give the same design with another probability in its first rule of success."""
         return replace(self, success=(self.success[0].demanding(prob), *self.success[1:]))
 
+    def for_power(self) -> Self:
+        """Give the same design with no futility at the last look, where it takes no success."""
+        before = len(self.sizes) - 1
+        rules = (Rule(claim, 1.0, earlier or (p,) * before) for claim, p, earlier in self.futility)
+        return replace(self, futility=tuple(rules))
+
     def rest(self, arms: tuple[Arm, ...], sizes: Array) -> Self:
         """Give its last looks, for arms that have other priors and these sizes still to come."""
 

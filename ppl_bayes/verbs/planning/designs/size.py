@@ -51,7 +51,7 @@ class _Sizes:
         return self.plan.resized(np.ceil(sizes - 1e-9) if whole_sizes(self.plan) else sizes)
 
     def power(self, steps: Sequence[int]) -> Array:
-        if new := {m: self.at(m) for m in steps if m not in self.powers}:
+        if new := {m: self.at(m).for_power() for m in steps if m not in self.powers}:
             prepare(list(new.values()), self.truths)
             self.powers.update({m: self._least_power(plan) for m, plan in new.items()})
         return np.array([self.powers[m] for m in steps])

@@ -28,7 +28,7 @@ def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
     stepped = plan.counts and rule.claim.monotone and set(rule.earlier) <= {1.0, rule.prob}
 
     def excess(score: float) -> float:
-        error = chances.of(plan.demanding(float(special.ndtr(score)))).power.max()
+        error = chances.of(plan.for_power().demanding(float(special.ndtr(score)))).power.max()
         return float(excess_over(error, alpha)) + 1e-300 * (error > alpha)
 
     # The rule allows too much at low, and holds alpha at high.
