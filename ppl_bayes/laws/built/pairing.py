@@ -173,9 +173,9 @@ class Paired(Dear):
         inside, d, members, quick = self._quickly(points)
         high, small = quick.above < 0.5, np.minimum(quick.above, 1 - quick.above)
         if (rest := ~quick.sure | (small < least)).any():
-            if not quick.sure.all():
+            if not (placed := quick.error < 0.01).all():  # draws say which tail is the smaller
                 centre = np.broadcast_to(self.bulk()[0], self.batch_shape).flat[members]
-                high = np.where(quick.sure, high, d >= centre)
+                high = np.where(placed, high, d >= centre)
             logs = self._carefully(d[rest], members[rest], high[rest].astype(int))
             small[rest] = np.minimum(np.exp(logs), 1.0)
         past = np.broadcast_to(points >= self.ends[1], inside.shape)
