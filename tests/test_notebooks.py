@@ -9,7 +9,8 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+FOLDER = Path(__file__).parents[1] / "notebooks"
+NOTEBOOKS = sorted(FOLDER.glob("*.ipynb"), key=lambda path: int(path.name.split("_")[0]))
 LOCAL_PATH = re.compile(r"(?<![\w./+<:])/(?:[\w.-]+/)+[\w.-]+|\b[A-Z]:\\|site-packages")
 EMBEDDED = re.compile(r"data:[\w/+]+;base64,[\w+/=]+")
 
@@ -42,7 +43,7 @@ def text_of(output):
 
 
 def test_notebooks_are_numbered_in_order():
-    assert [int(path.name.split("_")[0]) for path in NOTEBOOKS] == list(range(1, 8))
+    assert [int(path.name.split("_")[0]) for path in NOTEBOOKS] == list(range(1, 11))
 
 
 @each_notebook

@@ -1,7 +1,7 @@
-"""A hierarchical model's checks: each group against the others, and the groups against the priors."""
+"""A hierarchical model's checks: each group against the others, and all against the priors."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -25,7 +25,7 @@ from ..updates.pooling.groups import OwnLikelihoods
 from ..updates.pooling.pool import Pool
 from ..updates.pooling.split import Split
 from ..updates.predictive import predictive
-from .checks import Verdict, judge
+from .checks import judge
 
 _SCORES = np.array([0.3, 0.6, 1.0, 1.4, 1.9, 2.5, 3.3, 4.2])
 _LEVELS = special.ndtr(np.concatenate([-_SCORES[::-1], [0.0], _SCORES]))
@@ -33,6 +33,7 @@ _LADDER = np.array([[0.5], [1.0], [2.0], [4.0], [10.0]])
 _PLAIN = 1e-5  # a smaller p-value needs the tails, and is found for its group alone
 _MOST_COUNTED = 1e13  # beyond this, floats cannot resolve a count's likelihood
 _AT_ONCE = 256  # groups
+_MOST_LAWS = 12
 _REPLICATES = 4000
 _MOST_ESTIMATES = 400_000
 _MOST_CHECKED = 400  # groups whose spread is replicated; more would add no power
@@ -107,7 +108,6 @@ class PooledChecks:
     family: Family[Any]
     pool: Pool
     columns: Callable[[int], Columns | None]
-    _found: dict[int, Discrepancy] = field(default_factory=dict)
 
     @property
     def _own(self) -> OwnLikelihoods:
@@ -129,61 +129,60 @@ class PooledChecks:
 
     # The model.
 
-    def of_group(self, group: int) -> Discrepancy:
+    def _located(self, group: int, p_value: Array) -> Discrepancy:
         """Locate one group's statistic in the law that all the others give it."""
-        if group not in self._found:
-            self._found[group] = self._located(group)
-        return self._found[group]
-
-    def _located(self, group: int) -> Discrepancy:
         own, groups = self._own, self.pool.hyper.groups
         if not own.informative[group]:
             return Discrepancy.lacking("the group has no data")
         if groups.counts @ own.informative < 2:
             return Discrepancy.lacking("it needs another group")
         others = self.pool.from_others(row := np.array([group]))
-        if isinstance(self.family, OneStatistic):
-            found = self._together(row, others, far=False)
-            found = found if found.p_value > _PLAIN else self._together(row, others, far=True)
-            law = predictive(self.family, others.take((1,), 0), found.law.given.size[0])
-            return Discrepancy(
-                law, found.observed[0], found.statistic, note=found.note, p_value=found.p_value[0]
-            )
-        others = others.take((1,), 0)
-        # The draws must resolve a p-value that is shared among all the groups.
-        for count in _REPLICATES, int(np.clip(200 * groups.counts.sum(), 2e4, 2e5)):
+        if not isinstance(family := self.family, OneStatistic):
+            return self._by_simulation(group, others.take((1,), 0))
+        for far in False, True:
+            if not p_value > _PLAIN:
+                p_value = self._together(family, row, others, far)[0]
+        statistic, size = family.statistic(self._summaries(group))
+        law = predictive(family, others.take((1,), 0), np.where(size > 0, size, 1.0)[()])
+        return Discrepancy(law, statistic, family.statistic_name, p_value=p_value)
+
+    def _by_simulation(self, group: int, others: Univariate) -> Discrepancy:
+        """Rank its estimate among replicates: more of them, if the level that it shares needs it."""
+        estimate, groups = self._own.curves[0][group], self.pool.hyper.groups.counts.sum()
+        for count in _REPLICATES, int(np.clip(200 * groups, 2e4, 2e5)):
             u = self.pool.link.forward(others.draw((count,), rng := fixed(group)))
             law = Draws.of(self._replicated(group, self._within_reach(u), rng)[0])
-            if law.p_value(estimate := own.curves[0][group]) > 0.01:
+            if law.p_value(estimate) > 0.01:
                 break
         return Discrepancy(law, estimate, "estimate, on the link's scale")
 
-    def _together(self, groups: Array, effects: Univariate, far: bool) -> Discrepancy:
-        """Locate a row of groups' statistics, given the laws of their effects."""
-        assert isinstance(family := self.family, OneStatistic)
+    def _together(
+        self, family: OneStatistic[Any], groups: Array, effects: Univariate, far: bool
+    ) -> Array:
+        """Give the p-values of a row of groups' statistics, given the laws of their effects."""
 
         def statistics(size: Array) -> Univariate:
             sampling = _Sampling(family, np.broadcast_to(size, groups.shape))
             return _Statistics(effects, sampling, sampling.best, far)
 
         (found,) = family.conflicts(self._summaries(groups), statistics).values()
-        return found._replace(p_value=judge(found).p_value)
+        return judge(found).p_value
 
-    def of_groups(self) -> Iterator[tuple[int, Verdict]]:
-        """Judge every group, in any order."""
+    def of_groups(self) -> Iterator[tuple[int, Discrepancy]]:
+        """Locate every group, in any order. Of many, only the most surprising get a law each."""
         counts, informative = self.pool.hyper.groups.counts, self._own.informative
         p_values = np.zeros(len(counts))
         if isinstance(self.family, OneStatistic) and counts @ informative > 1:
             rows = np.flatnonzero(self.pool.lattice.left_out[1] & informative)
             for run in progress_bar(chunks(rows.shape, _AT_ONCE), "Checking the groups"):
-                p_values[rows[run]] = self._together(
-                    rows[run], self.pool.left_out(rows[run]), False
-                ).p_value
-        for group in np.flatnonzero(p_values > _PLAIN).tolist():
-            yield group, Verdict(p_values[group], method="quadrature")
-        rest = np.flatnonzero(~(p_values > _PLAIN) & (counts > 0)).tolist()
-        for group in progress_bar(rest, "Checking the outlying groups"):
-            yield group, judge(self.of_group(group))
+                effects = self.pool.left_out(some := rows[run])
+                p_values[some] = self._together(self.family, some, effects, far=False)
+        order = np.argsort(p_values[:-1])
+        alone = max(_MOST_LAWS, np.sum(p_values[:-1] <= _PLAIN))
+        for group in progress_bar(order[:alone].tolist(), "Checking the least likely groups"):
+            yield group, self._located(group, p_values[group])
+        for group in order[alone:].tolist():
+            yield group, Discrepancy(p_value=p_values[group])
 
     # The priors.
 
@@ -201,7 +200,7 @@ class PooledChecks:
         curves = [
             self._replicated(g, own, rng) for g, own in zip(groups.tolist(), effects, strict=True)
         ]
-        return _spread_and_centre(*np.moveaxis(curves, 1, 0))
+        return _spread_and_centre(*np.stack(curves, axis=1))
 
     def of_priors(self) -> dict[str, Discrepancy]:
         """Rank the spread of the groups' estimates among replicates, and then their centre.

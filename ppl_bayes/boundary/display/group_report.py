@@ -4,17 +4,19 @@ from functools import partial
 
 import numpy as np
 
+from ...numerics import Array
 from ...numerics.text import number, percent, span
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
 from ...updates.sampling.names import as_text
 from ..fits.hierarchical import HierarchicalFit
+from ..results.shown import Rows
 from .document import Section
 from .forest import Estimates
 from .report import Report
 
 _MEANINGS = (
-    "mu is the centre of the groups' effects, and tau is how far they differ; both are on the scale "
-    "on which the effects are normal. new_effect is the effect of a group that has not been seen."
+    "mu is the centre of the groups' effects, and tau is how far they differ; both are on the "
+    "scale on which the effects are normal. new_effect is the effect of a group not yet seen."
 )
 
 
@@ -47,11 +49,11 @@ class GroupReport(Report):
         fit, found = self.fit, Estimates.of(self.fit, self.prob)
         interval = f"{percent(self.prob)} interval"
         lead = (
-            f"Each group's {EFFECT} is shrunk from its own estimate toward the others, and the more "
-            f"so the less data it has. Its own {interval} is from its likelihood alone. The "
+            f"Each group's {EFFECT} is shrunk from its own estimate toward the others, and the "
+            f"more so the less data it has. Its own {interval} is from its likelihood alone. The "
             "shrunken estimate is the posterior median, and its interval has equal tails."
         )
-        rows = [
+        rows: Rows = [
             (as_text(fit.groups[i]), *_cells(own), *_cells(shrunk))
             for i, own, shrunk in zip(found.shown, found.own.T, found.shrunk.T, strict=True)
         ]
@@ -67,7 +69,7 @@ class GroupReport(Report):
         )
 
 
-def _cells(values: np.ndarray) -> tuple[str, str]:
+def _cells(values: Array) -> tuple[str, str]:
     lower, middle, upper = values
     if np.isnan(middle):
         return "no data", ""

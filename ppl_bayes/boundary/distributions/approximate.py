@@ -50,7 +50,7 @@ class Approximate(Mixture):
         return f"Mixture([{calls}], weights={self.law.weights.tolist()})"
 
     def card(self) -> Card:
-        note = f"Its cdf is at most a distance of {number(self.distance, digits=2)} from the original's."
+        note = f"Its cdf is within a distance of {number(self.distance, digits=2)} of the source's."
         return super().card()._replace(title=repr(self), notes=[note])
 
     def __str__(self) -> str:
@@ -63,7 +63,7 @@ def approximate_mixture(source: object, kind: object, components: object) -> App
     plain = next((law for own, law in _PLAIN.items() if kind is own), None)
     if plain is None:
         raise TypeError(
-            f"kind must be pb.Beta, pb.Gamma or pb.Normal, but kind={kind!r}. Pass the class itself."
+            f"kind must be pb.Beta, pb.Gamma or pb.Normal, but kind={kind!r}. Pass the class."
         )
     count = None if components is None else int(single("components", components, _COMPONENTS))
     law, distance = approximate(_target(source, KINDS[plain].link), KINDS[plain], count)

@@ -20,13 +20,13 @@ from ...numerics.text import show
 from ...updates.pooling.groups import distinct_groups
 from ...updates.pooling.hyper import Hyper
 from ...updates.pooling.pool import Pool
-from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, GroupNames, Hierarchy, Pooled
+from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, SHARED, GroupNames, Hierarchy, Pooled
 from ...verbs.pooled_checks import PooledChecks
 from ..distributions.distribution import Distribution
 from ..inputs.arguments import either_seed, generator, probability, sampler_options, single
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
 from ..inputs.labels import UNNAMED, Labels, dress
-from ..results.checks import Check, Checks, check_of, with_reference
+from ..results.checks import Check, Checks, check_of
 from ..results.group_checks import GroupChecks
 from ..results.shown import Card
 from .data import Data
@@ -42,8 +42,6 @@ if TYPE_CHECKING:
     from ..display.group_report import GroupReport
     from ..models.hierarchical import HierarchicalModel
     from .hierarchical_sampled import SampledHierarchicalFit
-
-_MOST_LAWS = 12
 
 
 class HierarchicalFit(Fit):
@@ -93,6 +91,7 @@ class HierarchicalFit(Fit):
         s, shape = self.data.summary, self.data.shape
         return rebuilt(s, (np.reshape(v, (s.n.size, *v.shape[len(shape) :])) for v in s))
 
+    @quiet
     def _pooled(self, s: Summary) -> Pooled:
         groups, rows = distinct_groups(self.model.family, s)
         rows = rows if len(s.n) else np.zeros(len(self.summary.n), int)
@@ -116,25 +115,22 @@ class HierarchicalFit(Fit):
         """Each group's number of observations."""
         return dress(self.data.summary.n.astype(int), self.data.labels)
 
+    def _columns(self, row: int) -> Columns | None:
+        return self.data.member(int(np.argmax(self.exact.rows == row))).columns()
+
     @cached_property
     def _checks(self) -> PooledChecks:
-        first = np.unique(self.exact.rows, return_index=True)[1]
-
-        def columns(group: int) -> Columns | None:
-            return self.data.member(first[group]).columns()
-
-        return PooledChecks(self.model.family, self.exact.pool, columns)
+        return PooledChecks(self.model.family, self.exact.pool, self._columns)
 
     @cached_property
     def _verdicts(self) -> dict[int, Check]:
-        """Each distinct group's check. Only the most surprising keep their reference laws."""
-        found = dict(self._checks.of_groups())
-        checks = {row: Check(name=row, **verdict._asdict()) for row, verdict in found.items()}
-        for row in sorted(found, key=lambda row: np.nan_to_num(found[row].p_value, nan=2))[
-            :_MOST_LAWS
-        ]:
-            checks[row] = with_reference(checks[row], self._checks.of_group(row))
-        return checks
+        """Each distinct group's check."""
+        return {
+            row: check_of(row, found)
+            if found.law or not found.usable
+            else Check(name=row, p_value=found.p_value, method="quadrature")
+            for row, found in self._checks.of_groups()
+        }
 
     @quiet
     def check_model(self, level: float = 0.05) -> Checks:
@@ -227,7 +223,8 @@ class HierarchicalFit(Fit):
             "y",
             "z",
             "size",
-            *self.model.parameters,
+            *SHARED,
+            EFFECT,
             *self.model.family.extras,
         )
         return {stored_name(dim, taken): list(plain_labels(own)) for dim, own in self.axes.items()}
@@ -269,17 +266,17 @@ class HierarchicalFit(Fit):
         effects = self.posterior(EFFECT).to_dataframe(prob).set_axis(list(self.names.positions))
         return pd.concat([super().to_dataframe(prob), effects]).rename_axis("parameter")
 
-    def plot(self, psi: PsiLike = EFFECT, *args: object, **options: object) -> "PlotCollection":
+    def plot(  # type: ignore[override]
+        self, psi: PsiLike | list[PsiLike] = EFFECT, prob: float = 0.95, **options: object
+    ) -> "PlotCollection":
         """Draw a forest plot of the groups; or, given ``psi``, its prior and its posterior."""
         from ..display.forest import plot_groups
 
-        if isinstance(psi, str) and psi == EFFECT:
-            return (
-                plot_groups(self, *args, **options)
-                if self.groups
-                else super().plot(None, *args, **options)
-            )
-        return super().plot(psi, *args, **options)
+        if not (isinstance(psi, str) and psi == EFFECT):
+            return super().plot(psi, prob, **options)
+        return (
+            plot_groups(self, prob, **options) if self.groups else self.plot(None, prob, **options)
+        )
 
     def report(
         self,

@@ -9,13 +9,12 @@ import xarray as xr
 from numpy.random import Generator
 
 from ...families.parameters import Named
-from ...laws.univariate import Univariate
 from ...numerics import quiet
 from ...numerics.rules import NUMBER
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
 from ...updates.sampling import groups as trees
-from ...updates.sampling.chains import Chains, diagnose
-from ...updates.sampling.pooled import SampledHierarchy
+from ...updates.sampling.chains import diagnose
+from ...updates.sampling.pooled import SampledHierarchy, drawn_from
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Answer, Container, Seed, Table
@@ -60,9 +59,7 @@ class SampledHierarchicalFit(HierarchicalFit):
         priors = {"mu": one_quantity(model.mu.law), "tau": one_quantity(model.tau.law)}
         values = {name: self.idata["posterior"][name].values.copy() for name in (*priors, EFFECT)}
         new = np.random.default_rng([self._stream, 0]).normal(values["mu"], values["tau"])
-        return SampledHierarchy(
-            self.names, {**values, NEW_EFFECT: link.inverse(new)}, {**priors}, link
-        )
+        return SampledHierarchy(self.names, values | {NEW_EFFECT: link.inverse(new)}, priors, link)
 
     @cached_property
     def problems(self) -> tuple[str, ...]:
@@ -82,11 +79,7 @@ class SampledHierarchicalFit(HierarchicalFit):
         family, size = self.model.family, single("n", self.model.group_model.sizes(n)[0], NUMBER)
         effects, parameter = self.after.named[self.effect_of(group)], family.parameters[0]
         law = family.sampling(parameter.restated(parameter.name, effects), size)
-        draws = law.draw(effects.shape, np.random.default_rng([self._stream, 1]))
-        known = isinstance(law, Univariate)
-        return held(
-            Chains.of(draws, (law.link.lower, law.link.upper)) if known else Chains.of(draws)
-        )
+        return held(drawn_from(law, effects.shape, np.random.default_rng([self._stream, 1])))
 
     @quiet
     def update(

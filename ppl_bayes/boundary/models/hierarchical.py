@@ -50,7 +50,7 @@ class HierarchicalModel(Shown, Unchanging):
     >>> model = HierarchicalModel(pb.BernoulliModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
     >>> fit = model.fit(n=[20, 107, 44, 51], successes=[6, 23, 12, 19])
     >>> fit.posterior("effect[0]").interval()
-    95% equal-tailed interval: 0.175 to 0.421
+    95% equal-tailed interval: 0.169 to 0.441
     """
 
     group_model: Model
@@ -170,7 +170,7 @@ def _prior(parameter: Parameter, prior: Foreign) -> Distribution:
     return found
 
 
-def _one_group(family: object, constants: dict[str, object]) -> Model:
+def _one_group(family: object, constants: dict[str, Any]) -> Model:
     """Make the model of one group, under a point mass that every such model takes."""
     kind = family if isinstance(family, type) else type(None)
     if issubclass(kind, Family):

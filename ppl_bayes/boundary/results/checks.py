@@ -101,15 +101,9 @@ def check_of(name: Hashable, found: Discrepancy, keep_law: bool = True) -> Check
         failed=found.failed,
         statistic=found.statistic,
     )
-    return with_reference(check, found) if keep_law else check
-
-
-def with_reference(check: Check, found: Discrepancy) -> Check:
-    """Give one data set's check its statistic's law, and the observed value."""
-    if not (found.law and np.all(found.usable)) or np.ndim(check.p_value):
+    if not (keep_law and found.law and np.all(found.usable)) or np.ndim(p_value):
         return check
-    observed = dress(found.observed, None)
-    return replace(check, statistic=found.statistic, reference=held(found.law), observed=observed)
+    return replace(check, reference=held(found.law), observed=dress(found.observed, None))
 
 
 def check_members(each: Sequence[Mapping[str, Check]], shape: Shape) -> list[Check]:

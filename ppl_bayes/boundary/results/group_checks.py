@@ -24,7 +24,7 @@ class GroupChecks(Checks):
     def worst(self, count: int) -> list[Check]:
         """Give the checks with the least p-values; all of them in order, if there are no more."""
         checks = list(self.values())
-        order = np.argsort([check.p_value for check in checks], kind="stable")[:count]
+        order = np.argsort([float(check.p_value) for check in checks], kind="stable")[:count]
         return [checks[i] for i in order] if len(checks) > count else checks
 
     def to_dataframe(self) -> "pd.DataFrame":

@@ -1,1 +1,1 @@
-"""Groups whose parameters are normal on the link's scale, around a mean and a spread with priors."""
+"""Groups whose effects are normal on the link's scale, with priors on their mean and spread."""

@@ -70,9 +70,11 @@ class Effects(Sketch):
         width = np.diff(ends)
         low, high = ends[:, :1] - width / 20, ends[:, 1:] + width / 20
         estimate, precision = own.curves
-        nearest = np.array(np.broadcast_arrays(low, np.clip(estimate, low, high), high))
-        likeliest = own(nearest, own.everyone).max(axis=0)
-        log_mass = likeliest + values.max(axis=1) + np.log(np.minimum(width, 3 * precision**-0.5))
+        at_ends = np.maximum(own(low, own.everyone), own(high, own.everyone)) + np.log(width)
+        at_peak = own(np.clip(estimate, low, high), own.everyone) + np.log(
+            np.minimum(width, 3 * precision**-0.5)
+        )
+        log_mass = np.maximum(at_ends, at_peak) + values.max(axis=1)
         log_totals, inside = self.lattice.left_out
         without = values.max(axis=1) + np.log(width) - log_totals
         log_mass = np.where(inside, np.maximum(log_mass, without), log_mass)

@@ -1,5 +1,6 @@
 """One group's likelihood, averaged over a normal law of its effect."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
@@ -25,7 +26,8 @@ _STEPS = (
 _FEATURES = np.array([-64.0, -16.0, -5.0, -2.0, 0.0, 2.0, 5.0, 16.0, 64.0])
 
 
-class Averages(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Averages:
     """A row of integrals, each of one group's likelihood against one normal law.
 
     ``estimate`` and ``error`` say roughly where that likelihood changes, and how quickly. The
@@ -48,7 +50,8 @@ class Averages(NamedTuple):
 
     def where(self, index: Array) -> "Averages":
         """Select some integrals."""
-        return Averages(self.log_likelihood, *(field[index] for field in self[1:]))
+        rows = self.group, self.estimate, self.error, self.mu, self.tau, self.anchor
+        return Averages(self.log_likelihood, *(row[index] for row in rows))
 
     @property
     def spread(self) -> Array:
@@ -103,7 +106,7 @@ def _ends(f: Averages, centre: Array, scale: Array, height: Array) -> Array:
 
 
 class _Stretch(NamedTuple):
-    """A coordinate t whose steps cover ``near`` beside a cliff, and grow until they cover ``far``."""
+    """A coordinate t whose unit covers ``near`` at a cliff, and grows to cover ``far``."""
 
     cliff: Array
     near: Array

@@ -76,7 +76,7 @@ class Hyper:
     @cached_property
     def _prior_curves(self) -> Curves:
         """The normal curve nearest to each part of the prior of mu."""
-        found = [(x, 0.0) for x in self.mu.atoms]
+        found = [(x, scalar(0)) for x in self.mu.atoms]
         for slab in self.mu.slabs:
             centre, spread = slab.bulk
             found.append((slab.link.inverse(centre), spread * np.exp(slab.link.log_slope(centre))))
@@ -246,7 +246,7 @@ class Hyper:
         peaks = [slab.link.inverse(self.tau_starts(slab)[0][0]) for slab in self.tau.slabs]
         curves, logs = self._normal(np.concatenate([self.tau.atoms, *peaks]))
         best, pooled = np.argmax(logs), self.groups.pooled(np.array([self._range[0]])).mean[0]
-        # A vague prior may lie far from where the likelihood changes, and the chart must be fine there.
+        # The chart must be fine where the likelihood turns, and a vague posterior may lie far off.
         near = np.sqrt(curves.variance.flat[best]) < 10 * self._range[0]
         return float(curves.mean.flat[best] if near else pooled), float(-logs.flat[best])
 

@@ -25,9 +25,9 @@ _WINDOW = np.arange(-2.0, 4.0)
 
 def gauss_rule(x: Array, weights: Array, size: int) -> tuple[Array, Array]:
     """Replace weighted points by a few that have the same first moments (Golub and Welsch)."""
-    centre, spread = (x.max() + x.min()) / 2, np.ptp(x) / 2
-    if len(x) <= size or not spread > 0:
+    if len(x) <= size or not np.ptp(x) > 0:
         return x, weights
+    centre, spread = (x.max() + x.min()) / 2, np.ptp(x) / 2
     t = (x - centre) / spread
     basis = np.linalg.qr(
         np.sqrt(weights)[:, None] * np.polynomial.chebyshev.chebvander(t, size - 1)
@@ -91,13 +91,9 @@ class Lattice:
         held = weights > np.exp(-DEPTH - 4)
         # All that depends on a small tau is a smooth function of its square.
         small = held & (tau < self._finest) & (np.arange(len(tau)) >= len(hyper.tau.atoms))
-        squares, shares = (
-            gauss_rule(tau[small] ** 2, weights[small], 4) if small.any() else ([], [])
-        )
-        tau, weights = (
-            np.append(tau[held & ~small], np.sqrt(squares)),
-            np.append(weights[held & ~small], shares),
-        )
+        squares, shares = gauss_rule(tau[small] ** 2, weights[small], 4)
+        tau = np.append(tau[held & ~small], np.sqrt(squares))
+        weights = np.append(weights[held & ~small], shares)
         order = np.argsort(tau)[weights[np.argsort(tau)] > 0]
         return tau[order], np.log(weights[order])
 
@@ -148,7 +144,7 @@ class Lattice:
                 before = np.cumsum(np.exp(logs - totals[owner]))  # each slice adds 1
                 low, middle, high = x[np.searchsorted(before, slices + _QUARTILES)]
                 found.append([middle, ((high - low) / 1.35) ** 2])
-        return Curves(*np.moveaxis(found, 1, 0))
+        return Curves(*np.stack(found, axis=1))
 
     @cached_property
     def _ranges(self) -> tuple[Array, Array]:
@@ -244,7 +240,7 @@ class Lattice:
         return np.maximum(tau, 1e-7 * np.abs(x - self._centre))
 
     def _beside(self, u: Array, tau: Array, knots: Array) -> Array:
-        """Cut each rule for mu beside the points, finely enough for a normal curve of spread tau."""
+        """Cut each rule for mu beside the points, finely enough for a curve of spread tau."""
         step = 4.4 * tau * 2 ** np.floor(np.log2(self._resolved(tau, u) / tau))
         places = np.floor((u - self._centre) / step)[..., None] + _WINDOW
         return self._centre + (step[..., None] * places).reshape(len(tau), -1)

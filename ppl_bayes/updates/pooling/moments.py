@@ -45,7 +45,7 @@ def log_moment(hyper: Hyper, power: float) -> Array:
             integrand = partial(as_power_law, integrand, last[1])
         return gauss(integrand, survey(integrand, places, scales).knots).totals(1)[0]
 
-    listed = hyper.tau.log_masses + log_term(hyper.tau.atoms) if len(hyper.tau.atoms) else []
+    listed = hyper.tau.log_masses + log_term(hyper.tau.atoms)
     return log_sum(np.array([*listed, *map(over, hyper.tau.slabs)])) - hyper.log_evidence
 
 

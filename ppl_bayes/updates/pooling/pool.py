@@ -11,7 +11,7 @@ from ...laws.built.mixture import from_parts
 from ...laws.built.sketched import Sketch, sketched
 from ...laws.formulas.finite import Finite
 from ...laws.univariate import Univariate
-from ...numerics import Array
+from ...numerics import Array, scalar
 from ...numerics.batches import chunks
 from ...numerics.bumps import draw_between
 from ...numerics.chart import Curve
@@ -60,18 +60,16 @@ class Pool:
             return (self.hyper.mu if name == "mu" else self.hyper.tau).prior
         return self.mu if name == "mu" else self.hyper.tau_law
 
+    def _mu_starts(self, slab: Slab) -> tuple[Array, Array]:
+        tau = self.lattice.taus[0][self.lattice.tau_at([1e-6, 0.5, 1 - 1e-6])]
+        places, scales = self.hyper.mu_starts(*self.hyper.groups.pooled(tau)[:2])(slab)
+        return places.reshape(-1, 1), scales.reshape(-1, 1)
+
     @cached_property
     def mu(self) -> Univariate:
         """The posterior of mu."""
-        hyper, lattice = self.hyper, self.lattice
-        slices = lattice.tau_at([1e-6, 0.5, 1 - 1e-6])
-
-        def starts(slab: Slab) -> tuple[Array, Array]:
-            pooled = hyper.groups.pooled(lattice.taus[0][slices])
-            places, scales = hyper.mu_starts(pooled.mean, pooled.precision)(slab)
-            return places.reshape(-1, 1), scales.reshape(-1, 1)
-
-        return hyper.mu.posterior(lattice.mu_log_likelihood, self._mu_anywhere, starts)[0]
+        quick = self.lattice.mu_log_likelihood
+        return self.hyper.mu.posterior(quick, self._mu_anywhere, self._mu_starts)[0]
 
     @cached_property
     def _mu_curve(self) -> Curve:
@@ -113,7 +111,7 @@ class Pool:
         return self._law(LeftOut(self._effects), groups, log_totals, masses)
 
     def _masses(self, divisor: Array) -> Array | None:
-        """Give the log probability that tau is 0 and mu is each of its point masses, if it can be."""
+        """Give the log probability that tau is 0 and mu is each of its point masses, if any."""
         hyper = self.hyper
         if not (len(hyper.mu.atoms) and np.any(none := hyper.tau.atoms == 0)):
             return None
@@ -125,7 +123,7 @@ class Pool:
         self, sketch: Sketch, groups: Array, log_totals: Array, masses: Array | None
     ) -> Univariate:
         """Tabulate a sketch, and check that it holds all that its point masses do not."""
-        atoms, listed = None, -np.inf
+        atoms, listed = None, scalar(-np.inf)
         if masses is not None:
             atoms = Finite.merged(self.link.inverse(self.hyper.mu.atoms), masses)
             listed, hyper = log_sum(masses, axis=-1), self.hyper
@@ -133,12 +131,11 @@ class Pool:
                 return atoms
         law = sketched(sketch, groups)
         log_mass = law.log_total - log_totals
-        if np.any(
-            error := np.abs(np.logaddexp(log_mass, listed)) > _MASS_ERROR + 100 * self.hyper.noise
-        ):
+        totals = np.ravel(np.exp(np.logaddexp(log_mass, listed)))
+        if (wrong := totals[~(np.abs(totals - 1) < _MASS_ERROR + 100 * self.hyper.noise)]).size:
             raise Unsure(
-                f"An effect's probabilities must add up to 1, but they give {np.exp(np.logaddexp(log_mass, listed))[error].flat[0]:.6g}. "
-                "Use priors for mu and tau that are smoother or less vague, or use sample()."
+                f"An effect's probabilities must add up to 1, but they give {wrong[0]:.6g}. Use "
+                "priors for mu and tau that are smoother or less vague, or use sample()."
             )
         return from_parts(atoms, listed - log_mass, Mapped(law, Unlink(self.link)))
 

@@ -18,7 +18,8 @@ from .pool import Pool
 
 EFFECT, NEW_EFFECT = "effect", "new_effect"
 SHARED = ("mu", "tau", NEW_EFFECT)
-_MOST_EFFECTS = 2 * 10**6  # drawn for one function of them all
+_MOST_EFFECTS = 10**6  # drawn for one function of them all
+_FEWEST_DRAWS = 200
 
 
 class GroupNames:
@@ -109,11 +110,12 @@ class Pooled(Hierarchy):
 
     def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
         if EFFECT in psi.arguments:
-            if (count := min(count, _MOST_EFFECTS // len(self.rows))) < 400:
-                raise ValueError(
-                    f"A function of every effect takes at most {_MOST_EFFECTS // 400:,} groups, "
-                    f"but there are {len(self.rows):,}. Ask about mu, tau or new_effect."
-                )
+            count = min(count, _MOST_EFFECTS // max(len(self.rows), 1))
+        if EFFECT in psi.arguments and len(self.rows) * _FEWEST_DRAWS > _MOST_EFFECTS:
+            raise ValueError(
+                f"A function of every effect takes at most {_MOST_EFFECTS // _FEWEST_DRAWS:,} "
+                f"groups, but there are {len(self.rows):,}. Ask about mu, tau or new_effect."
+            )
         return super().simulated(psi, count, rng)
 
 

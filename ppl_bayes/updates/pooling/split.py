@@ -96,14 +96,9 @@ class Split:
         ``cuts`` maps the rows of the rules' knots to more places where their cells must end.
         """
         rows = np.arange(count)
-        terms = (
-            self.log_masses + f(np.tile(self.atoms, (count, 1)), rows[:, None])
-            if len(self.atoms)
-            else ()
-        )
         found = [
-            Nodes(rows, np.full(count, x), logs)
-            for x, logs in zip(self.atoms, np.transpose(terms), strict=True)
+            Nodes(rows, np.full(count, x), log + f(np.full((count, 1), x), rows[:, None])[:, 0])
+            for x, log in zip(self.atoms, self.log_masses, strict=True)
         ]
         for slab in self.slabs:
             knots = survey(integrand := slab.times(f), *starts(slab)).knots
@@ -116,6 +111,8 @@ class Split:
 
     def log_averages(self, f: Integrand, count: int, starts: Starts) -> Array:
         """Give the log of each likelihood's prior mean."""
+        if not count:
+            return np.empty(0)
         return joined(self.rules(f, count, starts)).totals(count)
 
     def draw(self, f: Integrand, count: int, starts: Starts, rng: np.random.Generator) -> Array:

@@ -12,6 +12,7 @@ from ...families.family import Family, Tensor
 from ...families.parameters import Named
 from ...families.sample import Sample
 from ...laws.built.each import Each
+from ...laws.law import Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Shape
 from ...numerics.batches import Summary, rebuilt
@@ -60,23 +61,29 @@ def non_centred(
     return built
 
 
+def drawn_from(law: Law, shape: Shape, rng: Generator) -> Chains:
+    """Draw once from a law for each posterior draw."""
+    bounds = (law.link.lower, law.link.upper) if isinstance(law, Univariate) else (-np.inf, np.inf)
+    return Chains.of(law.draw(shape, rng), bounds)
+
+
 class SampledHierarchy(Hierarchy):
     """The laws from (chain, draw, ...) values. The priors give supports and point masses."""
 
     def __init__(
         self,
         groups: GroupNames,
-        values: Mapping[Hashable, Array],
-        priors: Mapping[Hashable, Univariate],
+        values: Mapping[str, Array],
+        priors: Mapping[str, Univariate],
         link: Link,
     ) -> None:
         super().__init__(groups)
         effects = np.moveaxis(values[EFFECT].reshape(*values["mu"].shape, -1), -1, 0)
-        self.named = {**values, **dict(zip(groups.positions, effects, strict=True))}
+        self.named = dict([*values.items(), *zip(groups.positions, effects, strict=True)])
         self._priors, self._link = priors, link
 
     def find(self, name: Hashable) -> Univariate:
-        if not (prior := self._priors.get(name)):
+        if not (prior := self._priors.get(str(name))):
             return Chains.of(self.named[name], (self._link.lower, self._link.upper))
         atoms = prior.parts().atoms
         return Chains.of(self.named[name], prior.support, atoms.ordered if atoms else ())
