@@ -131,6 +131,7 @@ def test_draws_that_cannot_be_trusted_are_refused_and_a_few_divergences_warn():
         "R-hat": with_draws(model, mu=good + np.array([[0], [0], [0], [0.5]])),
         "effective sample size": with_draws(model, mu=np.tile([*cycle, *cycle[::-1]], (1, 2))),
         "disagree": with_draws(model, mu=good + 0.25),
+        "must come from this model": with_draws(model, mu=np.stack([good, good], axis=-1)),
         "diverged": with_draws(model, ~diverging, mu=good),
     }
     for reason, fit in faults.items():

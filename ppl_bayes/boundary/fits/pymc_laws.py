@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, NoReturn
+from typing import TYPE_CHECKING, ClassVar, NoReturn
 
 import numpy as np
 import pymc as pm
@@ -37,7 +37,7 @@ from ...updates.sampling.transforms import is_angle, restricted
 from ...updates.sampling.variables import Elements, ModelVariables, OnDemand
 from ...verbs.events import Event
 from ...verbs.measure import Measure
-from ..inputs.arguments import either_seed, generator, sampler_options
+from ..inputs.arguments import either_seed, generator, probability
 from ..inputs.kinds import Answer, PsiLike, Seed
 from .datatree import require_room
 from .drawn import DrawnFit
@@ -62,7 +62,14 @@ class PyMCLaws(DrawnFit, Portable):
     _seed: int
     _bambi: "bambi.Model | None" = None  # whose formula makes new rows
     # These refer back to the fit, or cannot be pickled.
-    recomputed = ("before", "after", "_stated", "_marginal", "_integral", "_bambi")
+    recomputed: ClassVar[tuple[str, ...]] = (
+        "before",
+        "after",
+        "_stated",
+        "_marginal",
+        "_integral",
+        "_bambi",
+    )
 
     def __init__(
         self, model: UserModel, idata: xr.DataTree | None, seed: Seed, options: dict[str, object]
@@ -73,7 +80,7 @@ class PyMCLaws(DrawnFit, Portable):
                 f"Options are for the sampler, which idata replaces, but {', '.join(options)} came "
                 "with it. Leave out one or the other."
             )
-        sampler_options(options.get("draws", 1000), options.get("chains", 4), options)
+        probability("target_accept", options.get("target_accept", 0.8))
         self.__dict__.update(
             model=copy,
             _given=adopted_draws(model, copy, idata),
@@ -109,7 +116,7 @@ class PyMCLaws(DrawnFit, Portable):
         return f"MCMC by PyMC, {sizes['chain']} × {sizes['draw']:,} draws"
 
     @property
-    def mcse(self) -> dict[Hashable, Answer]:
+    def mcse(self) -> float | dict[Hashable, Answer]:
         """The Monte Carlo error of each free variable's posterior mean."""
         return {name: self.posterior(name).mcse for name in self._elements.free}
 
@@ -188,11 +195,7 @@ class PyMCLaws(DrawnFit, Portable):
                 posterior, var_names=[name], model=self.model, progressbar=False
             )
         draws = trees.values_of(posterior, name)
-        if draws.shape[2:] != self._elements.shapes[name]:
-            raise ValueError(
-                f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, "
-                f"not {self._elements.shapes[name]}. Pass this model's draws, or none."
-            )
+        trees.require_shape(name, draws, self._elements.shapes[name])
         return {name: draws.copy()}
 
     @cached_property

@@ -98,9 +98,7 @@ def either_seed(seed: Seed, options: dict[str, object]) -> Seed:
     return other if seed is None else seed
 
 
-def sampler_options(
-    draws: object, chains: object, options: Mapping[str, object]
-) -> dict[str, object]:
+def sampler_options(draws: int, chains: int, options: Mapping[str, object]) -> dict[str, object]:
     """Check the options of ``sample``, and spell them as nutpie does."""
     if "target_accept" in options:
         probability("target_accept", options["target_accept"])

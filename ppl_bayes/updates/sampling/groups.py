@@ -11,8 +11,8 @@ import xarray as xr
 from numpy.random import Generator
 from pymc.backends.arviz import dict_to_dataset, find_constants
 
-from ...numerics import Array
-from . import forward
+from ...numerics import Array, Shape
+from . import forward, graphs
 from .adoption import observed_data, private_copy, require_drawable
 from .interrupts import interruptible
 from .structure import imputed
@@ -63,7 +63,18 @@ def free_draws(model: pm.Model, posterior: xr.Dataset) -> dict[str, Array]:
             f"idata must hold draws of every free variable, but it lacks {absent}. Sample this "
             "model again, without var_names."
         )
+    for name, shape in zip(held, graphs.shapes([model[name] for name in held]), strict=True):
+        require_shape(name, held[name], shape)
     return held
+
+
+def require_shape(name: str, draws: Array, shape: Shape) -> None:
+    """Refuse draws of a variable that are not of this model."""
+    if draws.shape[2:] != shape:
+        raise ValueError(
+            f"idata must come from this model, but its {name!r} has shape {draws.shape[2:]}, "
+            f"not {shape}. Pass this model's draws, or none."
+        )
 
 
 def posterior_predictive(

@@ -163,7 +163,7 @@ class ModelVariables(Posterior):
             return super().read(self._elements.aliases.get(bare(name), name))
         return super().read(name)
 
-    def marginal(self, name: Hashable) -> Chains:
+    def marginal(self, name: Hashable) -> Univariate:
         """Give one element's law."""
         if name not in self._laws:
             variable, index = self._elements.places[name]
@@ -184,8 +184,8 @@ class ModelVariables(Posterior):
     def draws(self, count: int, rng: Generator) -> tuple[Named, Shape]:
         return self.named, self.named[self._elements.free[0]].shape[:2]
 
-    def argument(self, psi: Psi) -> None:
+    def argument(self, psi: Psi) -> Univariate | None:
         return None
 
-    def simulated(self, psi: Psi, count: int, rng: Generator) -> Chains:
+    def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
         return Chains.of(psi.at(*self.draws(count, rng)))
