@@ -129,11 +129,10 @@ class Chart:
         """Prepare to give runs of columns at a row of points, with axes (column, point)."""
         positions, blocks = [], []
         for index, series, basis in self._cells(np.array([first, second])):
-            products = (
-                None if basis is None else np.einsum("pi,pj->ijp", *basis).reshape(-1, len(index))
-            )
+            if basis is not None:
+                basis = (basis[0].T[:, None] * basis[1].T).reshape(-1, len(index))
             positions.append(index)
-            blocks.append((series.reshape(len(series), -1), products))
+            blocks.append((series.reshape(len(series), -1), basis))
         back = np.argsort(np.concatenate(positions))
 
         def rows(columns: slice) -> Array:

@@ -17,7 +17,7 @@ from ...numerics.chart import STRIP, Chart, log_allowance
 from ...numerics.roots import root
 from .group_integral import Averages, averages
 
-_AT_ONCE = 2048  # integrals, so that the working arrays stay in the cache
+_AT_ONCE = 4096  # integrals, so that the working arrays stay in the cache
 _LADDER = np.sinh(np.linspace(-7, 7, 43))
 
 
@@ -166,7 +166,7 @@ class Surface:
         self._own, self._counts, self._centre, self._usual = own, counts, centre, usual
         (estimate, precision), self._rows = own.curves, np.flatnonzero(own.informative * counts)
         self._unit, self._tops = precision[self._rows].max() ** -0.5, own(estimate, own.everyone)
-        self._tolerance = 1e-6 + 1e-14 * abs(centre) / self._unit
+        self._tolerance = 4e-6 + 1e-14 * abs(centre) / self._unit
         self.chart = Chart(self._columns, 2, self._allowance)
 
     def place(self, mu: Array, tau: Array) -> tuple[Array, Array]:

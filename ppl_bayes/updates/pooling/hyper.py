@@ -134,7 +134,7 @@ class Hyper:
     def noise(self) -> float:
         """The error to allow in a log density: more with many groups, or far from 0."""
         offset = np.abs(self.mu_curves(np.zeros(1)).mean).max() / self._range[0]
-        return float(3e-7 * max(1, self.groups.counts.sum() / 1000) + 1e-13 * offset)
+        return float(1e-6 * max(1, self.groups.counts.sum() / 1000) + 1e-13 * offset)
 
     # Given tau.
 
@@ -174,9 +174,14 @@ class Hyper:
     def _charted(self) -> Curve:
         least, greatest = self._range
         strips = np.ceil(np.arcsinh(1e6 * greatest / least) / STRIP)  # as the groups' chart has
-        return Curve(
+        curve = Curve(
             self._over_mu, 0.0, least, least * np.sinh(STRIP * strips), self.noise, self._guess[1]
         )
+        # Each round of cells has its own search for mu, so ask for the likely ones at once.
+        tau = least * np.sinh(STRIP * np.arange(0.5, strips))
+        logs = self.tau.log_density(tau) + self._normal(tau)[1].max(axis=0)
+        curve(tau[logs > logs.max() - 60])
+        return curve
 
     def tail(self, f: Function, centre: float, scale: float, reach: float) -> Curve:
         """Chart a function of mu or of an effect, whose posterior lies within a reach."""
@@ -187,7 +192,7 @@ class Hyper:
             centre,
             scale,
             30 + 10 * reach if bounded else 1e3 * reach,
-            10 * self.noise,
+            3 * self.noise,
             self._guess[1],
         )
 

@@ -17,7 +17,7 @@ from .hyper import Curves, Hyper
 
 _RIM = DEPTH - 8  # nodes of less weight than exp(-_RIM) are at the lattice's edge
 _CELLS_AT_ONCE = 2**17
-_NODES_AT_ONCE = 2048
+_NODES_AT_ONCE = 1024
 _REACH = 30.0  # spreads
 _QUARTILES = np.array([[0.25], [0.5], [0.75]])
 _WINDOW = np.arange(-2.0, 4.0)
@@ -77,7 +77,12 @@ class Lattice:
             spread = np.sqrt(law.variance[..., 1:])
             moves.append(np.nan_to_num(np.abs(np.diff(law.mean)) / spread / 5).max(axis=(0, 1)))
         cells = np.append(0, np.cumsum(np.minimum(np.max(moves, axis=0), 8)))
-        return np.exp(np.interp(np.arange(cells[-1] + 1), cells, np.log(tau)))[None]
+        # The knots cut it already, so each stretch between them is divided on its own.
+        ends = np.unique(np.interp(np.log(knots[0]), np.log(tau), cells))
+        counts = np.ceil(np.diff(ends)).astype(int)
+        places = np.concatenate([[], *map(np.linspace, ends, ends[1:], counts + 1)])
+        cuts = np.exp(np.interp(np.setdiff1d(places, ends), cells, np.log(tau)))
+        return np.append(cuts, lowest / 2)[None]
 
     @cached_property
     def taus(self) -> tuple[Array, Array]:
@@ -121,15 +126,18 @@ class Lattice:
         )
         return logs - own
 
-    def _points(self, nodes: Nodes, depth: float) -> Points:
-        logs = nodes.logs + self.log_scales[nodes.owner]
-        kept = logs > -depth
-        return Points(nodes.x[kept], self.taus[0][nodes.owner[kept]], logs[kept])
+    def _held(self, nodes: Nodes, margin: float) -> Nodes:
+        """Leave out the nodes whose weights are negligible, by a margin."""
+        return nodes.where(nodes.logs + self.log_scales[nodes.owner] > -DEPTH - margin)
+
+    def _points(self, rules: list[Nodes]) -> Points:
+        owner, mu, logs = joined(rules)
+        return Points(mu, self.taus[0][owner], logs + self.log_scales[owner])
 
     @cached_property
     def points(self) -> Points:
         """All the nodes."""
-        return self._points(joined(self.parts), DEPTH + 4)
+        return self._points([self._held(nodes, 4) for nodes in self.parts])
 
     @cached_property
     def mu_curves(self) -> Curves:
@@ -221,15 +229,14 @@ class Lattice:
         atoms, some = len(hyper.mu.atoms), ~hyper.has_no_spread(tau)
         rules = [nodes.where(tau > 0) for nodes in self.parts[:atoms]]
         fine = some & (tau > self._least_resolved)
-        rules += [nodes.where(fine[nodes.owner]) for nodes in self.parts[atoms:]]
+        rules += [self._held(nodes.where(fine[nodes.owner]), 4) for nodes in self.parts[atoms:]]
         if (narrow := np.flatnonzero(some & ~fine)).size:
             finer = hyper.mu_rules(tau[narrow], partial(self._beside, u, tau[narrow, None]))
-            rules += [nodes._replace(owner=narrow[nodes.owner]) for nodes in finer[atoms:]]
+            # A node in a fine cell may have little weight, although the density there matters.
+            rules += [self._held(v._replace(owner=narrow[v.owner]), 25) for v in finer[atoms:]]
         if not any(len(nodes.x) for nodes in rules):
             return np.full((len(hyper.groups.counts), len(u)), -np.inf)
-        # A node in a fine cell may have little weight, although the density there matters.
-        points = self._points(joined(rules), DEPTH + 25)
-        return self._blurred(points, u)
+        return self._blurred(self._points(rules), u)
 
     @cached_property
     def _centre(self) -> Array:

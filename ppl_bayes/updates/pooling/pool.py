@@ -132,7 +132,7 @@ class Pool:
         law = sketched(sketch, groups)
         log_mass = law.log_total - log_totals
         totals = np.ravel(np.exp(np.logaddexp(log_mass, listed)))
-        if (wrong := totals[~(np.abs(totals - 1) < _MASS_ERROR + 100 * self.hyper.noise)]).size:
+        if (wrong := totals[~(np.abs(totals - 1) < _MASS_ERROR + 10 * self.hyper.noise)]).size:
             raise Unsure(
                 f"An effect's probabilities must add up to 1, but they give {wrong[0]:.6g}. Use "
                 "priors for mu and tau that are smoother or less vague, or use sample()."
