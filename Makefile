@@ -29,6 +29,8 @@ bench: .venv/dev  ## Each task beside its peer, then every verb for every family
 	$(BIN)/python benchmarks/against_peers.py
 	$(BIN)/python benchmarks/hierarchical.py
 	$(BIN)/python benchmarks/designs.py
+	$(BIN)/python benchmarks/exact_pymc.py
+	$(BIN)/python benchmarks/marginals.py
 	$(BIN)/python benchmarks/every_verb.py
 
 notebooks: .venv/dev  ## Run the notebooks again, and save their outputs
