@@ -15,9 +15,21 @@ FILES = sorted((Path(__file__).parent / "reference").glob("*.json"))
 CASES = [case for file in FILES for case in json.loads(file.read_text())]
 
 
-@pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
+def model(name):
+    import small_models
+
+    return getattr(small_models, name)()
+
+
+def marked(case):
+    """Keep the cases that load PyMC on one worker."""
+    marks = [pytest.mark.xdist_group("pymc")] if "from_pymc" in case["call"] else []
+    return pytest.param(case, id=case["id"], marks=marks)
+
+
+@pytest.mark.parametrize("case", list(map(marked, CASES)))
 def test_reference(case, data):
-    names = {"pb": pb, "np": np, "pd": pd, "xr": xr, "stats": stats, "data": data}
+    names = {"pb": pb, "np": np, "pd": pd, "xr": xr, "stats": stats, "data": data, "model": model}
     if "raises" in case:
         with pytest.raises((ValueError, TypeError), match=f"(?i){case['raises']}"):
             eval(case["call"], names)

@@ -95,10 +95,10 @@ class Lattice:
 
     def filled(self, wanted: Array) -> Self:
         """Compute some more nodes."""
-        cells, logs = np.nonzero(wanted & ~self.known), self.logs.copy()
-        t = self.places(cells)
+        flat, logs = np.flatnonzero(wanted & ~self.known), self.logs.copy()
+        t = self.places(np.unravel_index(flat, wanted.shape))
         for part in chunks((len(t),), 1 + _AT_ONCE // len(self.rows)):
-            logs[:, *(axis[part] for axis in cells)] = self.at(t[part])
+            logs.reshape(len(logs), -1)[:, flat[part]] = self.at(t[part])
         return replace(self, logs=logs, known=self.known | wanted)
 
     @cached_property
@@ -118,7 +118,7 @@ class Lattice:
 
     def widened(self, marked: Array, width: int) -> tuple[Self, Array]:
         """Make room for so many steps from some nodes, and mark the nodes there."""
-        ends = [(axis.min(), axis.max()) for axis in np.nonzero(marked)]
+        ends = [(int(axis.min()), int(axis.max())) for axis in np.nonzero(marked)]
         pads = [
             (max(width - low, 0), max(high + width + 1 - size, 0))
             for (low, high), size in zip(ends, marked.shape, strict=True)
@@ -135,7 +135,7 @@ class Lattice:
         known, wanted = np.zeros((2, *(ways * self.known.shape - axes)), bool)
         logs = np.full((len(self.rows), *known.shape), -np.inf)
         known[old], wanted[old], logs[:, *old] = self.known, marked, self.logs
-        for axis in np.flatnonzero(axes):
+        for axis in np.flatnonzero(axes).tolist():
             wanted = _near(wanted, 1, [axis])
         finer = replace(self, step=self.step / ways, first=self.first * ways)
         return replace(finer, logs=logs, known=known), wanted
@@ -182,7 +182,8 @@ def _settled(
         heavy = lattice.above(total + np.log(allowed * 10.0 ** -(2 + max(size, 2) / 2)))
         if (short := heavy & lattice.edge).any():
             rounds += 1
-            larger, wanted = lattice.widened(short, 4 * rounds if size < 3 else 1 + rounds // 4)
+            width = rounds * int(0.5 / lattice.step.max()) if size < 3 else rounds // 4
+            larger, wanted = lattice.widened(short, 1 + width)
         else:
             uneven = lattice.unevenness()
             coarse = uneven > allowed[:, None]

@@ -40,7 +40,9 @@ class LogTable:
         inner, drops = inner[first : last + 1], self._top - heights[first : last + 1]
         valleys = np.minimum(drops[1:], drops[:-1]) > depth
         between = [pair for pair, deep in zip(pairwise(inner), valleys, strict=True) if not deep]
-        self._fill(self._walk(inner[0], drops[0], 0) + between + self._walk(inner[-1], drops[-1], 1))
+        self._fill(
+            self._walk(inner[0], drops[0], 0) + between + self._walk(inner[-1], drops[-1], 1)
+        )
 
     def deepen(self, u: Array) -> None:
         """Extend the table on both sides, until it is well below a point, or nothing is left."""

@@ -21,7 +21,7 @@ def newton(f: Function, start: Array, scale: Numbers) -> tuple[Array, Array]:
         reach = 10 * scale + 3 * np.abs(u - start)
         u = u + np.clip(step, -reach, reach)
         u = np.where((u < low) | (u > high), (low + high) / 2, u)
-        if not np.any((np.abs(step) > nudge / 100) & np.isfinite(step)):
+        if not np.any((np.abs(step) > nudge / 100) & (np.abs(step) < 1e12 * reach)):
             break
     found = np.abs(step) < nudge
     return np.where(found, u, np.nan), np.where(found, slope, np.nan)

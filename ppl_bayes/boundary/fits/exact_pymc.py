@@ -1,29 +1,27 @@
 """The exact fit of a user's own PyMC model: an oracle for its sampler."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cache, cached_property
+from typing import NoReturn
 
 import numpy as np
 import xarray as xr
 
-from ...laws.draws.draws import Simulated
-from ...numerics import Array, quiet
+from ...numerics import Array, quiet, scalar
 from ...numerics.estimate import Estimate, fixed
+from ...numerics.rules import Unsure
 from ...updates.graph.variables import Exact, Solved
 from ...updates.posterior import FUNCTION_DRAWS
 from ...updates.psi import Psi
 from ...updates.sampling import graphs
 from ...updates.sampling import groups as trees
 from ...updates.sampling.adoption import observed_data
-from ...updates.sampling.variables import ModelVariables
-from ...verbs.belief import measure
-from ...verbs.events import Event
 from ...verbs.measure import Measure
 from ..inputs.kinds import Answer
 from .any_model import PyMCFit
 
 _TREE_DRAWS = 4000
-_DRAWING = 3e8  # operations that the draws for a function may take, before any is rejected
+_DRAWING = 1e8  # operations that the draws for a function may take, before any is rejected
 
 
 class ExactPyMCFit(PyMCFit):
@@ -83,11 +81,11 @@ class ExactPyMCFit(PyMCFit):
         return Estimate(self._solved.log_evidence)
 
     @cached_property
-    def _stated(self) -> ModelVariables:
+    def _stated(self) -> Exact:
         return Exact(self._elements, self._prior_draws, self._solved, given_data=False)
 
     @cached_property
-    def after(self) -> ModelVariables:
+    def after(self) -> Exact:
         count = int(
             np.clip(_DRAWING / self._solved.posterior.groups.work, _TREE_DRAWS, FUNCTION_DRAWS)
         )
@@ -95,7 +93,7 @@ class ExactPyMCFit(PyMCFit):
         return Exact(self._elements, lambda name: self._with(free(), [name]), self._solved, True)
 
     def _with(self, free: dict[str, Array], names: list[str]) -> dict[str, Array]:
-        """Add some deterministics to draws of the free variables, and lay all out as four chains."""
+        """Add some deterministics to draws of the free variables, laid out as four chains."""
         found, model = dict(free), self.model
         if wanted := [model[name] for name in names if name not in free]:
             compute, _ = graphs.compile_draws([model[name] for name in free], wanted, fixed())
@@ -110,5 +108,14 @@ class ExactPyMCFit(PyMCFit):
         draws = self._with(self._solved.draws(_TREE_DRAWS, fixed()), list(self._elements.shapes))
         return xr.DataTree.from_dict({"posterior": trees.as_dataset(self.model, draws)})
 
-    def _measure(self, psi: Psi, event: Event) -> tuple[Measure, str] | None:
-        return measure(self._stated, self.after, psi, event)
+    def _conditioner(self) -> NoReturn:
+        raise Unsure("an exact fit runs no sampler")
+
+    def _measure_jointly(self, psis: Sequence[Psi], values: Array) -> tuple[Measure, str]:
+        if any(psi.function for psi in psis):
+            raise ValueError(
+                "A list psi must hold names, but it has a function. Ask about it alone."
+            )
+        places = [self._stated.place(psi.arguments[0]) for psi in psis]
+        log = self._solved.log_ratio(dict(zip(places, values.tolist(), strict=True)))
+        return Measure.without_strength(scalar(log), 1.0), self.method

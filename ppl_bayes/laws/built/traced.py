@@ -33,7 +33,7 @@ class Traced(Tabulated):
     """One such law. A question about a single point beyond the table makes the table grow."""
 
     kernel: _Logs
-    noise, deepest = 1e-6, -1e4
+    noise, deepest = 1e-5, -1e4
 
     @classmethod
     def through(cls, table: LogTable, exact: Function, pole: float = np.nan) -> Self:
@@ -53,7 +53,7 @@ class Traced(Tabulated):
 
     def _reach_for(self, u: Array) -> bool:
         """Extend the table toward a single point, and say whether that is still beyond it."""
-        if np.size(u) != 1 or not abs(u) < 1e100:
+        if np.ndim(u) or not abs(u) < 1e100:
             return False
         self.kernel.table.deepen(u)
         return not self.kernel.table.holds(u)

@@ -3,20 +3,21 @@
 That finds a bound that the data set, a change point, and the corner of a Laplace law alike.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise, product
-from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from ...numerics import Array
 from .groups import LADDER, Groups
-from .nodes import Program, deciders
+from .program import Program, deciders
 
 MOST_BREAKS = 400
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True)
+class Cells:
     """The cases that are summed over: values of the listed coordinates, in a box of the shared.
 
     In a box each coordinate u has a link v, which ranges over the whole line.

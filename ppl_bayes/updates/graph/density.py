@@ -3,8 +3,10 @@
 A coordinate is one number of a free variable, on the scale where PyMC samples it.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pymc as pm
@@ -18,7 +20,8 @@ from ..sampling import graphs
 from ..sampling.adoption import private_copy
 from ..sampling.transforms import is_angle, steps_of
 from .lowering import Tensor, lower
-from .nodes import Coordinates, Node, Program
+from .nodes import Coordinates, Node, restricted
+from .program import Program
 
 _MOST_COORDINATES = 5000
 _MOST_VALUES = 2**17
@@ -87,6 +90,17 @@ class Density:
         found = np.broadcast_to(rows[:, 0], (node.size, points.shape[1]))
         return found.T.reshape(-1, *shape).astype(self.model[name].dtype)
 
+    def element(self, name: str, position: int) -> tuple[Node, Array]:
+        """Give one element of the same, and the coordinates that it depends on."""
+        (node,) = restricted([(self.quantity(name).node, np.array([position]))])
+        return node, np.flatnonzero(self.reach([node])[0][0])
+
+    def pinned(self, values: Mapping[int, float]) -> Self:
+        """Give the density with some coordinates held at values."""
+        found = copy(self)
+        found.terms = {name: Program(own).pinned(values) for name, own in self.terms.items()}
+        return found
+
     def reach(self, nodes: Sequence[Node]) -> list[Array]:
         """Mark the coordinates that each row of some nodes depends on."""
         return Program(nodes).reach(len(self.start))
@@ -133,15 +147,15 @@ class Density:
 
 def _on_whole_line(model: pm.Model) -> pm.Model:
     """Copy a model, so that each continuous coordinate ranges once over the whole line."""
-    copy = private_copy(model)
-    for rv in copy.free_RVs:
-        if is_angle(copy, rv):
-            copy.rvs_to_transforms[rv] = Interval(-np.pi, np.pi)
-        elif rv.dtype.startswith("float") and not steps_of(copy.rvs_to_transforms[rv]):
+    own = private_copy(model)
+    for rv in own.free_RVs:
+        if is_angle(own, rv):
+            own.rvs_to_transforms[rv] = Interval(-np.pi, np.pi)
+        elif rv.dtype.startswith("float") and not steps_of(own.rvs_to_transforms[rv]):
             usual = _default_transform(rv.owner.op, rv)
             if usual is not None and usual.forward(rv, *rv.owner.inputs).type == rv.type:
-                copy.rvs_to_transforms[rv] = usual
-    return copy
+                own.rvs_to_transforms[rv] = usual
+    return own
 
 
 def _starts(model: pm.Model) -> list[Array]:
@@ -159,7 +173,7 @@ def _starts(model: pm.Model) -> list[Array]:
 
 def _summands(x: TensorVariable) -> Iterator[TensorVariable]:
     """Take a total apart, as a Potential's often is, so that each group has its own terms."""
-    op, inputs = (x.owner.op, x.owner.inputs) if x.owner else (None, [])
+    op, inputs = x.owner and x.owner.op, x.owner.inputs if x.owner else []
     name = type(getattr(op, "scalar_op", op)).__name__
     if isinstance(op, Sum) or name in ("ViewOp", "Identity"):
         yield from _summands(inputs[0])

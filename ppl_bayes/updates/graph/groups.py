@@ -8,11 +8,13 @@ from scipy import sparse
 
 from ...numerics import Array
 from ...numerics.batches import chunks
-from ...numerics.humps import Integrands, Table
+from ...numerics.humps import Table
+from ...numerics.integrands import Integrands
 from ...numerics.special import log_sum
 from . import nodes
 from .density import Density
-from .nodes import Node, Program
+from .nodes import Node
+from .program import Program, deciders
 from .roles import Roles
 
 _AT_ONCE = 2**16  # numbers in one array, which then stays in the processor's cache
@@ -26,6 +28,13 @@ class Groups:
 
     A ``shared`` array has a row for each shared and then each listed coordinate, and a column for
     each point.
+
+    Attributes
+    ----------
+    by_panels
+        Whether an effect may have several humps, so that the whole line must be searched.
+    are_whole
+        Whether each effect has only its own prior, whose integral is known to be 1.
     """
 
     def __init__(self, density: Density, terms: Sequence[Node], reach: Array, roles: Roles) -> None:
@@ -42,7 +51,7 @@ class Groups:
         self._start = density.start[roles.effects, None], np.ones((len(roles.effects), 1))
         self._singles: dict[int, Program] = {}
         self._deciders: dict[int, Program | None] = {}
-        self.by_panels = False
+        self.by_panels = self.are_whole = False
 
     def _sums(self, marks: Array) -> Program:
         """Add up the rows of the terms that each column marks."""
@@ -107,7 +116,7 @@ class Groups:
 
     def turning(self, program: Program) -> Program | None:
         """Gather a program's deciders that do change sign as the effects move."""
-        found, together = nodes.deciders(program), np.append(self.roles.shared, self.roles.listed)
+        found, together = deciders(program), np.append(self.roles.shared, self.roles.listed)
         shared = self.density.start[together, None]
         signs = [np.sign(self.run(Program([x]), shared, LADDER[None, :, None])) for x in found]
         return _gathered(
@@ -161,7 +170,7 @@ class Groups:
             cases = live[part]
             if len(self.roles.labels):
                 log[cases] += log_sum(self.label_logs(shared[:, cases]), axis=1).sum(axis=0)
-            if count:
+            if count and not self.are_whole:
                 integrands = self.integrands(shared[:, cases])
                 rough = np.fmax(log[cases] + integrands.rough.sum(axis=0), -np.inf)
                 each[:, cases] = integrands.log_integrals(slack(rough, cases), self.by_panels)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
@@ -18,32 +19,41 @@ from ...numerics.rules import Unsure
 from ...numerics.special import log_sum
 from .density import Density
 from .groups import Groups
-from .nodes import Program
+from .propriety import Watch, improper
 from .roles import Roles, assign
 from .search import find_cells, find_peaks, prior_frame
 
 USUAL_NODES = (1, 60, 2_000, 12_000, 60_000)
 """By dimension, about how many nodes an integral takes."""
-_MOST_WORK = 1e11  # operations; about a minute
 _TOLERANCE = (2e-5, 2e-5, 2e-5, 1e-4, 1e-3)  # by dimension; see `log_integrals`
-_SLIGHT = 25.0  # a case so far below the greatest is left out
+_MOST_WORK = 1e11  # operations; about a minute
+_SLIGHT = 25.0  # a cell so far below the greatest is not integrated
 
 
-class Improper(ValueError):
-    """The density has no finite integral."""
+class Factors(NamedTuple):
+    """Variables and Potentials, by name.
+
+    ``flat`` has the improper priors among them, and ``plain`` says that each is a whole proper one.
+    """
+
+    names: tuple[str, ...]
+    flat: tuple[str, ...]
+    plain: bool
 
 
-def integral_of(
-    density: Density, factors: Sequence[str], flat: bool, kept: Collection[int] = ()
-) -> "Integral":
-    """Integrate the named factors. ``flat`` says whether any of them is an improper prior."""
-    terms = [term for name in factors for term in density.terms[name]]
-    reach = np.concatenate(density.reach(terms))
-    for name in factors:  # a flat prior has no term that would show its variable to be there
-        own = density.numbers(name)
-        if len(unused := own[~reach[:, own].any(axis=0)]):
-            raise Improper(_improper(f"nothing bears on {density.variables[unused[0]]!r}"))
+def integral_of(density: Density, factors: Factors, kept: Collection[int]) -> "Integral":
+    """Integrate some factors, with the coordinates in ``kept`` among the shared."""
+    names, flat, plain = factors
+    terms = [term for name in names for term in density.terms[name]]
+    reach = np.concatenate(density.reach(terms) or [np.zeros((0, len(density.start)), bool)])
+    for name in flat:
+        if not reach[:, density.numbers(name)].any(axis=0).all():
+            raise improper(f"nothing bears on {name!r}, or on some element of it")
     groups = Groups(density, terms, reach, roles := assign(density, reach, kept))
+    if plain:
+        owners = np.repeat(names, [sum(x.size for x in density.terms[v]) for v in names])
+        others = owners[:, None] != density.variables[roles.effects]
+        groups.are_whole = not (reach[:, roles.effects] & others).any()
     if len(roles.effects) or len(roles.labels) or not len(roles.shared):
         return Integral(groups, flat)
     with suppress(_Rough):
@@ -63,28 +73,27 @@ class Integral:
 
     Attributes
     ----------
+    best
+        The cell with the most mass.
     log_masses
         The log integral over each cell.
     """
 
-    def __init__(self, groups: Groups, flat: bool, wary: bool = False) -> None:
+    def __init__(self, groups: Groups, flat: Sequence[str], wary: bool = False) -> None:
         """``wary`` gives up at once on a wall across the lattice, for there is a better way."""
-        self.groups, self._flat = groups, flat
-        self.size, rng = len(self.roles.shared), fixed(5)
-        centre, self._scale = prior_frame(groups)
-        self.cells = find_cells(groups, centre, self._scale, rng)
+        self.groups, self.size, rng = groups, len(groups.roles.shared), fixed(5)
+        centre, scale = prior_frame(groups)
+        self._watch = Watch(groups, flat, scale)
+        self.cells = find_cells(groups, centre, scale, rng)
         self._require_affordable(1)
-        if self.size:
-            self.peaks = find_peaks(self.field, self.cells, centre, self._scale, groups.work, rng)
-        else:
-            empty = np.empty((self.cells.count, 1, 0))
-            heights = self.field(empty, np.arange(self.cells.count)).T
-            self.peaks = Peaks(empty.swapaxes(0, 1), np.empty((*heights.shape, 0, 0)), heights)
-        if wary and self._meets_wall(rng):
+        self._climb(centre, scale, rng)
+        if wary and not np.all(groups.run(groups.common, self._around(200, rng)) > -np.inf):
             raise _Rough
-        self._integrate()
-        if len(self.roles.effects) and not self._has_one_hump():
+        if len(self.roles.effects) and not (groups.are_whole or self._has_one_hump(rng)):
             groups.by_panels = True
+            self._climb(centre, scale, rng)
+        self.log_masses, self.lattices = self.peaks.log_mass[0], list[Lattice]()
+        if self.size:
             self._integrate()
 
     @property
@@ -92,70 +101,71 @@ class Integral:
         """The part that each coordinate plays."""
         return self.groups.roles
 
-    def effort_in(self, size: int) -> Effort:
-        """Say how hard to try for an integral over all the shared coordinates, or over a slice."""
-        affordable, tolerance = _MOST_WORK / self.groups.work, _TOLERANCE[self.size]
-        if size < self.size:  # slices are many, and their total is checked against the whole
-            affordable, tolerance = affordable / 20, max(tolerance, 3e-4 * bool(len(self.roles.effects)))
-        return Effort(tolerance, min(affordable, 100 * USUAL_NODES[size]))
-
     @property
     def log_total(self) -> float:
         """The log integral."""
         return float(log_sum(self.log_masses))
 
+    def effort_in(self, size: int) -> Effort:
+        """Say how hard to try for an integral over all the shared coordinates, or over a slice."""
+        affordable, tolerance = _MOST_WORK / self.groups.work, _TOLERANCE[self.size]
+        if size < self.size:  # slices are many, and their total is checked against the whole
+            affordable /= 20
+            tolerance = max(tolerance, 3e-4) if len(self.roles.effects) else tolerance
+        return Effort(tolerance, min(affordable, 100 * USUAL_NODES[size]))
+
     def field(self, v: Array, cases: Array, levels: Array | None = None) -> Array:
         """Give the log density of the links, at a row of points in each of some cells."""
         rows = np.arange(len(v)).repeat(v.shape[1])
-        shared, log_slopes = self.cells.shared(v.reshape(len(rows), -1), cases[rows])
+        shared, log_slopes = self.cells.shared(v.reshape(len(rows), self.size), cases[rows])
         least = np.full(len(v), -np.inf) if levels is None else levels[cases]
         return (self.groups(shared, rows, least) + log_slopes.sum(axis=0)).reshape(v.shape[:2])
 
-    def _integrate(self) -> None:
-        masses = self.peaks.log_mass
-        if not np.isfinite(masses.max()):
-            raise Unsure(_NOWHERE + _IF_FLAT * self._flat)
-        self.best = int(masses[0].argmax())
-        self._top, _ = self.cells.shared(self.peaks.centre[0, [self.best]], np.array([self.best]))
-        self._require_near(self._top, np.zeros_like(self._top), 200)
+    def _climb(self, centre: Array, scale: Array, rng: Generator) -> None:
+        self.peaks = find_peaks(self.field, self.groups, self.cells, centre, scale, rng)
+        if not np.isfinite(self.peaks.log_mass.max()):
+            raise Unsure(self._watch.doubt or _NOWHERE)
+        self.best = int(self.peaks.log_mass[0].argmax())
+        self._top = self._around(1, None)
         self.groups.start_from(self._top)
-        self.log_masses, self.lattices = masses[0], list[Lattice]()
-        if not self.size:
-            return
+        spreads = np.linalg.norm(self.peaks.factor[0, self.best], axis=-1)
+        self._watch.require_falling(self._top, spreads)
+
+    def _around(self, count: int, rng: Generator | None) -> Array:
+        """Give the shared array at the highest peak, or scattered widely about it."""
+        centre, factor, _ = (field[0, self.best] for field in self.peaks)
+        z = rng.normal(0, 1.5, (count, self.size)) if rng else np.zeros((count, self.size))
+        return self.cells.shared(centre + z @ factor.T, np.full(count, self.best))[0]
+
+    def _has_one_hump(self, rng: Generator) -> bool:
+        """Hold the quick rules for the groups' integrals against a search of the whole line."""
+        integrands = self.groups.integrands(self._around(10, rng))
+        quick, slow = (integrands.log_integrals(np.ones(10), way) for way in (False, True))
+        return not np.any(np.abs(quick - slow) > 3e-4)
+
+    def _integrate(self) -> None:
+        (centre, factor, _), masses = (field[0] for field in self.peaks), self.peaks.log_mass
         self._require_affordable(int(np.sum(masses > masses.max() - _SLIGHT)))
-        peaks, floor = self.peaks, np.full(self.cells.count, masses.max() - 2)
-        self.log_masses = over_cells(self._watched, peaks, floor, self.effort_in(self.size), self.lattices)
+        levels, spreads = (
+            masses.max() - np.linalg.slogdet(factor)[1],
+            np.linalg.norm(factor, axis=-1),
+        )
+
+        def watched(v: Array, cases: Array) -> Array:
+            """Give the field. Under a flat prior, stop at once if its mass runs off without end."""
+            log = self.field(v, cases, levels)
+            if self._watch.doubt:
+                widths = np.log1p(np.abs(v - centre[cases, None]) / spreads[cases, None])
+                rows, points = np.nonzero(log + widths.sum(axis=-1) > levels[cases, None] - 5)
+                self._watch.require_near(
+                    self.cells.shared(v[rows, points], cases[rows])[0], self._top
+                )
+            return log
+
+        floor, effort = np.full(self.cells.count, masses.max() - 2), self.effort_in(self.size)
+        self.log_masses = over_cells(watched, self.peaks, floor, effort, self.lattices)
         if not np.isfinite(self.log_total):
-            raise _Rough(_UNRESOLVED + _IF_FLAT * self._flat)
-
-    def _watched(self, v: Array, cases: Array) -> Array:
-        """Give the field. Under a flat prior, stop at once if its mass runs off without end."""
-        centre, factor, _ = (field[0] for field in self.peaks)
-        levels = self.peaks.log_mass.max() - np.linalg.slogdet(factor)[1]
-        log = self.field(v, cases, levels)
-        if self._flat:
-            z = np.abs(v - centre[cases, None]) / np.linalg.norm(factor, axis=-1)[cases, None]
-            rows, points = np.nonzero(log + np.log1p(z).sum(axis=-1) > levels[cases, None] - 5)
-            self._require_near(self.cells.shared(v[rows, points], cases[rows])[0], self._top, 23)
-        return log
-
-    @cached_property
-    def _exponents(self) -> list[Program | None]:
-        """For each shared coordinate, the logs and logits that it alone decides."""
-        steps = self.groups.common.steps | self.groups.effects.steps
-        found = [step.inputs[0] for step in steps if step.function in (np.exp, special.expit)]
-        return self.groups.single_rows(found)
-
-    def _require_near(self, shared: Array, origin: Array, folds: float) -> None:
-        """Refuse mass at points that are so many e-folds from another."""
-        for k, program in enumerate(self._exponents if shared.size else ()):
-            far = np.abs(shared[k] - origin[k]).max() > 1e15 * np.fmax(self._scale[k], 1)
-            if program and not far:
-                change = self.groups.run(program, shared) - self.groups.run(program, origin)
-                far = np.abs(change).min(axis=0).max() > folds
-            if far:
-                name = str(self.groups.density.variables[self.roles.shared[k]])
-                raise Improper(_improper(f"its mass does not fall off toward an end of {name!r}"))
+            raise _Rough(self._watch.doubt or _UNRESOLVED)
 
     def _require_affordable(self, cells: int) -> None:
         work = self.groups.work * (cells * USUAL_NODES[self.size] + 100 * self.cells.count)
@@ -165,20 +175,6 @@ class Integral:
                 f"{work:.0e}. Write the likelihood by sufficient statistics, such as a binomial "
                 "count for each group, or sample the model."
             )
-
-    def _meets_wall(self, rng: Generator) -> bool:
-        best = self.peaks.log_mass[0].argmax(keepdims=True)
-        centre, factor, height = (field[0, best] for field in self.peaks)
-        around = centre[:, None] + rng.normal(0, 1.5, (200, self.size)) @ factor.mT
-        return bool(height > -np.inf and (self.field(around, best) == -np.inf).any())
-
-    def _has_one_hump(self) -> bool:
-        """Hold the quick rules for the groups' integrals against a search of the whole line."""
-        integrands = self.groups.integrands(shared := self.sample(6))
-        quick, slow = (
-            integrands.log_integrals(np.ones(shared.shape[1]), way) for way in (False, True)
-        )
-        return not np.any(np.abs(quick - slow) > 1e-4)
 
     @cached_property
     def nodes(self) -> tuple[Array, Array]:
@@ -213,7 +209,7 @@ class Integral:
             if len(roles.effects):
                 integrands = groups.integrands(shared[:, part])
                 for group, number in enumerate(roles.effects):
-                    found[number, part] = integrands.draw(group, rng)
+                    found[number, part] = integrands.draw(group, groups.by_panels, rng)
             if len(roles.labels):
                 shares = special.softmax(groups.label_logs(shared[:, part]), axis=1).swapaxes(0, 1)
                 chosen = choose_rows(shares.cumsum(axis=0), rng.random(shares.shape[1:]))
@@ -231,13 +227,6 @@ def over_cells(
     return np.where(slight, rough, log_integrals(f, weighty, floor, effort, kept))
 
 
-def _improper(reason: str) -> str:
-    return (
-        f"The posterior must be proper, but this one is improper, or too nearly so: {reason}. "
-        "Give that variable a proper prior, or one that falls off faster."
-    )
-
-
 _NOWHERE = (
     "The density must have a peak, but none was found: the priors may rule the data out. Check "
     "the model with model.debug(), or give a variable an initval that is possible."
@@ -246,4 +235,3 @@ _UNRESOLVED = (
     "Quadrature must converge, but it does not on this density, which has too many jumps or modes, "
     "or too long and thin a ridge. Use less vague priors, or sample the model."
 )
-_IF_FLAT = " With its flat prior, the posterior may also be improper."

@@ -14,7 +14,8 @@ from scipy import special
 from ...numerics import Array, Function
 from ...numerics.batches import chunks
 from ...numerics.cubature import log_integrals, stretched
-from ...numerics.humps import Integrands, locate
+from ...numerics.humps import locate
+from ...numerics.integrands import TOLERANCE, Integrands, aliasing
 from ...numerics.peaks import Peaks
 from ...numerics.special import log_sum
 from .groups import slack_at
@@ -22,7 +23,8 @@ from .integral import Integral
 from .quantity import Quantity
 
 _STEP, _HALF, _ORDER = 0.25, 22, 8
-_PLACES = stretched(_STEP * np.arange(-_HALF, _HALF + 1))
+_STEPS = _STEP * np.arange(-_HALF, _HALF + 1)
+_PLACES, _LOG_WEIGHTS = stretched(_STEPS), np.log(_STEP * np.cosh(_STEPS / 2))
 _DIFFERENCE = special.comb(_ORDER - 1, np.arange(_ORDER)) * (-1) ** np.arange(_ORDER)
 _TO_POWERS = np.linalg.inv(np.vander(np.arange(_ORDER) - (_ORDER - 1) / 2))
 _TRUSTED, _ROUGH = 70.0, 200.0  # depths below the top
@@ -79,7 +81,7 @@ class Lines:
         start = np.zeros((1, len(new)))
         (centre,), (scale,), (height,) = locate(rough, start, start + 1, turns=6)
         self._origins[new, self._row] += unit * np.where(height > -np.inf, centre, 0)
-        self._units[new] *= np.where(height > -np.inf, scale, 1)
+        self._units[new] *= np.where(height > -np.inf, scale.clip(1, 100), 1)
         _, logs = self._parts(new.repeat(len(_PLACES)), np.tile(_PLACES, len(new)), _ROUGH)
         self._table = np.hstack([self._table, logs.reshape(len(logs), len(new), -1)])
 
@@ -93,14 +95,42 @@ class Lines:
         for coefficient in _TO_POWERS @ values.T:
             log = log * offset + coefficient
         error = 2e-3 * np.abs(values @ _DIFFERENCE)
-        if (poor := np.flatnonzero(~(error < 0.1) | (held != z))).size:  # the higher neighbour
+        if (poor := np.flatnonzero(~(error < 0.1) | (held != z))).size:  # a high guess
             left = np.minimum(place[poor].astype(int), len(_PLACES) - 2)
-            log[poor] = np.maximum(table[lines[poor], left], table[lines[poor], left + 1])
-            error[poor] = 1.0
+            a, b = table[lines[poor], left], table[lines[poor], left + 1]
+            beyond = np.abs(2 * np.arcsinh(z[poor] / 2) / _STEP + _HALF - place[poor])
+            log[poor], error[poor] = np.maximum(a, b) - np.fmin(np.abs(a - b), 1e3) * beyond, 1.0
         return log, np.where(log < table[0].max() - _TRUSTED, 1.0, error)
 
-    def _along(self, quantity: Quantity, x: Array, lines: Array, which: Array, tops: Array) -> Array:
-        """Integrate along each line, with the quantity at x. ``tops`` has each x's best so far."""
+    def _along(
+        self, quantity: Quantity, x: Array, lines: Array, which: Array, tops: Array
+    ) -> Array:
+        """Integrate along each line, with the quantity at x. ``tops`` has each x's best so far.
+
+        Outside the funnel the table's own nodes will do.
+        """
+        own = _own_part(
+            quantity,
+            self._shared(np.tile(lines, len(_PLACES)), _PLACES.repeat(len(lines)))[0],
+            np.tile(x, len(_PLACES)),
+        )
+        table = self._table[quantity.group]
+        others = table[lines].T
+        logs = np.fmax(own.reshape(others.shape) + others + _LOG_WEIGHTS[:, None], -np.inf)
+        shares = np.exp(logs - (found := log_sum(logs)))
+        doubtful = shares * (others < table[0].max() - _TRUSTED)
+        errors = aliasing(shares[None])[0] + 10 * (shares[0] + shares[-1]) + doubtful.sum(axis=0)
+        found += np.log(self._units[lines])
+        np.maximum.at(tops, which[errors < 1e-4], found[errors < 1e-4])
+        allowed = np.minimum(TOLERANCE * slack_at(tops[which] - found), 1e-4)
+        if (poor := ~(errors < allowed)).any():
+            found[poor] = self._around_peaks(quantity, x[poor], lines[poor], which[poor], tops)
+        return found
+
+    def _around_peaks(
+        self, quantity: Quantity, x: Array, lines: Array, which: Array, tops: Array
+    ) -> Array:
+        """Do so with nodes that follow each line's own peak."""
         groups, group, log_units = self._integral.groups, quantity.group, np.log(self._units[lines])
         assert group is not None
         levels, turning = tops[which] - log_units + 8, groups.deciders(group)
@@ -121,12 +151,13 @@ class Lines:
             return groups.run(turning, shared, effect[None, None]).reshape(-1, *z.shape[1:])
 
         start = np.zeros((1, len(x)))
-        integrands = Integrands.of(f, lambda _: f, lambda _: turning and deciders, start, start + 1)
+        table = deciders if turning else None
+        integrands = Integrands.of(f, lambda _: f, lambda _: table, start, start + 1)
         rough = np.fmax(integrands.rough[0] + log_units, -np.inf)
         np.maximum.at(tops, which, rough)
         depth = tops[which] - rough
         levels[:] = integrands.humps.height[0] + 0.8 * depth
-        return integrands.log_integrals(slack_at(depth))[0] + log_units
+        return integrands.log_integrals(slack_at(depth), groups.by_panels)[0] + log_units
 
     def __call__(self, quantity: Quantity, x: Array) -> Array:
         """Give the log of the integral over the cell, with the quantity at each value."""
@@ -172,10 +203,12 @@ class EffectDensities:
         if not integral.size:
             return partial(self._summed, quantity, cases)
         row = self._row(quantity)
-        for case in cases:
+        for case in cases.tolist():
             if (case, row) not in self._lines:
                 self._lines[case, row] = Lines(integral, case, row)
-        return partial(self._integrated, quantity, [self._lines[case, row] for case in cases])
+        return partial(
+            self._integrated, quantity, [self._lines[case, row] for case in cases.tolist()]
+        )
 
     def _row(self, quantity: Quantity) -> int:
         """Choose the coordinate with which the quantity's law, given the rest, changes fastest."""

@@ -19,13 +19,15 @@ from pytensor.raise_op import CheckAndRaise
 from pytensor.tensor.elemwise import CAReduce
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
-from scipy import sparse, special
+from scipy import sparse
 
 from ...numerics import Array, Shape
 from ..sampling import graphs
 from ..sampling.backend import inline, numpy_only
 from . import nodes
 from .nodes import Constant, Node, apply, constant, joined, linear, take
+from .program import Program
+from .scalars import function_of
 
 
 class Tensor(NamedTuple):
@@ -61,7 +63,7 @@ def _lowered(outputs: Sequence[Variable], known: dict[Variable, Any]) -> list[An
                 "exact needs a density that is a formula, but this model's has random numbers in "
                 "it, as a Simulator or a minibatch does. Give the likelihood of all the data."
             )
-        return known[x] if x in known else x.data
+        return known[x] if x.owner or x in known else x.data
 
     for step in toposort(outputs, blockers=list(known)):
         results = _step(step, [of(x) for x in step.inputs], of)
@@ -112,23 +114,6 @@ def _perform(step: Apply, values: Sequence[Any], op: Any = None) -> list[Any]:
 
 # Operations on one number at a time.
 
-_FUNCTIONS: dict[str, Callable[..., Array]] = {
-    "Add": nodes.total,
-    "Mul": nodes.product,
-    "Switch": nodes.switch,
-    "AND": lambda *x: reduce(np.logical_and, x),
-    "OR": lambda *x: reduce(np.logical_or, x),
-    "XOR": np.logical_xor,
-    "Invert": np.logical_not,
-    "Clip": np.clip,
-    "Identity": np.asarray,
-    "Sigmoid": special.expit,
-    # Beyond this a difference of log-gammas is rounding, which could pass for a peak.
-    "GammaLn": lambda x: np.where(x < 1e12, special.gammaln(x), np.nan),
-    "Softplus": lambda x: np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x))),
-    "Log1mexp": lambda x: np.where(x < -np.log(2), np.log1p(-np.exp(x)), np.log(-np.expm1(x))),
-}
-
 
 def _elementwise(step: Apply, given: list[Tensor]) -> Tensor:
     op, dtype = step.op.scalar_op, step.outputs[0].dtype
@@ -139,18 +124,8 @@ def _elementwise(step: Apply, given: list[Tensor]) -> Tensor:
     if dtype != "bool":  # NumPy would add truth values as "or"
         for i, x in enumerate(step.inputs):
             if x.dtype == "bool" and (name, i) != ("Switch", 0):
-                inputs[i] = apply(np.float64, [inputs[i]], prod(shape))
-    if name == "Cast":
-        function = {"b": np.bool_, "f": np.float64}.get(np.dtype(dtype).kind, np.trunc)
-    else:
-        function = _FUNCTIONS.get(name) or _library_function(op)
-    return Tensor(apply(function, inputs, prod(shape)), shape)
-
-
-def _library_function(op: Any) -> Any:
-    path = (getattr(op, "nfunc_spec", None) or [""])[0]
-    library = special if path.startswith("scipy") else np
-    return getattr(library, path.split(".")[-1], None) or np.vectorize(op.impl, otypes=[float])
+                inputs[i] = apply(partial(np.asarray, dtype=float), [inputs[i]], prod(shape))
+    return Tensor(apply(function_of(op, dtype), inputs, prod(shape)), shape)
 
 
 def _conditions(x: Variable) -> Iterator[Variable]:
@@ -184,13 +159,12 @@ def _fits(shape: Shape, into: Shape) -> bool:
 
 # Operations that move numbers, with the inputs whose numbers they move.
 
-_MOVES = dict.fromkeys(["MakeVector", "Join"], slice(None)) | dict.fromkeys(
-    """DimShuffle Reshape JoinDims SplitDims SpecifyShape Alloc Repeat Split ExtractDiag ViewOp
-    Subtensor AdvancedSubtensor TensorFromScalar ScalarFromTensor DeepCopyOp""".split(),
-    slice(1),
+_MOVING_FIRST = (
+    *("DimShuffle", "Reshape", "JoinDims", "SplitDims", "Alloc", "Repeat", "Split", "ExtractDiag"),
+    *("Subtensor", "AdvancedSubtensor", "SpecifyShape", "ViewOp", "DeepCopyOp"),
+    *("TensorFromScalar", "ScalarFromTensor"),
 )
-
-
+_MOVES = {"MakeVector": slice(None), "Join": slice(None)} | dict.fromkeys(_MOVING_FIRST, slice(1))
 _READERS = {"IncSubtensor": Subtensor, "AdvancedIncSubtensor": AdvancedSubtensor}
 
 
@@ -262,7 +236,13 @@ def _offset(length: int, stride: int, index: Array) -> Array:
 
 # Operations that combine numbers.
 
-_REDUCTIONS = {"Mul": np.prod, "Maximum": np.max, "Minimum": np.min, "AND": np.all, "OR": np.any}
+_REDUCTIONS: dict[str, Callable[..., Array]] = {
+    "Mul": np.prod,
+    "Maximum": np.max,
+    "Minimum": np.min,
+    "AND": np.all,
+    "OR": np.any,
+}
 
 
 def _reduced(op: CAReduce, x: Tensor) -> Tensor:
@@ -300,26 +280,22 @@ def _opaque(step: Apply, given: list[Any], varying: list[int]) -> list[Tensor]:
         for i, x in enumerate(step.inputs)
     ]
     outputs = step.clone_with_new_inputs(slots).outputs
-    tensors, slots = [given[i] for i in varying], [slots[i] for i in varying]
-    compiled = graphs.compile_batched(slots, outputs)
+    compiled = graphs.compile_batched([slots[i] for i in varying], outputs)
+
+    def batched(*values: Array) -> list[Array]:
+        """Give the outputs, with the two axes of points as one, which comes first."""
+        points, arguments = np.broadcast_shapes(*(x.shape[1:] for x in values)), []
+        for i, x in zip(varying, values, strict=True):
+            rows = np.broadcast_to(x, (given[i].node.size, *points)).reshape(-1, prod(points))
+            arguments.append(rows.T.reshape(-1, *given[i].shape).astype(slots[i].dtype))
+        return compiled(*arguments)
 
     def run(which: int, *values: Array) -> Array:
         points = np.broadcast_shapes(*(x.shape[1:] for x in values))
-        arguments = [
-            np.broadcast_to(x, (own.node.size, *points)).reshape(own.node.size, -1).T
-            .reshape(-1, *own.shape).astype(slot.dtype)
-            for x, own, slot in zip(values, tensors, slots, strict=True)
-        ]  # fmt: skip
-        found = compiled(*arguments)[which]
-        return found.reshape(prod(points), -1).T.reshape(-1, *points).astype(float)
+        return batched(*values)[which].reshape(prod(points), -1).T.reshape(-1, *points) + 0.0
 
-    inputs = tuple(x.node for x in tensors)
-    example = nodes.Program(inputs)(lambda numbers: np.full((len(numbers), 1, 1), 0.5))
-    trial = [
-        x.reshape(1, *own.shape).astype(slot.dtype)
-        for x, own, slot in zip(example, tensors, slots, strict=True)
-    ]
-    shapes = [x.shape[1:] for x in compiled(*trial)]
+    inputs = tuple(given[i].node for i in varying)
+    example = batched(*Program(inputs)(lambda numbers: np.full((len(numbers), 1, 1), 0.5)))
     return [
-        Tensor(Node(prod(shape), inputs, partial(run, i)), shape) for i, shape in enumerate(shapes)
+        Tensor(Node(x.size, inputs, partial(run, i)), x.shape[1:]) for i, x in enumerate(example)
     ]

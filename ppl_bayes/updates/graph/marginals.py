@@ -1,7 +1,6 @@
 """The exact law of one number that is a function of a model's coordinates."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -21,12 +20,13 @@ from ...numerics.warp import Link, Unlink, Warp
 from .held import Held
 from .integral import USUAL_NODES, Integral
 from .lines import EffectDensities
-from .nodes import Node, Program
+from .nodes import Node
+from .program import Program
 from .quantity import Quantity
 
 _CHEAP = 3e5  # operations for one value of a density
 _AROUND = np.array([-10.0, -4, 0, 4, 10])  # spreads from each of several peaks
-_POLE = 1e-6  # of a spread: the distance from a pole within which the density is taken to be flat
+_POLE = 5e-6  # of a spread: the distance from a pole within which the density is taken to be flat
 
 
 class Marginals:
@@ -47,18 +47,14 @@ class Marginals:
             held = self.integral.log_masses > -np.inf
             return _listed(found[held], self.integral.log_masses[held])
         if len(numbers) == 1:
-            return self._of_one(partial(_at, program), int(numbers[0]))
+            return self._of_one(program.at, int(numbers[0]))
         groups = np.flatnonzero(np.isin(roles.effects, numbers))
         if len(groups) > 1 or np.isin(numbers, roles.labels).any():
             return None
-        with suppress(Unsure):
-            return self._of_several(
-                Quantity(self.integral, node, groups[0] if len(groups) else None)
-            )
-        return None
+        return self._of_several(Quantity(self.integral, node, groups[0] if len(groups) else None))
 
     def _of_one(self, function: Function, number: int) -> Univariate | None:
-        """Give the law of a function of one coordinate, which is most often its own inverse link."""
+        """Give the law of a function of one coordinate, most often its own inverse link."""
         roles = self.integral.roles
         if number in roles.labels:
             logs = self._label_logs()[np.searchsorted(roles.labels, number)]
@@ -75,7 +71,7 @@ class Marginals:
         if plain:
             return law if link.is_identity else Mapped(law, Unlink(link))
         pieces = Piecewise.on(function, law)
-        return pieces and pieces.image(law)
+        return pieces.image(law) if pieces else None
 
     def _label_logs(self) -> Array:
         """Give each label's log probabilities, as (label, value)."""
@@ -97,7 +93,7 @@ class Marginals:
         edges = np.union1d(cells.lower[row], cells.upper[row])
         link = Link(float(edges[0]), float(edges[-1]))
         tops, slopes, spreads = self._at_peaks(lambda shared: (link.forward(shared[row]), 0.0))
-        held = Held(integral, row, lambda _, x: (x, np.zeros(len(x))), tops, slopes)
+        held = Held(integral, row, lambda _, x: (x, np.zeros(len(x))), tops, slopes, False)
 
         def density(v: Array) -> Array:
             inside = np.clip(link.inverse(v), *link.inside())
@@ -111,17 +107,18 @@ class Marginals:
         """Give the law of a quantity by solving for one of its coordinates."""
         tops, slopes, spreads = self._at_peaks(quantity.given)
         is_log |= not quantity.link.is_identity
+        breaks = quantity.scattered() if self.integral.groups.by_panels else None
         error = Unsure("The quantity must be monotone in some coordinate, but it is in none.")
         for pivot in quantity.pivots[:2]:
             density: Function
             if pivot.row is None:
                 density = self._effects.of(quantity)
             else:
-                density = Held(
-                    self.integral, pivot.row, partial(quantity.solve, pivot), tops, slopes
-                )
+                solve = partial(quantity.solve, pivot)
+                density = Held(self.integral, pivot.row, solve, tops, slopes, pivot.walled)
             try:
-                return unlinked(self._traced(density, tops, spreads, is_log, None), quantity.link)
+                law = self._traced(density, tops, spreads, is_log, breaks)
+                return unlinked(law, quantity.link)
             except Unsure as failure:
                 error = failure
         raise error
@@ -164,24 +161,19 @@ class Marginals:
                 if np.abs(np.array(marks) - top).min() > 6 * own:
                     marks += list(top + own * _AROUND)
             marks += list(centre + spread * _AROUND) if len(marks) > 1 else []
+        if breaks is None and abs(centre) < spread:  # a contrast's density may have a corner at 0
+            marks[0] = 0.0
         warp, pole, tabled = Warp(-np.inf, np.inf, centre, 2 * spread), np.nan, density
         if breaks is None and abs(centre) < 10 * spread and _has_pole(density, spread):
             warp, pole = Warp(-np.inf, np.inf, 0.0, _POLE * spread), 0.0
-            marks += [side * spread * x for side in (-1, 1) for x in (3e-6, 1e-3, 0.1, 1)]
+            marks += [side * spread * x for side in (-1, 1) for x in (1e-4, 0.03, 1)]
             tabled = partial(_beside_pole, density, _POLE * spread)
         work = integral.groups.work * USUAL_NODES[max(integral.size - 1, 0)] * len(order)
-        dear = work > _CHEAP or breaks is None or len(integral.roles.effects)
-        depth = NEGLIGIBLE if dear else DEEPEST
+        dear = work > _CHEAP or len(integral.roles.effects)
+        depth = NEGLIGIBLE if dear else 25.0 if breaks is None else DEEPEST
         reach = max(EDGE, abs(centre) + 30) if is_log else abs(centre) + 1e12 * spread
         table = LogTable(tabled, warp, np.array(marks), np.array([-reach, reach]), depth)
         return Traced.through(table, density, pole)
-
-
-def _at(program: Program, u: Array) -> Array:
-    """Compute a function of one coordinate."""
-    points = np.reshape(u, (1, 1, -1)).astype(float)
-    found = program(lambda _: points)[0]
-    return np.broadcast_to(found, points.shape).reshape(np.shape(u))[()]
 
 
 def _listed(values: Array, logs: Array) -> Finite:

@@ -4,10 +4,9 @@ A node's value has a row for each of its numbers, and then two axes of points. A
 same along one of those has length 1 there, so what the groups share is computed once.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 from scipy import sparse
@@ -16,10 +15,8 @@ from ...numerics import Array
 
 type Restrict = Callable[[Node, Array], Node]
 
-node = dataclass(frozen=True, eq=False)
 
-
-@node
+@dataclass(frozen=True, eq=False)
 class Node:
     """Some numbers, each a function of the coordinates. Any of them may use all of its inputs."""
 
@@ -45,30 +42,30 @@ class Node:
         return take(self, rows)
 
 
-@node
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Constant(Node):
     """Data."""
 
-    values: Array = None  # type: ignore[assignment]
+    values: Array
     work = 0
 
     def run(self, *values: Array) -> Array:
         return self.values[:, None, None]
 
 
-@node
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Coordinates(Node):
     """The unknowns, by their numbers."""
 
-    numbers: Array = None  # type: ignore[assignment]
+    numbers: Array
     work = 0
 
 
-@node
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Take(Node):
     """Rows of its input."""
 
-    index: Array = None  # type: ignore[assignment]
+    index: Array
 
     @property
     def work(self) -> int:
@@ -126,11 +123,11 @@ class Elementwise(Node):
         return apply(self.function, inputs, len(rows))
 
 
-@node
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Linear(Node):
     """A constant matrix times its input: a sum, or a design matrix."""
 
-    matrix: sparse.csr_array = None
+    matrix: sparse.csr_array
 
     @property
     def work(self) -> int:
@@ -272,71 +269,3 @@ def restricted(nodes: Iterable[tuple[Node, Array]]) -> list[Node]:
         return take(known[key], order)
 
     return [restrict(x, np.asarray(rows, int)) for x, rows in nodes]
-
-
-class Program:
-    """The steps that compute some nodes."""
-
-    def __init__(self, outputs: Sequence[Node]) -> None:
-        self.outputs, pending = outputs, list(outputs)
-        self.steps: dict[Node, None] = {}
-        while pending:
-            if inputs := [x for x in pending[-1].inputs if x not in self.steps]:
-                pending += inputs
-            else:
-                self.steps[pending.pop()] = None
-
-    @cached_property
-    def _uses(self) -> Counter[Node]:
-        return Counter([*self.outputs, *(x for step in self.steps for x in step.inputs)])
-
-    def _walk(self, value_of: Callable[..., Array]) -> list[Array]:
-        held, uses = {}, dict(self._uses)
-        for step in self.steps:
-            held[step] = value_of(step, *[held[x] for x in step.inputs])  # type: ignore[has-type]
-            for x in step.inputs:
-                uses[x] -= 1
-                if not uses[x]:
-                    del held[x]
-        return [np.broadcast_to(held[x], (x.size, *held[x].shape[1:])) for x in self.outputs]
-
-    def __call__(self, read: Callable[[Array], Array]) -> list[Array]:
-        """Compute the nodes, where ``read`` gives the values of coordinates by their numbers."""
-        return self._walk(
-            lambda x, *values: read(x.numbers) if isinstance(x, Coordinates) else x.run(*values)
-        )
-
-    def reach(self, count: int) -> list[Array]:
-        """Mark which of so many coordinates each row of each node depends on."""
-
-        def marks(x: Node, *reached: Array) -> Array:
-            if isinstance(x, Coordinates):
-                return x.numbers[:, None] == np.arange(count)
-            return x.reach(*reached) if reached else np.zeros((1, count), bool)
-
-        return self._walk(marks)
-
-    @cached_property
-    def work(self) -> int:
-        """About how many operations one point takes."""
-        return sum(step.work for step in self.steps)
-
-    @cached_property
-    def widest(self) -> int:
-        """The most rows of any step."""
-        return max(step.size for step in self.steps)
-
-
-_COMPARISONS = np.less, np.less_equal, np.greater, np.greater_equal, np.maximum, np.minimum
-
-
-def deciders(program: Program) -> list[Node]:
-    """List the quantities at whose change of sign some step jumps or kinks."""
-    found: list[Node] = []
-    for step in program.steps:
-        if step.function in (*_COMPARISONS, np.clip):
-            first, *others = step.inputs
-            found += [apply(np.subtract, [first, x], step.size) for x in others]
-        elif step.function in (np.abs, np.sign):
-            found.append(step.inputs[0])
-    return found

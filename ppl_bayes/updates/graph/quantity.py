@@ -1,29 +1,36 @@
 """One number that is a function of the coordinates, and how to hold it at a value."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
 
-from ...numerics import Array
+from ...numerics import Array, Numbers
+from ...numerics.estimate import fixed
 from ...numerics.newton import newton
 from ...numerics.warp import IDENTITY, LOG, LOGIT, Link
 from . import nodes
 from .integral import Integral
-from .nodes import Coordinates, Elementwise, Node, Program
+from .nodes import Coordinates, Elementwise, Node
+from .program import Program
 
 _LONG = 1e8  # spreads
-_ALONG = np.array([-_LONG, *np.sinh(np.linspace(-2, 2, 15)), _LONG])
+_ALONG = np.array([-_LONG, -300, -30, *np.sinh(np.linspace(-2, 2, 15)), 30, 300, _LONG])
 
 
 class Pivot(NamedTuple):
-    """A coordinate that a quantity is monotone in: a shared one by its row, or else the effect."""
+    """A coordinate that a quantity is monotone in: a shared one by its row, or else the effect.
+
+    It is ``walled`` if it cannot give the quantity every value, whatever the others are.
+    """
 
     row: int | None
     centre: float
     scale: float
     straight: bool
+    walled: bool
 
 
 class Quantity:
@@ -44,12 +51,17 @@ class Quantity:
         return cls(integral, Coordinates(1, (), numbers=integral.roles.effects[[group]]), group)
 
     def _range(self) -> Link:
-        """Tell from values far and wide whether it is a share, is positive, or is neither."""
-        rng, shared = np.random.default_rng(0), self.integral.sample(500)
+        """Tell its ends from values far and wide, many of which lie at any end that it has."""
+        rng, shared = fixed(8), self.integral.sample(500)
         wide = rng.normal(size=(self.integral.size + 1, 500)) * 10 ** rng.uniform(0, 4, 500)
         shared[: self.integral.size] = wide[1:]
         values = self(shared, wide[None, :1])
-        return IDENTITY if (values < 0).any() else LOG if (values > 1).any() else LOGIT
+        lower, upper = (
+            end if np.sum(np.isclose(values, end, 1e-12, 1e-12)) > 5 else far
+            for end, far in ((np.nanmin(values), -np.inf), (np.nanmax(values), np.inf))
+        )
+        lower = 0.0 if lower == -np.inf and not (values < 0).any() else lower
+        return Link(round(float(lower), 12), round(float(upper), 12))
 
     def __call__(self, shared: Array, own: Array | None = None) -> Array:
         """Give its link as (node, point), where ``own`` has the effect as (1, node, point)."""
@@ -64,6 +76,13 @@ class Quantity:
         low, middle, high = self(shared, (centre + scale * np.array([[-0.5], [0], [0.5]]))[None])
         return middle, np.abs(high - low)
 
+    def scattered(self) -> Array:
+        """Give some of its quantiles, roughly, so that no hump of an effect is overlooked."""
+        roles, points = self.integral.roles, self.integral.draw(1000, fixed(7))
+        own = None if self.group is None else points[None, roles.effects[[self.group]]]
+        values = self(points[np.append(roles.shared, roles.listed)], own)
+        return np.quantile(values, [0, 0.02, 0.2, 0.5, 0.8, 0.98, 1], method="nearest")
+
     def moved(self, row: int | None, shared: Array, u: Array) -> Array:
         """Give its link where a shared coordinate, or else the effect, has other values."""
         if row is None:
@@ -75,29 +94,40 @@ class Quantity:
     @cached_property
     def pivots(self) -> list[Pivot]:
         """The coordinates that it can be solved for, the likeliest to serve first."""
-        integral, count, found = self.integral, 24, []
-        shared = integral.sample(count)
-        if self.group is None:
-            spreads = np.linalg.norm(integral.peaks.factor[0, integral.best], axis=-1)
-            rows = np.flatnonzero(~integral.cells.cut)
-            options = [(int(k), shared[k], spreads[k] + 0 * shared[k]) for k in rows]
-        else:
-            humps = integral.groups.integrands(shared).humps
-            options = [(None, humps.centre[self.group], humps.scale[self.group])]
-        for row, centre, scale in options:
-            u = centre + scale * _ALONG[:, None]
-            values = self.moved(row, np.tile(shared, len(u)), u.ravel()).reshape(u.shape)
-            slopes = np.diff(values, axis=0) / np.diff(u, axis=0)
-            near = slopes[1:-1]
-            if np.all((near > 0).all(axis=0) | (near < 0).all(axis=0)):
-                straight = np.all(np.ptp(slopes, axis=0) < 1e-7 * np.abs(slopes[0]))
-                pivot = Pivot(row, np.median(centre), np.median(scale), bool(straight))
-                found.append((not straight, -np.abs(near * scale).min(), pivot))
-        return [pivot for *_, pivot in sorted(found, key=lambda each: each[:2])]
+        integral, shared = self.integral, self.integral.sample(40, spread=3)
+        if self.group is not None:
+            centre, scale, _ = (x[self.group] for x in integral.groups.integrands(shared).humps)
+            return [pivot for pivot, _ in self._tried(None, shared, centre, scale)]
+        tried = [
+            found
+            for row in range(integral.size)
+            for found in self._tried(row, shared, shared[row], shared[row].std() / 2)
+        ]
+        tried.sort(key=lambda found: (found[0].walled, not found[0].straight, -found[1]))
+        # Only an integral over one other coordinate can find a wall.
+        return [pivot for pivot, _ in tried if not pivot.walled or integral.size <= 2]
+
+    def _tried(
+        self, row: int | None, shared: Array, centre: Array, scale: Numbers
+    ) -> Iterator[tuple[Pivot, float]]:
+        """Give a coordinate as a pivot, with its least slope, if the quantity is monotone in it."""
+        u = centre + scale * _ALONG[:, None]
+        values = self.moved(row, np.tile(shared, len(u)), u.ravel()).reshape(u.shape)
+        slopes = np.diff(values, axis=0) / np.diff(u, axis=0)
+        near, usual = slopes[3:-3], values[len(u) // 2]
+        if np.all((near > 0).all(axis=0) | (near < 0).all(axis=0)):
+            straight = np.all(np.ptp(slopes, axis=0) < 1e-7 * np.abs(slopes[0]))
+            short = (np.nanmin(values, 0) > usual.min()) | (np.nanmax(values, 0) < usual.max())
+            walled = short.any() or (row is not None and self.integral.cells.cut[row])
+            middle, spread = float(np.median(centre)), float(np.median(scale))
+            yield (
+                Pivot(row, middle, spread, bool(straight), bool(walled)),
+                np.abs(near * scale).min(),
+            )
 
     def solve(self, pivot: Pivot, shared: Array, x: Array) -> tuple[Array, Array]:
         """Give the pivot's value where the link is x, and the log of its slope in x; else nan."""
-        if isinstance(self._program.outputs[0], Coordinates) and self.link is IDENTITY:
+        if isinstance(self._program.outputs[0], Coordinates) and self.link.is_identity:
             return x, np.zeros(len(x))
 
         def excess(u: Array) -> Array:

@@ -12,7 +12,7 @@ from ...numerics.peaks import Field, Peaks, distinct_peaks
 from . import nodes
 from .cells import MOST_BREAKS, Cells, breaks
 from .groups import Groups
-from .nodes import Program
+from .program import Program
 from .roles import MOST_CASES
 
 _TRIALS = 1024
@@ -108,12 +108,15 @@ def _within(cuts: Array) -> Array:
 
 
 def find_peaks(
-    f: Field, cells: Cells, centre: Array, scale: Array, work: int, rng: Generator
+    f: Field, groups: Groups, cells: Cells, centre: Array, scale: Array, rng: Generator
 ) -> Peaks:
     """Climb from the best of many trial points in each cell, and from some others."""
     cases, size = np.arange(cells.count), len(centre)
-    count = int(np.clip(_SEARCH / (work * cells.count), 8, 2048))
-    ways = int(np.clip(count // 16, 2, 24))
+    if not size:
+        empty = np.empty((cells.count, 1, 0))
+        return Peaks(empty.swapaxes(0, 1), np.empty((1, cells.count, 0, 0)), f(empty, cases).T)
+    count = int(np.clip(_SEARCH / (groups.work * cells.count), 8, 2048))
+    ways = int(np.clip(count // 16, 2, 4 if len(groups.roles.effects) else 24))
     spreads = np.where(cells.cut, 1.0, np.nan_to_num(scale, nan=1.0))
 
     def climbed(trials: Array, known: Array) -> Peaks:
@@ -142,5 +145,5 @@ def find_peaks(
         [flipped, exchanged, exchanged * rng.choice([-1, 1], trials.shape)],
         moved,
     )
-    near = Peaks(*(field[:, :] for field in peaks)).distances(trials).min(axis=0) < 50
+    near = peaks.distances(trials).min(axis=0) < 50
     return climbed(np.where(near[..., None], np.nan, trials), peaks.centre)

@@ -1,6 +1,6 @@
 """A PyMC model's variables under its prior or its posterior: exact, or else from exact draws."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
@@ -12,16 +12,20 @@ from pytensor.tensor import TensorVariable
 from ...laws.draws.draws import Draws
 from ...laws.univariate import Univariate
 from ...numerics import Array
+from ...numerics.batches import numbered
 from ...numerics.cubature import MOST_DIMENSIONS
+from ...numerics.newton import newton
+from ...numerics.rules import Unsure
 from ..posterior import Posterior
 from ..psi import Psi
 from ..sampling import graphs
 from ..sampling.terms import improper, require_proper, tied_to, truncations, upstream
 from ..sampling.variables import Elements, Fetch, ModelVariables
-from . import nodes
 from .density import Density
-from .integral import Integral, integral_of
+from .integral import Factors, Integral, integral_of
 from .marginals import Marginals
+from .program import Program
+from .roles import Roles
 
 
 class Solved:
@@ -29,7 +33,7 @@ class Solved:
 
     def __init__(self, model: pm.Model) -> None:
         self.model, self.density = model, Density(model)
-        self._known: dict[tuple[tuple[str, ...], tuple[int, ...]], Marginals] = {}
+        self._known: dict[tuple[Factors, tuple[int, ...]], Marginals] = {}
 
     @cached_property
     def _evidence(self) -> list[TensorVariable]:
@@ -38,46 +42,92 @@ class Solved:
         flat = improper(model, model.free_RVs)
         return [*model.observed_RVs, *model.potentials, *truncations(model), *flat]
 
-    def _marginals(
-        self, factors: Sequence[TensorVariable], kept: tuple[int, ...] = ()
-    ) -> Marginals:
-        """Integrate some factors, with the priors of all that they rest on."""
-        names = {x.name for x in (*factors, *upstream(self.model, factors))}
-        key = tuple(name for name in self.density.terms if name in names), kept
-        if key not in self._known:
-            flat = bool(improper(self.model, factors))
-            self._known[key] = Marginals(integral_of(self.density, key[0], flat, kept))
-        return self._known[key]
+    def _factors(self, factors: Sequence[TensorVariable]) -> Factors:
+        """Name some factors, with the priors of all that they rest on."""
+        factors = [*factors, *upstream(self.model, factors)]
+        if not set(factors) & set(self.model.free_RVs):
+            factors += self.model.free_RVs
+        names = {x.name for x in factors}
+        return Factors(
+            names=tuple(name for name in self.density.terms if name in names),
+            flat=tuple(rv.name for rv in improper(self.model, factors)),
+            plain=not set(factors) & set(self._evidence),
+        )
 
-    @property
+    def _bearing_on(self, variables: Sequence[str], given_data: bool) -> Factors:
+        sources = upstream(self.model, [self.model[name] for name in variables])
+        others = self._evidence if given_data else tied_to(self.model, sources)
+        return self._factors([*sources, *others])
+
+    def _marginals(self, factors: Factors, kept: tuple[int, ...] = ()) -> Marginals:
+        if (factors, kept) not in self._known:
+            self._known[factors, kept] = Marginals(integral_of(self.density, factors, kept))
+        return self._known[factors, kept]
+
+    @cached_property
     def posterior(self) -> Integral:
         """The integral of the prior times the likelihood."""
-        return self._marginals(self._evidence or self.model.free_RVs).integral
+        return self._marginals(self._factors(self._evidence)).integral
 
     @property
     def log_evidence(self) -> float:
         """The log marginal likelihood, under a prior whose total is 1 even if it was cut short."""
-        cuts = truncations(self.model)
-        return self.posterior.log_total - (self._marginals(cuts).integral.log_total if cuts else 0)
+        if cuts := truncations(self.model):
+            return (
+                self.posterior.log_total - self._marginals(self._factors(cuts)).integral.log_total
+            )
+        return self.posterior.log_total
+
+    def log_ratio(self, values: Mapping[tuple[str, int], float]) -> float:
+        """Give the posterior over the prior density of several elements together, in logs."""
+        held = dict(self._coordinate_at(*place, x) for place, x in values.items())
+        if len(held) < len(values):
+            raise ValueError(
+                "A list psi must name separate quantities, but two of these are functions of one "
+                "parameter. Leave one out."
+            )
+        pinned, logs = self.density.pinned(held), []
+        for given_data in (True, False):
+            factors = self._bearing_on([variable for variable, _ in values], given_data)
+            whole = self._marginals(factors).integral.log_total
+            logs.append(integral_of(pinned, factors._replace(plain=False), ()).log_total - whole)
+        return logs[0] - logs[1]
+
+    def _coordinate_at(self, variable: str, position: int, x: float) -> tuple[int, float]:
+        """Give the one coordinate that an element is a function of, and its value at x."""
+        node, numbers = self.density.element(variable, position)
+        start = self.density.start[numbers[:1]]
+        u = newton(lambda u: Program([node]).at(u) - x, start, 1.0)[0]
+        if len(numbers) != 1 or np.isnan(u).any():
+            raise ValueError(
+                "A list psi must name quantities that each rest on one parameter, at values inside "
+                f"their supports, but {variable!r} at {x:g} is not one. Ask about it alone."
+            )
+        return int(numbers[0]), float(np.round(u[0], 11))
 
     def law(self, variable: str, position: int, given_data: bool) -> Univariate | None:
         """Give the law of one element of a variable; None where only draws can give it."""
-        sources = upstream(self.model, [self.model[variable]])
-        factors = [*sources, *(self._evidence if given_data else tied_to(self.model, sources))]
-        (node,) = nodes.restricted([(self.density.quantity(variable).node, np.array([position]))])
-        numbers = np.flatnonzero(self.density.reach([node])[0][0])
-        marginals = None
+        node, numbers = self.density.element(variable, position)
+        factors, marginals = self._bearing_on([variable], given_data), None
         with suppress(ValueError):  # what the data do not rest on may be beyond reach
-            marginals = self._marginals(factors or self.model.free_RVs)
-            roles = marginals.integral.roles
-            # A contrast of effects is exact if there is room for all but one among the shared.
-            effects = np.intersect1d(numbers, roles.effects)
-            few = len(roles.shared) + len(roles.effects) <= MOST_DIMENSIONS
-            if len(effects) > 1 and (few or len(roles.shared) + len(effects) <= 3):
-                marginals = self._marginals(factors, tuple(effects[1:].tolist()))
-            elif len(roles.shared) and np.array_equal(numbers, roles.effects):  # of no group
-                marginals = self._marginals(factors, tuple(numbers.tolist()))
-        return marginals and marginals.of(node, numbers)
+            marginals = self._marginals(factors)
+            if kept := self._to_share(marginals.integral.roles, numbers):
+                marginals = self._marginals(factors, kept)
+        try:
+            return marginals.of(node, numbers) if marginals else None
+        except Unsure:
+            if given_data and len(numbers) == 1 and numbers[0] in self.posterior.roles.shared:
+                raise  # draws come from the same lattice, and would be no surer
+            return None
+
+    def _to_share(self, roles: Roles, numbers: Array) -> tuple[int, ...]:
+        """Choose effects that should be shared for the sake of a quantity, if there is room."""
+        if len(roles.shared) and np.array_equal(numbers, roles.effects):  # it is of no group
+            return (int(numbers[0]),)
+        effects = np.intersect1d(numbers, roles.effects).tolist()
+        few = len(roles.shared) + len(roles.effects) <= MOST_DIMENSIONS
+        effects.sort(key=lambda k: len(self.density.numbers(self.density.variables[k])))
+        return tuple(effects[:-1]) if few or len(roles.shared) + len(effects) <= 3 else ()
 
     def draws(self, count: int, rng: Generator) -> dict[str, Array]:
         """Draw every free variable from the posterior, independently, along a first axis."""
@@ -99,22 +149,21 @@ class Exact(ModelVariables):
         self._solved, self._given_data = solved, given_data
         self._exact: dict[Hashable, Univariate | None] = {}
 
-    def marginal(self, name: Hashable) -> Univariate:
-        if name not in self._exact:
-            variable, index = self._elements.places[name]
-            model = self._elements.model
-            if not self._given_data:
-                require_proper(model, [model[variable]])
-            position = np.ravel_multi_index(index, self._elements.shapes[variable]) if index else 0
-            self._exact[name] = self._solved.law(variable, int(position), self._given_data)
-        return self._exact[name] or _independent(super().marginal(name))
+    def place(self, name: Hashable) -> tuple[str, int]:
+        """Give an element's variable and its flat position there. A prior must be proper."""
+        (variable, index), model = self._elements.places[name], self._elements.model
+        if not self._given_data:
+            require_proper(model, [model[variable]])
+        return variable, int(numbered(self._elements.shapes[variable])[index])
 
-    argument = Posterior.argument
+    def marginal(self, name: Hashable) -> Univariate:
+        """Give one element's law."""
+        if name not in self._exact:
+            self._exact[name] = self._solved.law(*self.place(name), self._given_data)
+        return self._exact[name] or Draws(**super().marginal(name).fields)
+
+    def argument(self, psi: Psi) -> Univariate | None:
+        return Posterior.argument(self, psi)
 
     def simulated(self, psi: Psi, count: int, rng: Generator) -> Univariate:
-        return _independent(super().simulated(psi, count, rng))
-
-
-def _independent(law: Univariate) -> Univariate:
-    """Give the same draws as what they are: no chain's."""
-    return Draws(**law.fields) if type(law).__name__ == "Chains" else law
+        return Draws.of(psi.at(*self.draws(count, rng)).ravel())
