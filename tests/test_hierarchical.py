@@ -278,6 +278,20 @@ def test_updating_takes_more_groups_or_more_data(arms):
     assert pieces.log_marginal == pytest.approx(study.fit().log_marginal)
 
 
+def test_a_new_study_comes_last_however_its_index_is_named():
+    fit = binomial().fit(**{name: column.rename_axis("study") for name, column in ARMS.items()})
+    added = pd.DataFrame({"n": [20, 5], "successes": [5, 1]}, index=["0 new", "B"])
+    for more in (
+        fit.update(**added),
+        fit.update([1] * 6 + [0] * 19, by=[*["0 new"] * 5, "B"] + [*["0 new"] * 15, *"BBBB"]),
+    ):
+        assert more.groups == [*NAMES, "0 new"]
+        assert list(more.n) == [20, 112, *ARMS["n"][2:], 20]
+    rows = added.reset_index(drop=True)
+    assert list(binomial().fit(**rows).update(**rows[:1]).n) == [20, 5, 20]
+    assert binomial().fit(**added.set_axis(["a", "a"])).groups == ["a", "a (2)"]
+
+
 def test_many_groups_find_the_truth_and_cover_their_effects():
     rng = np.random.default_rng(1)
     n, effects = rng.integers(1, 30, 20_000), special.expit(rng.normal(-1, 0.6, 20_000))
@@ -327,7 +341,8 @@ def test_the_forest_plot_and_the_report_keep_labels_as_text():
     [
         (lambda: binomial(tau=pb.Normal(0, 1)), r"tau must have its support in .*\[0, inf"),
         (lambda: binomial(mu=pb.Normal([0, 1], 1)), "mu must be one distribution"),
-        (lambda: binomial(mu=0), "mu"),
+        (lambda: binomial(tau=-1), "tau must have its support"),
+        (lambda: binomial().fit(n=[5], successes=[1], by=["a"]), "pass Series"),
         (lambda: normal().fit(mean=[1, 2], se=[1, 0]), "se must be positive.*position 1"),
         (lambda: pb.HierarchicalModel(pb.NormalModel, MU, TAU), "one continuous parameter"),
         (lambda: pb.HierarchicalModel(pb.PoissonModel(pb.Gamma(1, 1)), MU, TAU), "no brackets"),

@@ -170,6 +170,17 @@ def gauss(f: Integrand, knots: Array, tolerance: float = 1e-8) -> Nodes:
     )
 
 
+def condensed(x: Array, weights: Array, size: int) -> tuple[Array, Array]:
+    """Replace weighted points by a few that have the same first moments (Golub and Welsch)."""
+    if len(x) <= size or not np.ptp(x) > 0:
+        return x, weights
+    centre, spread = (x.max() + x.min()) / 2, np.ptp(x) / 2
+    t = (x - centre) / spread
+    basis, _ = np.linalg.qr(np.sqrt(weights)[:, None] * legendre.legvander(t, size - 1))
+    nodes, vectors = np.linalg.eigh(basis.T * t @ basis)
+    return np.clip(centre + spread * nodes, x.min(), x.max()), weights.sum() * vectors[0] ** 2
+
+
 def draw_between(f: Integrand, knots: Array, rng: Generator) -> Array:
     """Draw once from each density, by rejection under steps that the knots of a survey give."""
     shares, everyone = np.arange(4) / 4, np.arange(len(knots))

@@ -21,7 +21,9 @@ from ...updates.pooling.groups import distinct_groups
 from ...updates.pooling.hyper import Hyper
 from ...updates.pooling.pool import Pool
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, SHARED, GroupNames, Hierarchy, Pooled
-from ...verbs.pooled_checks import PooledChecks
+from ...verbs.pooled_checks.groups import group_misfits
+from ...verbs.pooled_checks.priors import prior_conflicts
+from ...verbs.pooled_checks.replicates import Replicable
 from ..distributions.distribution import Distribution
 from ..inputs.arguments import either_seed, generator, probability, sampler_options, single
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
@@ -31,6 +33,7 @@ from ..results.group_checks import GroupChecks
 from ..results.shown import Card
 from .data import Data
 from .fit import Fit
+from .grouped_data import with_groups
 from .of_model import log_constants, predictive_of
 
 if TYPE_CHECKING:
@@ -79,7 +82,7 @@ class HierarchicalFit(Fit):
     @cached_property
     def groups(self) -> list[Hashable]:
         """Each group's label, or else its position. Those of several dimensions are tuples."""
-        axes = [own if len(set(own)) == len(own) else range(len(own)) for own in self.axes.values()]
+        axes = list(self.axes.values())
         return list(axes[0] if len(axes) == 1 else product(*axes))
 
     def vector_labels(self, vector: str) -> Labels | None:
@@ -119,8 +122,8 @@ class HierarchicalFit(Fit):
         return self.data.member(int(np.argmax(self.exact.rows == row))).columns()
 
     @cached_property
-    def _checks(self) -> PooledChecks:
-        return PooledChecks(self.model.family, self.exact.pool, self._columns)
+    def _replicable(self) -> Replicable:
+        return Replicable(self.model.family, self.exact.pool, self._columns)
 
     @cached_property
     def _verdicts(self) -> dict[int, Check]:
@@ -129,7 +132,7 @@ class HierarchicalFit(Fit):
             row: check_of(row, found)
             if found.law or not found.usable
             else Check(name=row, p_value=found.p_value, method="quadrature")
-            for row, found in self._checks.of_groups()
+            for row, found in group_misfits(self._replicable)
         }
 
     @quiet
@@ -161,7 +164,7 @@ class HierarchicalFit(Fit):
 
     @cached_property
     def _conflicts(self) -> list[Check]:
-        return [check_of(name, found) for name, found in self._checks.of_priors().items()]
+        return [check_of(name, found) for name, found in prior_conflicts(self._replicable).items()]
 
     @property
     @quiet
@@ -193,22 +196,8 @@ class HierarchicalFit(Fit):
         raise NotImplementedError
 
     def with_more(self, data: Container | Table | None, options: dict[str, Any]) -> Data:
-        """Give all the data so far. Labelled groups are matched by name, and others are new."""
-        old, new = self.data, self.model.read(data, **options)
-        if not (old.summary.n.size and new.summary.n.size):
-            return old if old.summary.n.size else new
-        if bool(old.labels) != bool(new.labels) or not (
-            old.labels or len(old.shape) == len(new.shape) == 1
-        ):
-            raise ValueError(
-                "The new groups must be labelled if the fit's are, or else lie in a row as the "
-                "fit's do, but they do not. Pass both as Series with the groups' names, or use by=."
-            )
-        if not old.labels:
-            places = np.arange(size := old.shape[0] + new.shape[0]) - old.shape[0]
-            old = old.placed((size,), None, np.where(places < 0, np.arange(size), -1))
-            new = new.placed((size,), None, np.maximum(places, -1))
-        return old.plus(self.model.family, new)
+        """Give all the data so far."""
+        return with_groups(self.model.family, self.data, self.model.read(data, **options))
 
     @cached_property
     def coords(self) -> dict[str, Sequence[Hashable]]:
@@ -320,7 +309,7 @@ class ExactHierarchicalFit(HierarchicalFit):
         """Give the fit to all the data so far; see ``fit``.
 
         Labelled groups are matched by name, so they may bring more data or be new. Groups with no
-        labels are always new.
+        labels, or with only pandas' default index, are always new.
         """
         return ExactHierarchicalFit(self.model, self.with_more(data, options))
 

@@ -1,5 +1,6 @@
 """Groups that share a family, and whose parameters are drawn around one mean."""
 
+import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
@@ -7,12 +8,15 @@ from ...families.family import Family
 from ...families.parameters import Parameter
 from ...laws.formulas.finite import Finite
 from ...numerics import quiet, scalar
+from ...numerics.rules import FINITE
 from ...numerics.text import brief
 from ...updates.pooling.posterior import EFFECT, SHARED
 from ...updates.pooling.split import Split
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..fits.data import Data
+from ..fits.grouped_data import with_distinct_labels
 from ..fits.hierarchical import ExactHierarchicalFit
+from ..inputs.arguments import single
 from ..inputs.kinds import Container, Foreign, Table
 from ..results.shown import Card, Rows, Shown, Unchanging
 from .by_name import prior_for
@@ -39,7 +43,7 @@ class HierarchicalModel(Shown, Unchanging):
     family
         The class of a model with one parameter, such as ``pb.BernoulliModel``; or a ``Family``.
     mu, tau
-        Their priors. ``tau`` cannot be negative, and may have a point mass at 0.
+        Their priors, or known values. ``tau`` cannot be negative, and may have a point mass at 0.
     **constants
         The class's other arguments, such as ``sigma``.
 
@@ -63,8 +67,8 @@ class HierarchicalModel(Shown, Unchanging):
     def __init__(
         self,
         family: type[Model] | type[Family[Any]] | Family[Any],
-        mu: Foreign,
-        tau: Foreign,
+        mu: Foreign | float,
+        tau: Foreign | float,
         **constants: object,
     ) -> None:
         priors = _prior(Parameter("mu"), mu), _prior(Parameter("tau", lower=0), tau)
@@ -104,6 +108,11 @@ class HierarchicalModel(Shown, Unchanging):
 
     def read(self, data: Container | Table | None = None, **options: Any) -> Data:
         """Check what ``fit`` takes, and give a batch of groups."""
+        if data is None and options.get("by") is not None:
+            raise ValueError(
+                "by goes with observations, but fit was given none. To name the groups of "
+                "summaries, pass Series with the names as their index."
+            )
         found = self.group_model.read(data, **options)[1]
         if found.summary.n.size > MOST_GROUPS:
             raise ValueError(
@@ -111,7 +120,7 @@ class HierarchicalModel(Shown, Unchanging):
                 f"{found.summary.n.size:,}. Fit them in parts."
             )
         if found.shape:
-            return found
+            return with_distinct_labels(found)
         if data is not None:
             raise ValueError(
                 "A hierarchical model needs the group of each observation, but fit was given "
@@ -134,15 +143,17 @@ class HierarchicalModel(Shown, Unchanging):
         parameter = self.family.parameters[0]
         scale = _SCALES[parameter.lower > -float("inf"), parameter.upper < float("inf")]
         return [
-            ("each group", self.family.description),
-            ("effect", f"the group's own {parameter.name}"),
+            (
+                "each group",
+                re.sub(rf"\b{re.escape(parameter.name)}\b", EFFECT, self.family.description),
+            ),
             ("across groups", f"{scale}effect is normal, with mean mu and standard deviation tau"),
             ("prior of mu", repr(self.mu)),
             ("prior of tau", repr(self.tau)),
         ]
 
     def card(self) -> Card:
-        return Card(repr(self), self.rows()[:3])
+        return Card(repr(self), self.rows()[:2])
 
     def __repr__(self) -> str:
         """Give the call that makes this model."""
@@ -160,8 +171,13 @@ class HierarchicalModel(Shown, Unchanging):
         return f"HierarchicalModel({', '.join(listed)})"
 
 
-def _prior(parameter: Parameter, prior: Foreign) -> Distribution:
-    found = prior_for(parameter.name, prior, parameter)
+def _prior(parameter: Parameter, prior: Foreign | float) -> Distribution:
+    known = (
+        held(Finite.at(single(parameter.name, prior, FINITE)))
+        if isinstance(prior, int | float)
+        else prior
+    )
+    found = prior_for(parameter.name, known, parameter)
     if found.batch_shape:
         raise ValueError(
             f"{parameter.name} must be one distribution, but it is a batch of shape "

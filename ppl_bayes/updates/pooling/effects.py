@@ -7,11 +7,14 @@ import numpy as np
 
 from ...laws.built.sketched import Sketch
 from ...numerics import Array, scalar
+from ...numerics.batches import chunks
 from ...numerics.bumps import DEPTH
 from ...numerics.chart import Chart, Curve
 from ...numerics.special import log_sum
-from .hyper import Curves, Hyper
+from .hyper import Hyper
 from .lattice import Lattice
+from .others import Others
+from .rough import Curves
 
 _CELLS_AT_ONCE = 2**16
 
@@ -28,12 +31,17 @@ class Effects(Sketch):
         """The groups and the priors."""
         return self.lattice.hyper
 
+    @cached_property
+    def others(self) -> Others:
+        """The sums that give that density in the bulk."""
+        return Others(self.lattice)
+
     def starts(self, members: Array) -> tuple[Array, Array]:
         lattice = self.lattice
         slices = lattice.tau_at([0.5] if self._is_plain else [1e-6, 0.5, 1 - 1e-6])
         mu = Curves(*(v[:, slices, None] for v in lattice.mu_curves))
-        mean, variance = self.hyper.effect_curves(mu, lattice.taus[0][slices, None], members)
-        spread = np.maximum(np.sqrt(variance), 1e-3 * self.hyper.finest)
+        mean, variance = self.hyper.rough.effect_curves(mu, lattice.taus[0][slices, None], members)
+        spread = np.maximum(np.sqrt(variance), 1e-3 * self.hyper.rough.finest)
         return mean.reshape(-1, len(members)), spread.reshape(-1, len(members))
 
     @cached_property
@@ -52,7 +60,9 @@ class Effects(Sketch):
         """The centre and the width of the narrowest feature of the others' density."""
         (first,) = self.lattice.tau_at([1e-9])
         mean, variance = (v[0, first] for v in self.lattice.mu_curves)
-        return mean, max(np.sqrt(variance + self.lattice.taus[0][first] ** 2), self.hyper.finest)
+        return mean, max(
+            np.sqrt(variance + self.lattice.taus[0][first] ** 2), self.hyper.rough.finest
+        )
 
     def _place(self, w: Array) -> Array:
         return self._frame[0] + self._frame[1] * np.sinh(4 * np.sinh((w - 0.5) / 4))
@@ -62,27 +72,29 @@ class Effects(Sketch):
         return 4 * np.arcsinh(np.arcsinh((u - self._frame[0]) / self._frame[1]) / 4) + 0.5
 
     def _columns(self, w: Array) -> Array:
-        return np.maximum(self.lattice.spread_from(self._place(w)).T, -1e6)
+        return np.maximum(self.others.spread_from(self._place(w)).T, -1e6)
+
+    def _depth(self, low: Array, high: Array, tops: Array) -> Array:
+        """Give minus the log of the most mass that each effect may have in each of some cells."""
+        own, width = self.hyper.groups.own, high - low
+        (estimate, precision), everyone = own.curves, own.everyone
+        at_ends = np.maximum(own(low, everyone), own(high, everyone)) + np.log(width)
+        peak_width = np.minimum(width, 3 * precision**-0.5)
+        at_peak = own(np.clip(estimate, low, high), everyone) + np.log(peak_width)
+        log_totals, inside = self.others.left_out
+        without = np.where(inside, np.log(width) - log_totals, -np.inf)
+        start, stop = self.sure(everyone)
+        log_mass = tops + np.max([at_ends, at_peak, without], axis=0)
+        return np.where((high > start) & (low < stop), 0.0, -log_mass)
 
     def _allowance(self, points: Array, values: Array) -> Array:
         """Ask for full precision where an effect may lie, with its own data or without them."""
-        own, ends = self.hyper.groups.own, self._place(np.sort(points[0])[:, [0, -1]])
-        width = np.diff(ends)
-        low, high = ends[:, :1] - width / 20, ends[:, 1:] + width / 20
-        estimate, precision = own.curves
-        at_ends = np.maximum(own(low, own.everyone), own(high, own.everyone)) + np.log(width)
-        at_peak = own(np.clip(estimate, low, high), own.everyone) + np.log(
-            np.minimum(width, 3 * precision**-0.5)
-        )
-        log_mass = np.maximum(at_ends, at_peak) + values.max(axis=1)
-        log_totals, inside = self.lattice.left_out
-        without = values.max(axis=1) + np.log(width) - log_totals
-        log_mass = np.where(inside, np.maximum(log_mass, without), log_mass)
-        start, stop = self.sure(own.everyone)
-        depth = np.where((high > start) & (low < stop), 0.0, -log_mass)
-        wanted = (self.hyper.groups.counts > 0) | (own.everyone == own.everyone[-1])
-        loose = np.minimum(self.hyper.noise * np.exp(np.maximum(depth - 16, 0)), 0.1)
-        allowed = np.maximum(self.hyper.noise, loose) + 1e-12 * np.abs(values).min(axis=1)
+        ends = self._place(np.sort(points[0])[:, [0, -1]])
+        margin, noise = np.diff(ends) / 20, self.hyper.rough.noise
+        depth = self._depth(ends[:, :1] - margin, ends[:, 1:] + margin, values.max(axis=1))
+        wanted = np.append(self.hyper.groups.counts[:-1] > 0, True)  # the last is a new group
+        allowed = np.clip(noise * np.exp(depth - 16), noise, max(noise, 0.1))
+        allowed += 1e-12 * np.abs(values).min(axis=1)
         return np.where((depth < DEPTH - 4) & wanted, allowed, np.inf)
 
     @cached_property
@@ -102,8 +114,12 @@ class Effects(Sketch):
     def _with_no_spread(self, u: Array) -> Array:
         """Give the part of the density from where tau is 0, and every effect is mu."""
         hyper, lattice = self.hyper, self.lattice
-        none = hyper.has_no_spread(lattice.taus[0])
-        mu = lattice.points.mu[hyper.has_no_spread(lattice.points.tau)] if none.any() else none[:0]
+        none = hyper.rough.has_no_spread(lattice.taus[0])
+        mu = (
+            lattice.points.mu[hyper.rough.has_no_spread(lattice.points.tau)]
+            if none.any()
+            else none[:0]
+        )
         if not mu.size:
             return scalar(-np.inf)
         held = np.clip(u, mu.min() - np.ptp(mu), mu.max() + np.ptp(mu))
@@ -121,7 +137,7 @@ class Effects(Sketch):
         return np.logaddexp(self._from_others(u, member), none - own)
 
     def sure(self, member: Array) -> tuple[Array, Array]:
-        inside, (low, high) = self.lattice.left_out[1][member], self.lattice.reach
+        inside, (low, high) = self.others.left_out[1][member], self.others.reach
         return np.where(inside, low, np.nan), np.where(inside, high, np.nan)
 
     # In the tails.
@@ -151,26 +167,19 @@ class NormalEffects(Effects):
     """The same where all is normal given tau, so that each density is a sum of normal curves."""
 
     def quick(self, u: Array, member: Array) -> Array:
-        tau, logs = self.lattice.taus
-        u, member = np.asarray(u), np.asarray(member)
-        shape = np.broadcast_shapes(u.shape, member.shape)
-        if np.prod(shape) * len(tau) > _CELLS_AT_ONCE and shape[0] > 1:
-            halves = (
-                np.array_split(v, 2)
-                if v.shape[:1] == shape[:1] and v.ndim == len(shape)
-                else [v, v]
-                for v in (u, member)
-            )
-            return np.concatenate(list(map(self.quick, *halves)))
-        mu = Curves(*(v[0] for v in self.lattice.mu_curves))
-        mean, variance = self.hyper.effect_curves(mu, tau, member[..., None])
-        terms = u[..., None] - mean
-        terms *= terms
-        terms *= -0.5 / variance
-        terms += logs - np.log(2 * np.pi * variance) / 2
-        top = terms.max(axis=-1)
-        terms -= top[..., None]
-        return top + np.log(np.exp(terms, out=terms).sum(axis=-1))
+        shape = np.broadcast_shapes(np.shape(u), np.shape(member))
+        if len(shape) != 2 or np.shape(member) != (shape[0], 1):  # else each row is one member's
+            u, member = (np.broadcast_to(v, shape).reshape(-1, 1) for v in (u, member))
+        size = 1 + _CELLS_AT_ONCE // (u.shape[-1] * len(self.lattice.taus[0]))
+        u = np.broadcast_to(u, (len(member), u.shape[-1]))
+        runs = [self._sums(u[run], member[run]) for run in chunks((len(u),), size)]
+        return np.concatenate([u[:0], *runs]).reshape(shape)
+
+    def _sums(self, u: Array, member: Array) -> Array:
+        (tau, logs), mu = self.lattice.taus, Curves(*(v[0] for v in self.lattice.mu_curves))
+        mean, variance = self.hyper.rough.effect_curves(mu, tau, member[..., None])
+        squares, heights = np.square(u[..., None] - mean), logs - np.log(2 * np.pi * variance) / 2
+        return log_sum(heights - squares * (0.5 / variance), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)

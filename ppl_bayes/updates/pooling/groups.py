@@ -42,9 +42,12 @@ class OwnLikelihoods:
         logs = self._raw(u, group)
         return logs if self.informative.all() else np.where(self.informative[group], logs, 0.0)
 
+    def summaries(self, groups: Array | int) -> Summary:
+        """Select some groups' summaries."""
+        return rebuilt(self.summary, (field[groups] for field in self.summary))
+
     def _raw(self, u: Array, group: Array) -> Array:
-        own = rebuilt(self.summary, (field[group] for field in self.summary))
-        return self.family.log_likelihood_on_link(own, u)
+        return self.family.log_likelihood_on_link(self.summaries(group), u)
 
     @cached_property
     def everyone(self) -> Array:
@@ -92,8 +95,9 @@ class OwnLikelihoods:
         An interval holds the values that a likelihood ratio test would keep.
         """
         link, (near, precision) = self.family.parameters[0].link, (v[groups] for v in self.curves)
-        own = rebuilt(self.summary, (field[groups] for field in self.summary))
-        best = link.forward(self.family.estimate(own)[self.family.parameters[0].name])
+        best = link.forward(
+            self.family.estimate(self.summaries(groups))[self.family.parameters[0].name]
+        )
         error = np.where(precision > 0, precision**-0.5, 1.0)
         top = np.clip(np.where(np.isnan(best), near, best), near - 40 * error, near + 40 * error)
         level = self(top, groups) - special.ndtri((1 - prob) / 2) ** 2 / 2

@@ -24,7 +24,7 @@ def log_moment(hyper: Hyper, power: float) -> Array:
         def tilted(mu: Array, i: Array) -> Array:
             return hyper.groups.together(mu, row[i]) + power * mu
 
-        starts = hyper.mu_starts(mean + power / precision, precision)
+        starts = hyper.rough.mu_starts(mean + power / precision, precision)
         logs = hyper.mu.log_averages(tilted, len(row), starts) + (power * row) ** 2 / 2
         return logs.reshape(np.shape(tau))
 
@@ -32,7 +32,7 @@ def log_moment(hyper: Hyper, power: float) -> Array:
         def integrand(v: Array, _: Array | None = None) -> Array:
             return slab.times(log_term)(v, scalar(0))
 
-        places, scales = hyper.tau_starts(slab)
+        places, scales = hyper.rough.tau_starts(slab)
         if np.isfinite(slab.link.upper):  # the growth may put all the weight at the upper end
             places, scales = np.append(places, [[5.0]], 0), np.append(scales, [[1.0]], 0)
         else:

@@ -20,9 +20,10 @@ from ...numerics.special import log_sum
 from ...numerics.warp import LOG, Link, Unlink
 from .effects import Effects, LeftOut, NormalEffects
 from .groups import IntegratedGroups
-from .hyper import Curves, Hyper
+from .hyper import Hyper
 from .lattice import Lattice
 from .moments import NewRate
+from .rough import Curves
 from .split import Slab
 
 _MASS_ERROR = 1e-5
@@ -51,18 +52,19 @@ class Pool:
         return len(self.hyper.groups.counts) - 1
 
     @property
-    def _has_data(self) -> bool:
-        return bool(self.hyper.groups.counts @ self.hyper.groups.own.informative)
+    def informative(self) -> int:
+        """How many groups have data."""
+        return int(self.hyper.groups.counts @ self.hyper.groups.own.informative)
 
     def marginal(self, name: str) -> Univariate:
         """Give the law of mu or of tau."""
-        if not self._has_data:
+        if not self.informative:
             return (self.hyper.mu if name == "mu" else self.hyper.tau).prior
         return self.mu if name == "mu" else self.hyper.tau_law
 
     def _mu_starts(self, slab: Slab) -> tuple[Array, Array]:
         tau = self.lattice.taus[0][self.lattice.tau_at([1e-6, 0.5, 1 - 1e-6])]
-        places, scales = self.hyper.mu_starts(*self.hyper.groups.pooled(tau)[:2])(slab)
+        places, scales = self.hyper.rough.mu_starts(*self.hyper.groups.pooled(tau)[:2])(slab)
         return places.reshape(-1, 1), scales.reshape(-1, 1)
 
     @cached_property
@@ -75,8 +77,8 @@ class Pool:
     def _mu_curve(self) -> Curve:
         mean, variance = self.lattice.mu_curves
         centre, spread = np.median(mean), np.sqrt(variance) + self.lattice.taus[0]
-        reach = np.max(np.abs(mean - centre) + spread) + self.hyper.finest
-        scale = max(spread.min(), self.hyper.finest)
+        reach = np.max(np.abs(mean - centre) + spread) + self.hyper.rough.finest
+        scale = max(spread.min(), self.hyper.rough.finest)
         return self.hyper.tail(self.hyper.mu_log_likelihood, centre, scale, reach)
 
     def _mu_anywhere(self, mu: Array) -> Array:
@@ -93,20 +95,25 @@ class Pool:
 
     def effect(self, group: int) -> Univariate:
         """Give the posterior of one group's effect."""
-        law, informative = self.effects(np.array(group)), self.hyper.groups.own.informative[group]
-        if self.link == LOG and self._has_data and not informative and isinstance(law, Mapped):
+        law, has_data = self.effects(np.array(group)), self.hyper.groups.own.informative[group]
+        if self.link == LOG and self.informative and not has_data and isinstance(law, Mapped):
             return NewRate(law.base, law.map, self.hyper)
         return law
 
+    @property
+    def dispensable(self) -> Array:
+        """Whether leaving each group out changes so little that ``left_out`` is right."""
+        return self._effects.others.left_out[1]
+
     def from_others(self, group: Array) -> Univariate:
         """Give the law that all the other groups give one group's effect, in a row of one."""
-        if self.lattice.left_out[1][group].all():
+        if self.dispensable[group].all():
             return self.left_out(group)
         return Pool(self.hyper.without(group.item())).effects(np.array([self.new]))
 
     def left_out(self, groups: Array) -> Univariate:
-        """Give the laws that the other groups give some effects, where the lattice is sure."""
-        log_totals, own = self.lattice.left_out[0][groups], self.hyper.groups.own
+        """Give the laws that the other groups give some effects, where they are ``dispensable``."""
+        log_totals, own = self._effects.others.left_out[0][groups], self.hyper.groups.own
         masses = self._masses(own(self.hyper.mu.atoms, groups[..., None]) + log_totals[..., None])
         return self._law(LeftOut(self._effects), groups, log_totals, masses)
 
@@ -132,7 +139,9 @@ class Pool:
         law = sketched(sketch, groups)
         log_mass = law.log_total - log_totals
         totals = np.ravel(np.exp(np.logaddexp(log_mass, listed)))
-        if (wrong := totals[~(np.abs(totals - 1) < _MASS_ERROR + 10 * self.hyper.noise)]).size:
+        if (
+            wrong := totals[~(np.abs(totals - 1) < _MASS_ERROR + 10 * self.hyper.rough.noise)]
+        ).size:
             raise Unsure(
                 f"An effect's probabilities must add up to 1, but they give {wrong[0]:.6g}. Use "
                 "priors for mu and tau that are smoother or less vague, or use sample()."
@@ -148,10 +157,10 @@ class Pool:
     def draw_effects(self, groups: Array, mu: Array, tau: Array, rng: Generator) -> Array:
         """Draw effects on the link's scale, given mu and tau. The arguments broadcast."""
         groups, mu, tau = np.broadcast_arrays(groups, mu, tau)
-        mean, variance = self.hyper.effect_curves(Curves(mu, np.zeros(1)), tau, groups)
+        mean, variance = self.hyper.rough.effect_curves(Curves(mu, np.zeros(1)), tau, groups)
         found, own = rng.normal(mean, np.sqrt(variance)), self.hyper.groups.own
         if isinstance(self.hyper.groups, IntegratedGroups):
-            rows = np.flatnonzero(own.informative[groups] & ~self.hyper.has_no_spread(tau))
+            rows = np.flatnonzero(own.informative[groups] & ~self.hyper.rough.has_no_spread(tau))
             for some in (rows[run] for run in chunks(rows.shape, _DRAWS_AT_ONCE)):
                 f = own.averages(groups.flat[some], mu.flat[some], tau.flat[some])
                 found.flat[some] = f.anchor + draw_between(f, f.knots(own.concave), rng)

@@ -1,0 +1,70 @@
+"""The prior check: the spread of the groups' estimates among replicates, and then their centre.
+
+The spread is replicated around the data's own centre, and the centre with the data's own spread.
+So neither prior is blamed for the other's fault, and a vague one hides none.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...families.capabilities import Discrepancy
+from ...laws.draws.draws import Draws
+from ...laws.formulas.continuous import Normal
+from ...laws.univariate import Univariate
+from ...numerics import Array
+from ...numerics.estimate import fixed
+from ...updates.pooling.pool import Pool
+from ...updates.pooling.split import Split
+from .replicates import REPLICATES, Replicable
+
+_MOST_ESTIMATES = 400_000
+_MOST_GROUPS = 400  # more would add no power
+
+
+def prior_conflicts(fit: Replicable) -> dict[str, Discrepancy]:
+    """Give the discrepancies of tau and of mu."""
+    hyper, own, rng = fit.pool.hyper, fit.own, fixed()
+    groups = np.repeat(own.everyone, (hyper.groups.counts * own.informative).astype(int))
+    if not groups.size:
+        return dict.fromkeys(("tau", "mu"), Discrepancy.lacking("there are no data"))
+    note = f"on {_MOST_GROUPS:,} groups taken at random" * (len(groups) > _MOST_GROUPS)
+    groups, free = rng.permutation(groups)[:_MOST_GROUPS], _with_any_mu(fit)
+    count = min(REPLICATES, _MOST_ESTIMATES // len(groups))
+
+    def replicated(mu: Array, tau: Univariate) -> Array:
+        effects = rng.normal(mu, np.minimum(tau.draw((count,), rng), 1e100), (len(groups), count))
+        curves = [fit.replicated(g, u, rng) for g, u in zip(groups.tolist(), effects, strict=True)]
+        return _spread_and_centre(*np.stack(curves, axis=1))
+
+    spread, centre = _spread_and_centre(*(v[groups] for v in own.curves))
+    of_tau = Discrepancy.lacking("it needs two groups")
+    if len(groups) > 1:
+        spreads = Draws.of(replicated(free.mu.median(), hyper.tau.prior)[0], (0, np.inf))
+        of_tau = Discrepancy(spreads, spread, "spread of the groups' estimates", note=note)
+    centres = Draws.of(replicated(hyper.mu.prior.draw((count,), rng), free.hyper.tau_law)[1])
+    of_mu = Discrepancy(centres, centre, "centre of the groups' estimates", note=note)
+    return {"tau": of_tau, "mu": of_mu}
+
+
+def _with_any_mu(fit: Replicable) -> Pool:
+    """Give the posterior under a prior on mu that is far wider than the data's range."""
+    estimate, precision = (v[fit.own.informative] for v in fit.own.curves)
+    wide = Normal(np.median(estimate), 10 * (np.ptp(estimate) + precision.min() ** -0.5))
+    return Pool(replace(fit.pool.hyper, mu=Split.of(wide)))
+
+
+def _spread_and_centre(estimate: Array, precision: Array) -> Array:
+    """Give the weighted standard deviation and mean of some estimates, along the first axis.
+
+    The weights allow for the spread that a first pass finds (DerSimonian and Laird, 1986).
+    """
+    weights = precision
+    for _ in range(2):
+        shares = weights / weights.sum(axis=0)
+        centre = np.sum(shares * estimate, axis=0)
+        free = np.sum(shares * (1 - shares), axis=0)
+        variance = np.sum(shares * (estimate - centre) ** 2, axis=0) / free
+        excess = np.fmax(variance - (len(estimate) - 1) / weights.sum(axis=0) / free, 0.0)
+        weights = precision / (1 + precision * excess)
+    return np.array([np.sqrt(variance), centre])
