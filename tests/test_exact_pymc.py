@@ -84,10 +84,9 @@ def test_a_vector_of_effects_and_a_function_of_several(schools):
 
 
 def test_its_own_draws_agree_with_it_and_those_of_a_stuck_sampler_do_not(schools):
-    tree = schools.to_datatree(["posterior"])
-    assert pb.compare(schools, tree).agrees
-    draws = tree["posterior"].to_dataset()
-    shy = draws.assign(tau=np.maximum(draws.tau, 1))  # as NUTS is of the funnel's neck
+    draws = schools.to_datatree(["posterior"])["posterior"].to_dataset().isel(theta_dim_0=[0, 1])
+    assert pb.compare(schools, xr.DataTree.from_dict({"posterior": draws})).agrees
+    shy = np.maximum(draws[["tau"]], 1)  # as NUTS is of the funnel's neck
     assert not pb.compare(schools, xr.DataTree.from_dict({"posterior": shy})).agrees
 
 

@@ -53,6 +53,11 @@ class Posterior(ABC):
         """The names to show, without those that only restate another."""
         return self.names
 
+    @property
+    def compared(self) -> tuple[Hashable, ...]:
+        """The names on which a sampler is held against it."""
+        return self.names
+
     def whole(self) -> Law:
         """Give the law of the whole parameter."""
         if len(self.names) > 1:

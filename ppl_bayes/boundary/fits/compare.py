@@ -143,7 +143,7 @@ def compare(fit: Fit, draws: "Fit | xr.DataTree") -> Comparison:
 
 
 def _is_sampled(fit: Fit) -> bool:
-    return isinstance(fit.after.marginal(fit.before.headline[0]), Simulated)
+    return isinstance(fit.after.marginal(fit.after.compared[0]), Simulated)
 
 
 def _kind(value: object) -> str:
@@ -158,10 +158,9 @@ def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
     from ...updates.sampling.names import as_text
     from .trees import scalar_draws, stored_name
 
+    names = fit.after.compared
     if isinstance(draws, Fit) and _is_sampled(draws):
-        laws = {
-            name: draws.after.marginal(name) for name in draws.parameters if name in fit.parameters
-        }
+        laws = {name: draws.after.marginal(name) for name in draws.parameters if name in names}
         named: dict[Hashable, Array] = {
             name: np.atleast_2d(law.values)
             for name, law in laws.items()
@@ -179,11 +178,11 @@ def _matched(fit: Fit, draws: "Fit | xr.DataTree") -> dict[Hashable, Array]:
             f"{_kind(draws)}. Pass fit.sample()."
         )
     found = {}
-    for name in fit.parameters:
+    for name in names:
         elements = [f"{vector}[{as_text(name)}]" for vector in fit.after.vectors]
         spellings = name, stored_name(name), *elements
         x = next((named[s] for s in spellings if s in named and named[s].ndim == 2), None)
-        if x is None:
+        if x is None or isinstance(fit.after.marginal(name), Simulated):  # that is no oracle
             continue
         atoms = fit.after.marginal(name).parts()[0]
         if x.dtype.kind == "f" and not np.isfinite(x).all():

@@ -149,6 +149,11 @@ class Exact(ModelVariables):
         self._solved, self._given_data = solved, given_data
         self._exact: dict[Hashable, Univariate | None] = {}
 
+    @property
+    def compared(self) -> tuple[Hashable, ...]:
+        """The free variables, and the deterministics but for those as large as the data."""
+        return tuple(dict.fromkeys([*self._elements.free, *self.headline]))
+
     def place(self, name: Hashable) -> tuple[str, int]:
         """Give an element's variable and its flat position there. A prior must be proper."""
         (variable, index), model = self._elements.places[name], self._elements.model
