@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
@@ -13,6 +14,7 @@ PANEL_NODES = len(NODES)
 _TO_SERIES = np.linalg.inv(chebyshev.chebvander(NODES, PANEL_NODES - 1))
 _TO_AREA = chebyshev.chebint(_TO_SERIES, lbnd=-1)
 _WEIGHTS = _TO_AREA.sum(axis=0)
+_UP_TO_NODES = chebyshev.chebvander(NODES, PANEL_NODES) @ _TO_AREA
 _GAUSS_NODES, _GAUSS_WEIGHTS = legendre.leggauss(PANEL_NODES + 7)
 _FROM_MOMENTS = (legendre.legvander(NODES, PANEL_NODES - 1) * (np.arange(PANEL_NODES) + 0.5)).T
 
@@ -64,6 +66,15 @@ class Grid:
         )
         return shares.reshape(len(x), -1)
 
+    def cumulative(self, values: Array) -> Array:
+        """Integrate columns of values up to each node."""
+        areas = _UP_TO_NODES * self._half[:, None] @ self._by_panel(values)
+        areas[1:] += areas[:-1, -1:].cumsum(axis=0)
+        return areas.reshape(values.shape)
+
+    def _by_panel(self, values: Array) -> Array:
+        return values.reshape(len(self.left), PANEL_NODES, -1)
+
     def projected(self, shares: Array) -> Array:
         """Turn rows of such shares into the values of the polynomials nearest to their steps."""
         weighed = shares.reshape(-1, PANEL_NODES) * _WEIGHTS
@@ -82,20 +93,37 @@ class Grid:
         moments = np.vecmat(heights * _GAUSS_WEIGHTS, legendre.legvander(inner, PANEL_NODES - 1))
         return panel[:, None] * PANEL_NODES + np.arange(PANEL_NODES), moments @ _FROM_MOMENTS
 
-    def interpolated(self, values: Array, x: Array) -> Array:
-        """Carry rows of values from the nodes to other points."""
+    def interpolation(self, x: Array) -> Function:
+        """Give the map that carries rows of values from the nodes to other points."""
         panel, place = self._locate(x)
         terms = chebyshev.chebvander(place, PANEL_NODES - 1) @ _TO_SERIES
-        found = np.empty((len(x), values.shape[1]))
-        for i, own in enumerate(values.reshape(len(self.left), PANEL_NODES, -1)):
-            found[panel == i] = terms[panel == i] @ own
-        return found
+        starts = np.flatnonzero(np.diff(panel, prepend=-1))  # of the runs that share a panel
+        runs = [(slice(start, stop), panel[start]) for start, stop in pairwise([*starts, len(x)])]
+
+        def carried(values: Array) -> Array:
+            found, panels = np.empty((len(x), values.shape[1])), self._by_panel(values)
+            for run, own in runs:
+                np.matmul(terms[run], panels[own], out=found[run])
+            return found
+
+        return carried
+
+    def heights(self, values: Array) -> Array:
+        """Give a row for each panel, of each column's greatest value there."""
+        return self._by_panel(values).max(axis=1)
+
+    def roughness(self, values: Array) -> Array:
+        """Give a row for each panel, of the error of each column's integral there."""
+        return np.abs(_TO_SERIES[-3:] @ self._by_panel(values)).max(axis=1) * self._half
 
     def errors(self, values: Array, density: Array | None = None) -> Array:
         """Give each panel's greatest error among columns of values, weighed by any density."""
-        last_terms = _TO_SERIES[-3:] @ values.reshape(len(self.left), PANEL_NODES, -1)
-        height = 1.0 if density is None else density.reshape(len(self.left), -1).max(axis=1)
-        return np.abs(last_terms).max(axis=(1, 2)) * self._half[:, 0] * height
+        height = 1.0 if density is None else self.heights(density)[:, 0]
+        return self.roughness(values).max(axis=1) * height
+
+    def halved(self, chosen: Array) -> "Grid":
+        """Give the same grid with some panels cut in two."""
+        return Grid.through(np.append(self.edges, (self.left + self._half[:, 0])[chosen]))
 
     def quartered(self, chosen: Array) -> "Grid":
         """Give the quarters of some panels."""

@@ -154,7 +154,7 @@ def _contrasts(arms: Sequence[Arm]) -> Posterior:
             f"The arms must have the same quantity to compare, but one has {first} and the other "
             f"{second}. Use models of one kind."
         )
-    return TwoGroups(comparisons(arm.bounds for arm in arms), None, None, ())
+    return TwoGroups(comparisons(arm.study.bounds for arm in arms), None, None, ())
 
 
 def _event(interval: Hypothesis, study: Study) -> Event:

@@ -50,7 +50,7 @@ def boundaries(
         lines = [
             [shift + factor * own for own in line] for line in stretches(plan, look, places, window)
         ]
-        ends = shift + factor * plan.arms[0].statistics(window, plan.sizes[look, 0])
+        ends = shift + factor * plan.statistics[0].values(window, plan.sizes[look, 0])
         found.append(Look(second, lines, ends))
     return found
 
@@ -68,19 +68,19 @@ def _listed(
 ) -> tuple[Array, Array]:
     """Give round values of the second arm's statistic, and their places among the new data's."""
     plan, (shift, factor) = design.plan, _to_totals(design, 1, look)
-    arm, size = plan.arms[1], plan.sizes[look, 1]
-    if not size or (arm.counts and np.ptp(window) <= counts):
-        least = arm.support(size)[0]
+    own, size = plan.statistics[1], plan.sizes[look, 1]
+    if not size or (own.counts and np.ptp(window) <= counts):
+        least = own.support(size)[0]
         places = np.arange(
             least if window[0] - least < np.ptp(window) / 2 else window[0], window[1] + 1
         )
         return shift + places, places
-    low, high = shift + factor * arm.link.inverse(window)
+    low, high = shift + factor * own.link.inverse(window)
     least = (high - low) / points
     power = int(np.floor(np.log10(least)))
     step = min(each for each in 10.0**power * np.array([1, 2, 5, 10]) if each >= least)
     totals = np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
-    return totals, arm.link.forward((totals - shift) / factor)
+    return totals, own.link.forward((totals - shift) / factor)
 
 
 def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFrame":
@@ -94,7 +94,7 @@ def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFram
         for value, line in zip(second, lines, strict=True):
             pairs = list(zip_longest(*line, fillvalue=none)) or [(none, none)]
             rows += [(look, *sizes, value, *success, *futility) for success, futility in pairs]
-    arms = design.plan.arms
+    arms = design.plan.statistics
     names = ["n", "b"] if len(arms) == 1 else ["n_a", "n_b", "b"]
     frame = pd.DataFrame(rows, columns=["look", *names, *_ENDS])
     unused = ["b"] * (len(arms) == 1) + list(_ENDS[2:]) * (not design.plan.futility)
@@ -107,7 +107,7 @@ def _to_totals(design: "Design", arm: int, look: int) -> tuple[float, float]:
     """Give the shift and factor from the new data's statistic to that of all an arm's data."""
     if not design.fits:
         return 0.0, 1.0
-    own, size = design.plan.arms[arm], design.plan.sizes[look, arm]
+    own, size = design.plan.statistics[arm], design.plan.sizes[look, arm]
     so_far, done = own.family.statistic(design.fits[arm].data.summary)
     share = float(done / (done + size)) if own.averages and done else 0.0
     return float(so_far * (share if own.averages else 1)), 1 - share

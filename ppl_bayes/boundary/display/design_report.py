@@ -119,7 +119,7 @@ class DesignReport(Document):
         return Section("Type I error", [text], pictures=self._pictures("error", about))
 
     def _boundary(self) -> Section:
-        design, arms = self._design, self._design.plan.arms
+        design, arms = self._design, self._design.plan.statistics
         looks = boundaries(design, self._cases.truths, 20, _MOST_ROWS)
         ways = 1 + bool(design.plan.futility)
         rows = [

@@ -147,7 +147,7 @@ def _view(ax: "Axes", looks: list[Look], counts: bool) -> None:
 
 
 def _plane(ax: "Axes", design: Design, look: int, found: Look) -> None:
-    (first, second), x = design.plan.arms, found.second
+    (first, second), x = design.plan.statistics, found.second
     width = np.diff(x)[0] if len(x) > 1 else 1.0
     _view(ax, [found], first.counts)
     _stretches(ax, x, width, found.lines, first.counts / 2)
@@ -158,7 +158,7 @@ def _plane(ax: "Axes", design: Design, look: int, found: Look) -> None:
 
 
 def _by_size(ax: "Axes", design: Design, found: list[Look]) -> None:
-    arm, x = design.plan.arms[0], design.sizes[:, 0]
+    arm, x = design.plan.statistics[0], design.sizes[:, 0]
     width = min(0.6 * np.diff(x, prepend=0).min(), x[-1] / 8) or 1.0
     _view(ax, found, arm.counts)
     _stretches(ax, x, width, [look.lines[0] for look in found], arm.counts / 2)

@@ -16,12 +16,13 @@ from ...laws.built.image import Piecewise
 from ...laws.built.integrated import Independent
 from ...laws.formulas.finite import Finite
 from ...laws.joint import Joint
-from ...laws.law import Law
+from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
 from ...numerics.batches import Summary, chunks, select
 from ...numerics.estimate import fixed, mcse_of, mean_of
 from ...numerics.special import log_sum
+from ...numerics.warp import IDENTITY, Link
 from ...updates.choose import choose
 from ...updates.paths import effective_count
 from ...updates.posterior import Known
@@ -79,6 +80,17 @@ class Study:
     def prior(self) -> Univariate:
         """The prior of psi."""
         return self.before.of(self.psi)
+
+    @cached_property
+    def bounds(self) -> Link:
+        """The range of psi."""
+        return IDENTITY if isinstance(self.law, Improper) else self.prior.link
+
+    @property
+    def rising(self) -> int:
+        """1 if psi rises with the parameter that it is one-to-one in, and otherwise -1."""
+        change = self.function and self.function.monotone
+        return 1 if not change or change.increasing else -1
 
     @property
     def listed(self) -> Finite | None:

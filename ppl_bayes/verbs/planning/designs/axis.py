@@ -11,9 +11,9 @@ from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.batches import chunks
 from ....numerics.grid import Grid
-from .arm import Arm
 from .regions import Pieces
 from .scenario import Scenario
+from .statistic import Statistic
 
 _FEW = 12
 _BLOCK = 512  # values whose past is worked out together
@@ -23,7 +23,7 @@ _BLOCK = 512  # values whose past is worked out together
 class Axis:
     """Every whole number in a window; or for a mean or a time, the nodes of a quadrature rule."""
 
-    arm: Arm
+    statistic: Statistic
     size: float
     window: Array
     grid: Grid | None = None
@@ -36,14 +36,14 @@ class Axis:
     @cached_property
     def values(self) -> Array:
         """The same on the statistic's own."""
-        return self.arm.statistics(self.places, self.size)
+        return self.statistic.values(self.places, self.size)
 
     @cached_property
     def weights(self) -> Array:
         """What turns the statistic's density at each value into a mass."""
         if not self.grid:
             return np.ones(len(self.places))
-        return self.grid.weights * self.arm.link.slope(self.values)
+        return self.grid.weights * self.statistic.link.slope(self.values)
 
     def broken_at(self, places: Array) -> Self:
         """End panels at some more places."""
@@ -55,7 +55,9 @@ class Axis:
     def chances(self, pieces: Pieces, truth: Scenario) -> Array:
         """Give each decision's chance on each line, with axes (decision, line, distinct truth)."""
         edges = pieces.edges
-        edges = np.where(np.isfinite(edges) & (self.size > 0), self.arm.link.inverse(edges), edges)
+        edges = np.where(
+            np.isfinite(edges) & (self.size > 0), self.statistic.link.inverse(edges), edges
+        )
         found = pieces._replace(edges=edges).chances(self._law(truth))
         return np.broadcast_to(found, (*found.shape[:2], truth.places.max() + 1))
 
@@ -90,7 +92,7 @@ class Axis:
             return np.broadcast_to(rows, (len(self.places), rows.shape[1]))
         if before.size == self.size:
             if before.grid and len(before.places) != len(self.places):
-                return before.grid.interpolated(rows, self.places)
+                return before.grid.interpolation(self.places)(rows)
             return rows
         found = np.empty((len(self.places), rows.shape[1]))
         for some in chunks(self.places.shape, _BLOCK):
@@ -100,24 +102,26 @@ class Axis:
 
     def _past(self, now: Array, before: "Axis") -> tuple[Array, Array]:
         """Give the earlier values that can lead to these, and a row of their chances for each."""
-        arm, family, size = self.arm, self.arm.family, scalar(self.size)
+        statistic, family, size = self.statistic, self.statistic.family, scalar(self.size)
         best = family.best(family.summaries_at(now[[0, len(now) // 2, -1]], size))
         near = np.arange(len(before.places))
         if len(near) > _BLOCK:
-            low, high = arm.window(best, before.size, 1e-15)
+            low, high = statistic.window(best, before.size, 1e-15)
             near = near[(before.places >= low) & (before.places <= high)]
         # Any value of the parameter would do, and one that suits these data costs no digits.
-        theta = np.clip(best[1], *family.parameters[0].link.inside(1e-3 / self.size * arm.counts))
+        theta = np.clip(
+            best[1], *family.parameters[0].link.inside(1e-3 / self.size * statistic.counts)
+        )
         density = partial(self._density_before, now[:, None], before.size, theta)
-        if not before.grid or arm.averages or self.size - before.size >= _FEW:
+        if not before.grid or statistic.averages or self.size - before.size >= _FEW:
             return near, density(before.values[near]) * before.weights[near]
 
         # A total time cannot fall, and after only a few more events its density has a corner there.
         def on_link(places: Array) -> Array:
-            earlier = arm.link.inverse(places)
-            return density(earlier) * arm.link.slope(earlier)
+            earlier = statistic.link.inverse(places)
+            return density(earlier) * statistic.link.slope(earlier)
 
-        nodes, heights = before.grid.cut_off(on_link, arm.link.forward(now))
+        nodes, heights = before.grid.cut_off(on_link, statistic.link.forward(now))
         near = np.union1d(near, nodes)
         chances = np.where(near < nodes[:, :1], on_link(before.places[near]), 0.0)
         np.put_along_axis(chances, np.searchsorted(near, nodes), heights, axis=1)
@@ -125,9 +129,9 @@ class Axis:
 
     def _density_before(self, now: Array, done: float, theta: Array, earlier: Array) -> Array:
         """Give the density of the statistic at an earlier size, given its value now."""
-        law_at, size = self.arm.family.law_at, scalar(self.size)
-        stretch = size / (size - done) if self.arm.averages else 1.0
-        new = earlier + (now - earlier) * stretch if self.arm.averages else now - earlier
+        law_at, size = self.statistic.family.law_at, scalar(self.size)
+        stretch = size / (size - done) if self.statistic.averages else 1.0
+        new = earlier + (now - earlier) * stretch if self.statistic.averages else now - earlier
         logs = _log_density(law_at(theta, size - done), new)
         logs += law_at(theta, scalar(done)).logpdf(earlier)
         logs -= law_at(theta, size).logpdf(now)

@@ -17,8 +17,8 @@ from .summed import summed
 class Chances:
     """Evaluates designs under some truths. Designs of the same sizes share simulated trials."""
 
-    def __init__(self, truths: Sequence[Scenario], keep: bool = False) -> None:
-        self.truths, self._keep = truths, keep
+    def __init__(self, truths: Sequence[Scenario], keep: bool = False, rough: bool = False) -> None:
+        self.truths, self._keep, self._rough = truths, keep, rough
         self._trials: dict[int, Trials] = {}
 
     def of(self, plan: Plan) -> Outcomes:
@@ -33,7 +33,7 @@ class Chances:
         laws = any(truth.several_laws for truth in truths)
         if plan.summable and not laws and cases[0] not in self._trials:
             with suppress(Unsure):
-                return Outcomes(summed(plan, truths), np.full(len(cases), np.inf))
+                return Outcomes(summed(plan, truths, self._rough), np.full(len(cases), np.inf))
         if len(cases) > 1:
             halves = (self._among(plan, half) for half in np.array_split(cases, 2))
             return Outcomes(*(np.concatenate(own, axis=-1) for own in zip(*halves, strict=True)))

@@ -19,6 +19,7 @@ from ....numerics.text import number
 from ....updates.psi import Psi
 from ...events import Event
 from .arm import Arm
+from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
 _FEW_TRIALS = 1_000  # where each takes those draws
@@ -60,7 +61,7 @@ class Claim:
     @cached_property
     def _signed(self) -> bool:
         """Whether it is a ratio of quantities that may be negative, which is not monotone."""
-        return self.way.divides and min(arm.bounds.lower for arm in self.arms) < 0
+        return self.way.divides and min(arm.study.bounds.lower for arm in self.arms) < 0
 
     @cached_property
     def _intervals(self) -> Array | None:
@@ -111,7 +112,9 @@ class Claim:
     def binding(self) -> Array:
         """Which of the two ends the quantity could pass."""
         assert self.ends is not None
-        lower, upper = np.array([(arm.bounds.lower, arm.bounds.upper) for arm in self.arms]).T
+        lower, upper = np.array(
+            [(arm.study.bounds.lower, arm.study.bounds.upper) for arm in self.arms]
+        ).T
         if len(self.arms) == 1:
             least, most = lower[0], upper[0]
         elif self._signed:
@@ -157,12 +160,27 @@ class Claim:
             values = self.psi.at({**named}, values.shape)
         return self.event.holds(values).mean(axis=1)
 
+    @cached_property
+    def shared(self) -> SharedRule | None:
+        """The quick way to many of its probabilities, unless a formula is quicker still."""
+        first, second = self.arms[0].sheets, self.arms[-1].sheets
+        normal = all(arm.statistic.averages and not arm.dear for arm in self.arms)
+        if len(self.arms) == 1 or normal or not (first and second and self.monotone):
+            return None
+        assert self.ends is not None
+        ends, signs = self.ends[self.binding], np.array([1, -1])[self.binding]
+        return SharedRule(first, second, self.matching, ends, signs) if len(ends) else None
+
     def of_statistics(self, first: Array, second: Array, sizes: Array) -> Array:
         """Give the same from each arm's statistic, on its link's scale, and a row of its sizes."""
 
         def afresh(first: Array, second: Array, *sizes: Array) -> Array:
-            each = zip(self.arms, (first, second), sizes, strict=False)
-            return self.of_laws([arm.posteriors(places, size) for arm, places, size in each])
+            places, both = np.array([first, second]), np.array(sizes)
+            found = self.shared.chances(places, both) if self.shared else first + np.nan
+            if (rest := np.isnan(found)).any():
+                each = zip(self.arms, places[:, rest], both[:, rest], strict=False)
+                found[rest] = self.of_laws([arm.posteriors(*own) for arm, *own in each])
+            return found
 
         return self.memo.of(afresh, first, second, *sizes)
 

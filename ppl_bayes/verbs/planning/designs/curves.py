@@ -95,7 +95,7 @@ class Focus:
             others = self.error(1, second) if len(arms) == 2 else 0.0
             low, high = marks.min(), marks.max()
             for _ in range(2):  # the error is measured again where the curve will end
-                ends = np.clip([low, high], *arms[0].bounds.inside(1e-9))
+                ends = np.clip([low, high], *arms[0].study.bounds.inside(1e-9))
                 error = np.hypot(max(self.error(0, end) for end in ends), others)
                 below, above = self._reach()
                 low, high = marks.min() - below * error, marks.max() + above * error
@@ -109,7 +109,7 @@ class Focus:
         own = [c for c in claims if len(c.arms) == 2 or c.psi.name == self.truths[0].study.psi.name]
         marks = [c.matching(c.ends[c.binding], second) for c in own if c.ends is not None]
         found = np.concatenate([np.empty(0), *marks])
-        found = np.clip(found[np.isfinite(found)], *self.plan.arms[0].bounds.inside(1e-9))
+        found = np.clip(found[np.isfinite(found)], *self.plan.arms[0].study.bounds.inside(1e-9))
         return (
             found if len(found) and self.truths[0].at is None else np.append(found, self.centre(0))
         )
@@ -121,7 +121,7 @@ class Focus:
         return (1.5, 5.0) if self.plan.success[0].claim.binding[0] else (5.0, 1.5)
 
     def _across(self, arm: int, low: float, high: float) -> Array:
-        bounds = self.plan.arms[arm].bounds
+        bounds = self.plan.arms[arm].study.bounds
         values = np.linspace(max(low, bounds.lower), min(high, bounds.upper), self.points)
         inset = (values[1] - values[0]) / 4  # an end itself may not be a value of the parameter
         return np.clip(values, bounds.lower + inset, bounds.upper - inset)
@@ -138,7 +138,7 @@ class Focus:
         """Give for each edge the second arm's values, with the truths that put psi on that edge."""
         if len(self.plan.arms) == 1 or not len(self.edges):
             return []
-        second, bounds, curves = self.range_of(1), self.plan.arms[0].bounds, []
+        second, bounds, curves = self.range_of(1), self.plan.arms[0].study.bounds, []
         for first in self.null(second):
             if (kept := (first > bounds.lower) & (first < bounds.upper)).any():
                 truths = [self.moved(0, first[kept]), self.moved(1, second[kept])]

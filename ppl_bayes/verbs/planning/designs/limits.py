@@ -18,13 +18,13 @@ _LIKELY = 1e-3  # of a statistic's law, that lies beyond the range to show
 
 def bounded(plan: Plan, arm: int, look: int) -> bool:
     """Say whether an arm's statistic has a greatest value."""
-    own, size = plan.arms[arm], plan.sizes[look, arm]
+    own, size = plan.statistics[arm], plan.sizes[look, arm]
     return bool(not size or (own.counts and own.support(size)[1] < 1e100))
 
 
 def shown(plan: Plan, truth: Scenario, arm: int, look: int) -> Array:
     """Give a statistic's whole range if that has an end, and otherwise its likely one."""
-    own, size = plan.arms[arm], plan.sizes[look, arm]
+    own, size = plan.statistics[arm], plan.sizes[look, arm]
     if bounded(plan, arm, look):
         return own.support(size)
     return own.window(truth.thetas(_LIKELY), size, _LIKELY)
@@ -35,17 +35,17 @@ def stretches(plan: Plan, look: int, second: Array, window: Array) -> list[list[
 
     Cuts are sought far beyond the window, and a stretch that has no end runs to the support's.
     """
-    arm, size = plan.arms[0], plan.sizes[look, 0]
-    beyond = 100 * (np.ptp(window) + arm.counts) if arm.link.is_identity else 10.0
-    support = arm.support(size)
+    own, size = plan.statistics[0], plan.sizes[look, 0]
+    beyond = 100 * (np.ptp(window) + own.counts) if own.link.is_identity else 10.0
+    support = own.support(size)
     wide = np.clip(window + np.array([-beyond, beyond]), *support)
     edges, decisions = pieces(plan, look, Lines.at(second, plan.sizes[look], wide))
-    if arm.counts or not size:
+    if own.counts or not size:
         first, last = np.maximum(edges[:-1] + 1, support[0]), edges[1:]
         last = np.minimum(last, support[1]) if bounded(plan, 0, look) else last
         real = (first <= last) & (edges[:-1] < edges[1:])
     else:
-        first, last = arm.link.inverse(edges[:-1]), arm.link.inverse(edges[1:])
+        first, last = own.link.inverse(edges[:-1]), own.link.inverse(edges[1:])
         real = first < last
     return [
         [_joined(first[kept, i], last[kept, i], decisions[kept, i] == kind) for kind in range(2)]
@@ -93,7 +93,7 @@ def _spanning(plan: Plan, arm: int, windows: list[Array]) -> Array:
     if arm == len(plan.arms):
         return np.zeros(1)
     places = np.linspace(windows[arm][0], windows[arm][1], 33)
-    return np.unique(np.round(places) if plan.arms[arm].counts else places)
+    return np.unique(np.round(places) if plan.statistics[arm].counts else places)
 
 
 def _possible(plan: Plan, windows: list[list[Array]]) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from ....numerics import Array
 from .arm import Arm
 from .claim import Claim, Rule
+from .statistic import Statistic
 
 SUCCESS, FUTILITY, NEITHER = range(3)
 """What a look may conclude."""
@@ -40,14 +41,19 @@ class Plan:
         return bool(self.arms[0].study.exact) and all(rule.claim.exact for rule in self.rules)
 
     @property
+    def statistics(self) -> list[Statistic]:
+        """Those statistics."""
+        return [arm.statistic for arm in self.arms]
+
+    @property
     def summable(self) -> bool:
         """Whether its chances can be summed: counts against times make a boundary of all jumps."""
-        return self.exact and self.arms[0].counts <= self.arms[-1].counts
+        return self.exact and self.statistics[0].counts <= self.statistics[-1].counts
 
     @property
     def counts(self) -> bool:
         """Whether those statistics are whole numbers."""
-        return self.exact and all(arm.counts for arm in self.arms)
+        return self.exact and all(own.counts for own in self.statistics)
 
     def resized(self, sizes: Array) -> Self:
         """Give the same design with other sizes."""

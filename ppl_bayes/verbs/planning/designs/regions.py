@@ -18,6 +18,7 @@ from .plan import Plan
 
 _INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
 _AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]
+_BESIDE = np.arange(-2, 3)[:, None]
 _MOST_KEPT = 500
 _NEAR = 10  # steps from where a cut is expected, within which it is sought whatever the truth
 
@@ -79,7 +80,7 @@ def regions(rule: Rule, looks: Sequence[Lines]) -> list[tuple[Array, Array]]:
     known = {key: region for key in keys if (region := rule.claim.regions.get(key))}
     if new := {key: lines for key, lines in zip(keys, looks, strict=True) if key not in known}:
         lines = Lines(*(np.concatenate(own, axis=-1) for own in zip(*new.values(), strict=True)))
-        whole = rule.claim.arms[0].counts or not lines.sizes[0].any()
+        whole = rule.claim.arms[0].statistic.counts or not lines.sizes[0].any()
         starts = np.cumsum([len(own.second) for own in new.values()])[:-1]
         first, cuts = (np.split(part, starts, axis=-1) for part in _region(rule, lines, whole))
         known.update(zip(new, zip(first, cuts, strict=True), strict=True))
@@ -130,11 +131,15 @@ def _walk(
     claim = rule.claim
     assert claim.ends is not None
     side = int(claim.binding[1]) if side is None else side
-    sign = claim.arms[0].direction * (1 - 2 * side)
+    sign = claim.arms[0].statistic.direction * (1 - 2 * side)
     centre, step = _expected(claim, claim.ends[side], lines)
     start = centre + sign * special.ndtri(rule.prob) * step
     low, high = window = _searched(claim, lines, start, step)
-    cut = crossing(_score(rule, lines, whole, sign), start, step, (low, high), whole)
+    score = _score(rule, lines, whole, sign)
+    if whole and claim.shared:  # neighbours then cost next to nothing, and are remembered
+        near = np.clip(np.round(start) + _BESIDE, low, high)
+        score(near.ravel(), np.tile(np.arange(len(start)), len(near)))
+    cut = crossing(score, start, step, (low, high), whole)
     return sign > 0, cut, step, window
 
 
@@ -153,26 +158,26 @@ def _anywhere(rule: Rule, lines: Lines) -> Array:
 
 def _expected(claim: Claim, end: Array, lines: Lines) -> tuple[Array, Array]:
     """Guess the first statistic that puts psi at a value, and its standard error there."""
-    arm, size = claim.arms[0], lines.sizes[0]
+    statistic, size = claim.arms[0].statistic, lines.sizes[0]
     middle, width = lines.second, 0 * lines.second
     if len(claim.arms) == 2:
         middle, width = claim.arms[1].bulk(lines.second, lines.sizes[1])
     own = claim.matching(end, np.array([middle, middle + width]))
-    theta, allowed = arm.study.inward(own), arm.family.parameters[0]
-    (centre, moved), (spread, _) = arm.expected(
+    theta, allowed = statistic.study.inward(own), statistic.family.parameters[0]
+    (centre, moved), (spread, _) = statistic.expected(
         np.where((theta > allowed.lower) & (theta < allowed.upper), theta, np.nan), size
     )
     step = np.hypot(spread, np.nan_to_num(moved - centre, posinf=0, neginf=0))
     usable = np.isfinite(centre + step) & (step > 0)
     low, high = lines.window
     step = np.where(usable, step, np.clip((high - low) / 16, 1e-100, None))
-    return np.where(usable, centre, (low + high) / 2), np.maximum(step, float(arm.counts))
+    return np.where(usable, centre, (low + high) / 2), np.maximum(step, float(statistic.counts))
 
 
 def _searched(claim: Claim, lines: Lines, centre: Array, step: Array) -> Array:
     """Give the range in which to look for a cut."""
-    arm = claim.arms[0]
+    statistic = claim.arms[0].statistic
     low = np.minimum(lines.window[0], centre - _NEAR * step)
     high = np.maximum(lines.window[1], centre + _NEAR * step)
-    window = [np.floor(low), np.ceil(high)] if arm.counts else [low, high]
-    return np.clip(window, *arm.support(lines.sizes[0]))
+    window = [np.floor(low), np.ceil(high)] if statistic.counts else [low, high]
+    return np.clip(window, *statistic.support(lines.sizes[0]))

@@ -13,7 +13,7 @@ from ....numerics.text import chance
 from .chances import Chances, excess_over
 from .plan import Plan
 from .scenario import Scenario
-from .summed import prepare
+from .summed import ROUGH_ERROR, prepare
 
 LARGEST = 100_000
 """Observations in one arm. An exposure has no units of its own, and so no such limit."""
@@ -27,7 +27,7 @@ _COARSEST = 10  # the most that one step may add to the smaller arm
 
 def whole_sizes(plan: Plan) -> bool:
     """Say whether a design's sizes count observations, and are not exposures."""
-    return all(not arm.study.exact or arm.family.size_rule is SIZE for arm in plan.arms)
+    return all(not arm.study.exact or arm.study.exact.size_rule is SIZE for arm in plan.arms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +36,7 @@ class _Sizes:
 
     plan: Plan
     truths: Sequence[Scenario]
+    target: float
     powers: dict[int, float] = field(default_factory=dict)
 
     @property
@@ -60,7 +61,10 @@ class _Sizes:
         if not np.diff(plan.sizes, axis=0).any(axis=1).all():  # rounding has merged two looks
             return 0.0
         try:
-            return float(Chances(self.truths).of(plan).power.min())
+            power = Chances(self.truths, rough=True).of(plan).power.min()
+            if plan.summable and abs(power - self.target) < ROUGH_ERROR:
+                power = Chances(self.truths).of(plan).power.min()
+            return float(power)
         except BadMember:  # under the reference prior, so few data may leave no posterior
             improper = any(isinstance(arm.study.law, Improper) for arm in plan.arms)
             if improper and plan.sizes.sum() < self.plan.sizes.sum() + _FEW:
@@ -76,9 +80,9 @@ class _Sizes:
 
 def sample_size(plan: Plan, truths: Sequence[Scenario], target: float) -> Plan:
     """Give the least design in proportion whose power reaches a target at all the truths."""
-    sizes = _Sizes(plan, truths)
+    sizes = _Sizes(plan, truths, target)
     most = int((LARGEST if whole_sizes(plan) else _LARGEST_EXPOSURE) / sizes.step.max() + 1e-9)
-    run = RUN if plan.summable and any(arm.counts for arm in plan.arms) else 0
+    run = RUN if plan.summable and any(own.counts for own in plan.statistics) else 0
     steps = 1
     while True:
         steps = _reaching(sizes, steps, most, target)

@@ -28,28 +28,40 @@ _MOST_LINES = 16_000
 _PANEL = 6.0  # in units of the narrowest spread that it must resolve
 _ROUGHNESS = 1e-8
 _GOOD, _FAIR = 1e-6, 1e-5  # errors of a chance
+ROUGH_ERROR = 2 * _FAIR
 
 
 class TooWide(Unsure):
     """The truth spreads the statistics over more values than can be listed."""
 
 
-def summed(plan: Plan, truths: Sequence[Scenario]) -> Array:
-    """Give the chances of stopping, with axes (decision, look, case), or raise ``Unsure``."""
-    for reach in _REACHES[:-1]:
-        try:
+def summed(plan: Plan, truths: Sequence[Scenario], rough: bool = False) -> Array:
+    """Give the chances of stopping, with axes (decision, look, case), or raise ``Unsure``.
+
+    If ``rough``, they may be off by ``ROUGH_ERROR``.
+    """
+    for reach in () if rough else _REACHES[:-1]:
+        with suppress(TooWide):
             return _converged(_Lattice(plan, truths, *reach))
-        except TooWide:
-            continue
     return _converged(_Lattice(plan, truths, *_REACHES[-1]))
 
 
 def prepare(plans: Sequence[Plan], truths: Sequence[Scenario]) -> None:
-    """Cut the lines of several designs for counts together, which is quicker than in turn."""
+    """Get several designs ready for their rough chances, which is quicker than each in turn."""
+    if not any(truth.several_laws for truth in truths):
+        _cut_together([_Lattice(plan, truths, *_REACHES[-1]) for plan in plans])
+
+
+def _cut_together(lattices: Sequence["_Lattice"]) -> None:
+    """Find and remember the regions of counts at every look, in one search for each rule."""
+    first, sizes = lattices[0], np.vstack([lattice.plan.sizes for lattice in lattices])
+    if not first.plan.counts:
+        return
+    for statistic, truth, own in zip(first.plan.statistics, first.truths, sizes.T, strict=True):
+        statistic.prepare_windows(truth.thetas(first.tail), own, first.tail)
     wanted: dict[Rule, list[Lines]] = {}
-    together = plans[0].counts and not any(truth.several_laws for truth in truths)
-    for plan in plans if together else ():
-        lattice = _Lattice(plan, truths, *_REACHES[0])
+    for lattice in lattices:
+        plan = lattice.plan
         with suppress(TooWide):
             for look, lines in enumerate([lattice.lines(i) for i in range(len(plan.sizes))]):
                 for rule in plan.rules_at(look):
@@ -92,7 +104,7 @@ class _Lattice:
     def cornered(self) -> bool:
         """Whether one of two arms adds so few lifetimes in a stage that its law has a corner."""
         added = np.diff(self.plan.sizes, axis=0)
-        timed = [not (arm.counts or arm.averages) for arm in self.plan.arms]
+        timed = [not (own.counts or own.averages) for own in self.plan.statistics]
         return len(timed) == 2 and bool(((added > 0) & (added < 5) & timed).any())
 
     def chances(self) -> tuple[Array, float]:
@@ -103,11 +115,11 @@ class _Lattice:
         going = running = np.ones((1, 1))
         if looks > 1:
             self._require_room()
-            prepare([self.plan], self.truths)
+            _cut_together([self])
         for look in range(looks):
             first = self._axis(0, look, before and before[0], listed=looks > 1)
             second, cut = self._refined(first, self._axis(1, look, before and before[1]), look)
-            if len(second.places) == 1 and not first.arm.averages:
+            if len(second.places) == 1 and not first.statistic.averages:
                 # What is carried along one line of total times has a corner at every cut so far.
                 first = first.broken_at(corners := np.append(corners, cut.edges))
             if before:
@@ -131,7 +143,7 @@ class _Lattice:
         return float(self.plan.sizes[look, arm]) if arm < len(self.plan.arms) else 0.0
 
     def _window(self, arm: int, look: int) -> Array:
-        own, truth = self.plan.arms[-arm], self.truths[-arm]
+        own, truth = self.plan.statistics[-arm], self.truths[-arm]
         return own.window(truth.thetas(self.tail), self._size(arm, look), self.tail)
 
     def _require_room(self) -> None:
@@ -150,11 +162,15 @@ class _Lattice:
         steps = np.diff(np.unique(sizes))
         place = np.searchsorted(np.unique(sizes), sizes[look])
         least = steps[max(place - 1, 0) : place + 1].min(initial=sizes[look])
-        return float(self.plan.arms[arm].spread(sizes[look]) * np.sqrt(least / sizes[look]))
+        return float(self.plan.statistics[arm].spread(sizes[look]) * np.sqrt(least / sizes[look]))
 
     def _axis(self, arm: int, look: int, before: Axis | None = None, listed: bool = True) -> Axis:
         """Lay out one arm's statistic. Unless it is to be ``listed``, only its window matters."""
-        own, size, window = self.plan.arms[-arm], self._size(arm, look), self._window(arm, look)
+        own, size, window = (
+            self.plan.statistics[-arm],
+            self._size(arm, look),
+            self._window(arm, look),
+        )
         if not listed or not size or (own.counts and np.ptp(window) < self.most):
             return Axis(own, size, window)
         if own.counts:
