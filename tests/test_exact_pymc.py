@@ -221,6 +221,14 @@ def test_flat_priors_give_a_t_law_with_no_variance():
             question()
 
 
+@pytest.mark.parametrize("shape", [0.5, 0.02])
+def test_mass_that_is_nearer_to_1_than_floats_can_tell(shape):
+    fit = exact(lambda: pm.Binomial("y", 10, pm.Beta("p", shape, shape), observed=10))
+    total = special.betaln(10 + shape, shape) - special.betaln(shape, shape)
+    assert fit.log_marginal == pytest.approx(total, abs=1e-5)
+    assert fit.evidence("p", 0.5).ratio == close(0.5**10 / np.exp(total))
+
+
 def test_strong_correlation():
     x = np.arange(2000.0, 2012)
     design, y = np.column_stack([np.ones(12), x]), np.sin(x) + x / 2

@@ -38,7 +38,9 @@ class LogTable:
             raise Unsure(_ROUGH)
         first, last = np.flatnonzero(heights > -np.inf)[[0, -1]]
         inner, drops = inner[first : last + 1], self._top - heights[first : last + 1]
+        shallow = np.cumsum(drops < depth)[:-1]
         valleys = np.minimum(drops[1:], drops[:-1]) > depth
+        valleys &= (shallow > 0) & (shallow < np.sum(drops < depth))
         between = [pair for pair, deep in zip(pairwise(inner), valleys, strict=True) if not deep]
         self._fill(
             self._walk(inner[0], drops[0], 0) + between + self._walk(inner[-1], drops[-1], 1)
@@ -158,7 +160,8 @@ class LogTable:
         if not fall[0] > 0 or not (deep or np.isclose(end, self._limits[panel])):
             return np.array([np.inf, 0, 0])  # a wall
         if fall[0] < 1.02 * fall[1]:
-            return np.array([_snapped(fall[0] / abs(w[1] - w[0])), 0, 0])
+            power = _snapped(fall[0] / abs(w[1] - w[0]))
+            return np.array([power if power > 1 else np.inf, 0, 0])
         slope, inner = fall / run
         bend = max(slope - inner - 1e-3 * slope, 0.0) / run.sum()
         return np.array([0, slope + bend * run[0] if bend else _snapped(slope), bend])

@@ -45,8 +45,7 @@ class ExactPyMCFit(PyMCFit):
     def __init__(self, fit: PyMCFit) -> None:
         # The seed is fixed, since an exact fit gives the same number on every call.
         vars(self).update(model=fit.model, _bambi=fit._bambi, _given=None, _options={}, _seed=0)
-        observed_data(self.model)
-        _ = self._solved.posterior
+        _ = self._solved.density, observed_data(self.model), self._solved.posterior  # or refuse
 
     @cached_property
     def _solved(self) -> Solved:

@@ -14,6 +14,7 @@ from pymc.distributions.transforms import Interval, _default_transform
 from pymc.initial_point import make_initial_point_expression
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.math import Sum
+from pytensor.xtensor.type import XTensorType
 
 from ...numerics import Array
 from ..sampling import graphs
@@ -41,6 +42,11 @@ class Density:
     """
 
     def __init__(self, model: pm.Model) -> None:
+        if any(isinstance(rv.type, XTensorType) for rv in model.basic_RVs):
+            raise ValueError(
+                "exact reads PyMC's usual distributions, but this model is written with pymc.dims. "
+                "Use pm.Normal and the like, with dims=."
+            )
         self.model = model = _on_whole_line(model)
         starts = _starts(model)
         self.start = np.concatenate([np.empty(0), *map(np.ravel, starts)])
@@ -104,6 +110,12 @@ class Density:
     def reach(self, nodes: Sequence[Node]) -> list[Array]:
         """Mark the coordinates that each row of some nodes depends on."""
         return Program(nodes).reach(len(self.start))
+
+    def is_learnt(self, number: int) -> bool:
+        """Say whether a coordinate's prior rests on two others or more, as an effect's does."""
+        terms = self.terms[self.variables[number]]
+        rows = [own[own[:, number]] for own in self.reach(terms)]
+        return any((own & ~self.discrete).any(axis=0).sum() > 2 for own in rows)
 
     def support(self, variable: str) -> Array:
         """List the values that any element of a discrete variable can take."""

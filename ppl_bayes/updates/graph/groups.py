@@ -157,13 +157,18 @@ class Groups:
         """Give each label's log weight at each of its values, as (label, value, point)."""
         return np.fmax(self.run(self._labels, shared, self.label_values[None, :, None]), -np.inf)
 
+    def _common_at(self, shared: Array) -> Array:
+        """Give the terms that have no group. Where they overflow, they are taken to be nothing."""
+        log = self.run(self.common, shared)[0, 0]
+        return np.where(log < np.inf, log, -np.inf)
+
     def parts(self, shared: Array, slack: Callable[[Array, Array], Array]) -> tuple[Array, Array]:
         """Give the log density, and the same without each group that has an effect.
 
         ``slack`` maps a rough log density, and the points' numbers, to the slack in their accuracy.
         """
         count = len(self.roles.effects)
-        log, each = self.run(self.common, shared)[0, 0], np.zeros((count, shared.shape[1]))
+        log, each = self._common_at(shared), np.zeros((count, shared.shape[1]))
         size = 1 + _AT_ONCE // max(count, len(self.roles.labels), 1)
         live = np.flatnonzero(log > -np.inf)
         for part in chunks(live.shape, size):
@@ -183,7 +188,7 @@ class Groups:
         ``rows`` has each point's row, and ``levels`` a height that each row is known to reach.
         """
         if not len(self.roles.effects) + len(self.roles.labels):
-            return np.fmax(self.run(self.common, shared)[0, 0], -np.inf)
+            return self._common_at(shared)
         tops = np.array(levels, float)
 
         def slack(rough: Array, cases: Array) -> Array:

@@ -27,7 +27,7 @@ from ..sampling.backend import inline, numpy_only
 from . import nodes
 from .nodes import Constant, Node, apply, constant, joined, linear, take
 from .program import Program
-from .scalars import function_of
+from .scalars import function_of, stable
 
 
 class Tensor(NamedTuple):
@@ -125,7 +125,7 @@ def _elementwise(step: Apply, given: list[Tensor]) -> Tensor:
         for i, x in enumerate(step.inputs):
             if x.dtype == "bool" and (name, i) != ("Switch", 0):
                 inputs[i] = apply(partial(np.asarray, dtype=float), [inputs[i]], prod(shape))
-    return Tensor(apply(function_of(op, dtype), inputs, prod(shape)), shape)
+    return Tensor(stable(function_of(op, dtype), inputs, prod(shape)), shape)
 
 
 def _conditions(x: Variable) -> Iterator[Variable]:

@@ -59,7 +59,8 @@ def assign(density: Density, reach: Array, kept: Collection[int] = ()) -> Roles:
     common |= own & discrete & (sizes == 1) & (np.sum(own & discrete) == 1)
     effects = variables[own & ~discrete]
     few = np.sum(used & ~discrete) <= MOST_DIMENSIONS
-    if len(effects) == 1 or (few and len(set(effects)) == len(effects)):
+    learnt = len(effects) == 1 and density.is_learnt(int(np.argmax(own & ~discrete)))
+    if not learnt and (len(effects) == 1 or (few and len(set(effects)) == len(effects))):
         common |= own & ~discrete  # they are parameters, and not the effects of groups
     kinds = (
         common & ~discrete,

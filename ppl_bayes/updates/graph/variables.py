@@ -122,8 +122,8 @@ class Solved:
 
     def _to_share(self, roles: Roles, numbers: Array) -> tuple[int, ...]:
         """Choose effects that should be shared for the sake of a quantity, if there is room."""
-        if len(roles.shared) and np.array_equal(numbers, roles.effects):  # it is of no group
-            return (int(numbers[0]),)
+        if len(roles.shared) and len(numbers) == 1 and np.array_equal(numbers, roles.effects):
+            return () if self.density.is_learnt(numbers[0]) else (int(numbers[0]),)
         effects = np.intersect1d(numbers, roles.effects).tolist()
         few = len(roles.shared) + len(roles.effects) <= MOST_DIMENSIONS
         effects.sort(key=lambda k: len(self.density.numbers(self.density.variables[k])))
