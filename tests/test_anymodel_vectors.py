@@ -95,9 +95,17 @@ def test_a_shape_read_off_the_mean_follows_the_new_rows_but_columns_are_fixed():
         pm.Normal("y", mean, 0.1, observed=X, shape=mean.shape)
     fit = with_draws(model, **{name: RNG.normal([1, 2], 0.01, (*SHAPE, 2)) for name in "ab"})
     assert fit.predictive({"x": [[1, 1]], "g": [1]}).mean() == approx([5], abs=0.02)
+    assert fit.predictive({"x": [[1, 1], [0, 1]], "g": 0}).mean() == approx([4, 3], abs=0.02)
     assert fit.predictive().batch_shape == (6,)
-    with pytest.raises(ValueError, match="only the number of rows"):
-        fit.predictive(at={"x": [[1, 1, 1]], "g": [1]})
+    faults = {
+        "only the number of rows": {"x": [[1, 1, 1]], "g": [1]},
+        "one or more rows": {"x": np.empty((0, 2)), "g": []},
+        "whole numbers": {"x": [[1, 1]], "g": [0.5]},
+        "a group that was fitted": {"x": [[1, 1]], "g": [2]},
+    }
+    for reason, at in faults.items():
+        with pytest.raises(ValueError, match=reason):
+            fit.predictive(at=at)
 
 
 def test_the_predictive_plot_pools_rows_only_where_they_are_alike():

@@ -77,6 +77,45 @@ def test_a_funnel_is_integrated_without_pymcs_sampler(monkeypatch):
     assert agrees(fit.log_marginal, right)
 
 
+def scalar_effects():
+    tau = pm.Gamma("tau", 2, 4)
+    effects = pm.LogNormal("a", 1, tau, shape=3) + pm.Gamma("b", 1 + tau**-2, 2, shape=3)
+    return effects + pm.Beta("c", 1 + tau**-2, 1 + 2 * tau**-2, shape=3)
+
+
+def vector_effects():
+    tau = pm.Gamma("tau", 2, 4)
+    start = pm.Normal.dist(0, 1)
+    walks = pm.GaussianRandomWalk("a", [1, -1], tau, init_dist=start, shape=(2, 3))
+    shares = pm.Dirichlet("c", 1 + np.arange(1, 4) * tau**-2)
+    return walks + shares + pm.MvNormal("b", [1, 2, 3], tau**2 * (np.eye(3) + 1))
+
+
+@pytest.mark.parametrize("effects", [scalar_effects, vector_effects])
+def test_so_are_funnels_of_other_laws(effects, monkeypatch):
+    monkeypatch.setattr(pm, "sample", None)
+    assert agrees(pb.from_pymc(normal_mean(effects), seed=SEED).log_marginal, LOG_M, 0.06)
+
+
+def test_the_error_allows_for_the_neck_that_divergent_chains_left_out():
+    rng, shape = np.random.default_rng(SEED), (4, 2000)
+    model = normal_mean(  # with a discrete variable, no other chains can replace these
+        lambda: pm.Normal("theta", 0, pm.HalfNormal("tau"), shape=8) + pm.Bernoulli("z", 0.5)
+    )
+    tau = stats.truncnorm(0.25, np.inf).rvs(shape, random_state=rng)  # a fifth of it is missing
+    fit = with_draws(
+        model,
+        np.arange(8000).reshape(shape) % 250 == 0,
+        mu=EXACT.posterior().rvs(shape, seed=SEED),
+        tau=tau,
+        theta=rng.normal(0, tau[..., None], (*shape, 8)),
+        z=rng.binomial(1, 0.5, shape),
+    )
+    with pytest.warns(UserWarning, match="32 of 8,000 transitions diverged"):
+        found = fit.log_marginal
+    assert abs(found - LOG_M) < 2 * found.mcse < 0.4
+
+
 def test_data_in_large_units_and_a_model_with_no_parameter():
     y = 4.8e6 + 1e3 * Y
     prior = {"mu": pb.Normal(0, 1e7), "sigma": stats.halfnorm(scale=1e4)}
@@ -209,6 +248,19 @@ def test_so_is_that_on_a_deterministic_a_function_or_a_vector(pair):
     assert agrees(fit.evidence("mu", 0).log_ratio, each.sum())
     assert "strength at most" in str(fit.evidence("gap", 0))
     assert fit.evidence(lambda mu: mu[0] ** 2, 25).bound == "upper"  # two roots cannot be held
+
+
+def test_joint_evidence_on_effects_that_sum_to_zero():
+    group = np.arange(10) % 3
+    with pm.Model() as model:
+        effects = pm.ZeroSumNormal("effects", 1, shape=3)
+        pm.Normal("y", pm.Normal("mu", 0, 2) + effects[group], 1, observed=Y)
+    covariance = np.eye(10) + 4 + (group == group[:, None]) - 1 / 3
+    right = LOG_M - stats.multivariate_normal(np.zeros(10), covariance).logpdf(Y)
+    fit = pb.from_pymc(model, seed=SEED)
+    assert agrees(fit.evidence("effects", 0).log_ratio, right)
+    with pytest.raises(ValueError, match="does not allow those values together"):
+        fit.evidence("effects", 1)
 
 
 def test_evidence_that_groups_do_not_differ():

@@ -135,8 +135,11 @@ def _of_probabilities(log: Estimate, before: Array) -> Measure:
 
 
 def jointly(
-    psis: Sequence[Psi], values: Sequence[float], conditioner: "Conditioner", before: Estimate
+    psis: Sequence[Psi], values: Sequence[float], conditioner: "Conditioner", stated: StatedPrior
 ) -> tuple[Measure, str]:
-    """Measure the evidence on several quantities at once, given their log prior density."""
-    after = conditioner.log_posterior([(psi, x, x) for psi, x in zip(psis, values, strict=True)])
+    """Measure the evidence on several quantities at once."""
+    conditions = [(psi, x, x) for psi, x in zip(psis, values, strict=True)]
+    if (before := stated(psis, values)) is None:
+        before = conditioner.log_prior(conditions)
+    after = conditioner.log_posterior(conditions)
     return Measure.without_strength(log_ratio(after, before), 1.0), METHOD

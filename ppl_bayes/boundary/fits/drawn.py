@@ -40,9 +40,7 @@ class DrawnFit(Fit):
 
     def _measure_jointly(self, psis: Sequence[Psi], values: Array) -> tuple[Measure, str]:
         try:
-            if (before := self._log_stated(psis, values.tolist())) is None:
-                raise Unsure("they are not independent elements of free variables")
-            return jointly(psis, values.tolist(), self._conditioner(), before)
+            return jointly(psis, values.tolist(), self._conditioner(), self._log_stated)
         except Unsure as error:
             raise Unsure(
                 f"The joint evidence on {', '.join(psi.name for psi in psis)} cannot be found, as "

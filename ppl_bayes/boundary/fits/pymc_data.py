@@ -9,6 +9,7 @@ import xarray as xr
 
 from ...numerics import Array, Shape
 from ...numerics.rules import FINITE
+from ...numerics.text import brief
 from ...updates.sampling import outcomes, terms
 from ...updates.sampling.adoption import observed_data
 from ...updates.sampling.graphs import shapes
@@ -51,7 +52,26 @@ def new_data(model: pm.Model, at: Table) -> dict[str, Array]:
             f"at must name the model's pm.Data, which are {known}, but it names {given}. Wrap "
             "each predictor in pm.Data, and use that name."
         )
-    return {name: checked(f"at[{name!r}]", np.asarray(at[name]), FINITE)[0] for name in names}
+    new = {name: checked(f"at[{name!r}]", np.asarray(at[name]), FINITE)[0] for name in names}
+    rows = max(len(np.atleast_1d(values)) for values in new.values())
+    return {name: _like(model[name].get_value(), name, x, rows) for name, x in new.items()}
+
+
+def _like(old: Array, name: str, new: Array, rows: int) -> Array:
+    """Give new data the form of the old. A single number stands for every row of a column."""
+    if new.ndim == 0 and old.ndim == 1:
+        new = np.full(rows, new)
+    if new.ndim != old.ndim or not new.size:
+        raise ValueError(
+            f"at[{name!r}] must have one or more rows, shaped like those of the model's own "
+            f"{old.shape}, but its shape is {new.shape}. Reshape it."
+        )
+    if old.dtype.kind != "f" and not np.array_equal(new, new.astype(old.dtype)):
+        raise ValueError(
+            f"at[{name!r}] must hold whole numbers, as the model's own {old.dtype} does, but it is "
+            f"{brief(new.ravel())}. If it is no index or count, build its pm.Data from floats."
+        )
+    return new.astype(old.dtype)
 
 
 def pymc_record(model: pm.Model, log_evidence: Callable[[], float]) -> Record:

@@ -18,7 +18,7 @@ from ...numerics.functions import Portable
 from ...numerics.rules import Unsure
 from ...updates.marginal.conditioned import Conditioner
 from ...updates.marginal.density import ModelDensity
-from ...updates.marginal.evidence import Marginal, Source
+from ...updates.marginal.evidence import Marginal
 from ...updates.marginal.integral import Integral, log_ratio
 from ...updates.marginal.stated import log_stated_prior
 from ...updates.psi import Psi
@@ -205,11 +205,12 @@ class PyMCLaws(DrawnFit, Portable):
     @cached_property
     def _integral(self) -> Integral[ModelDensity]:
         """The posterior's integral: from the user's draws, or else from as many as it takes."""
-        runs: list[Source] = [lambda: self.idata]
-        if self._given is None:
-            runs.append(partial(trees.sample_longer, self.model, self._rng(7), self._options))
+        is_own = self._given is None
+        longer = partial(trees.sample_longer, self.model, self._rng(7), self._options)
         try:
-            return self._marginal.integral(runs, self._given is None and not self._options)
+            return self._marginal.integral(
+                lambda: self.idata, longer if is_own else None, is_own and not self._options
+            )
         except Unsure:
             self.__dict__.pop("_marginal", None)  # so that asking again gives the same answer
             raise

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pymc as pm
@@ -19,6 +19,7 @@ from ...numerics.estimate import Estimate
 from ...numerics.rules import Unsure
 from ..psi import Psi
 from ..sampling.priors import add_recipes, held_parts, recipes
+from ..sampling.terms import upstream
 from ..sampling.variables import Elements
 from .density import ModelDensity
 from .evidence import Marginal, draws_in
@@ -38,6 +39,15 @@ class Conditioner:
     named: Callable[[ModelDensity, Array], Named]
     rng: Generator
 
+    @classmethod
+    def of(
+        cls, marginal: Marginal, named: Callable[[ModelDensity, Array], Named], rng: Generator
+    ) -> Self:
+        """Give one that takes its own draws."""
+        if not marginal.quick:
+            raise Unsure("the chains did not settle")
+        return cls(marginal, marginal.quick, named, rng)
+
     @quiet
     def log_posterior(self, conditions: Sequence[Condition], at_edge: bool = False) -> Estimate:
         """Give the log of the posterior density, or probability, that the conditions hold.
@@ -51,6 +61,18 @@ class Conditioner:
         if not np.isfinite(found.log):
             raise Unsure("the density is 0 there")
         return log_ratio(found.log, self.whole.log)
+
+    def log_prior(self, conditions: Sequence[Condition]) -> Estimate:
+        """Give the same under the prior, for elements of free variables that have no parents."""
+        model = self.marginal.model
+        places = Elements(model).places
+        if any(psi.function or psi.arguments[0] not in places for psi, *_ in conditions):
+            raise Unsure("they are not elements of free variables")
+        priors = list(dict.fromkeys(model[places[psi.arguments[0]][0]] for psi, *_ in conditions))
+        if upstream(model, [x for rv in priors for x in rv.owner.inputs]):
+            raise Unsure("their prior rests on other variables, and its density may be infinite")
+        without_data = self.of(Marginal(model, self.rng, priors), self.named, self.rng)
+        return without_data.log_posterior(conditions)
 
     def _integral(self, density: ModelDensity, conditions: Sequence[Condition]) -> Integral[Held]:
         holds = [(partial(self._at, psi, density), a, b) for psi, a, b in conditions]
@@ -92,11 +114,8 @@ def conditioner_of(family: Family[Any], prior: Law, s: Summary, rng: Generator) 
     with pm.Model(check_bounds=False) as model:
         at = add_recipes(space, recipes(space, part), labelled=False)
         pm.Potential("likelihood", family.pymc_log_likelihood(s, at))
-    marginal = Marginal(model, rng)
-    if not (whole := marginal.quick):
-        raise Unsure("the chains did not settle")
 
     def named(density: ModelDensity, points: Array) -> Named:
         return space.named({name: density.value(name, points) for name in at})
 
-    return Conditioner(marginal, whole, named, rng)
+    return Conditioner.of(Marginal(model, rng), named, rng)

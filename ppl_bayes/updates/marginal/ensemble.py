@@ -40,11 +40,20 @@ class Ensemble:
         self.heights, self._slopes = self._evaluate(self.points)
         self._steps, self._length, self.diverged = np.full(CHAINS, 0.5), 1.5, 0
         self._room = 1.0  # below 1 where whole paths would mostly end at a wall
+        self._unevenness = np.inf
 
     @property
     def leaps(self) -> int:
         """The gradients that a transition would need, to cross the density."""
         return int(np.ceil(self._length / np.median(self._steps)))
+
+    @property
+    def difficulty(self) -> float:
+        """A measure by which to choose among forms of one density.
+
+        The log density varies far more from chain to chain in a funnel than under a normal law.
+        """
+        return self.leaps * self._unevenness
 
     def _evaluate(self, points: Array) -> tuple[Array, Array]:
         heights, slopes = self._density.with_slopes(points)
@@ -132,8 +141,7 @@ class Ensemble:
             self._rescale(*map(np.concatenate, zip(*seen, strict=True)))
             if settled >= 3:
                 break
-        for _ in range(12):
-            self._tuning_step(shared=True)
+        self._unevenness = np.var([self._tuning_step(shared=True)[2] for _ in range(12)])
 
     def _tuning_step(self, shared: bool) -> tuple[Array, Array, Array]:
         """Make a transition, and adjust the steps: each chain's own, until they are all alike."""

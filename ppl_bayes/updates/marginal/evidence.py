@@ -6,37 +6,39 @@ from functools import cached_property, partial
 
 import numpy as np
 import pymc as pm
-import pytensor.tensor as pt
 import xarray as xr
 from numpy.random import Generator
 from pytensor.tensor import TensorVariable
 
 from ...numerics import Array, quiet
-from ...numerics.estimate import Estimate, mcse_of
+from ...numerics.estimate import Estimate
 from ...numerics.rules import Unsure
-from ..sampling import graphs, groups, terms
-from ..sampling.adoption import can_draw, require_drawable
+from ..sampling import groups, terms
+from ..sampling.adoption import require_drawable
 from ..sampling.chains import divergences, warn_of
-from ..sampling.transforms import is_reached
 from .density import ModelDensity
 from .ensemble import MOST_LEAPS, Ensemble
 from .integral import Integral, first_good, from_chains, from_draws, integrate, tuned
+from .prior_mass import log_prior_mass
 from .recentring import non_centred
 
 type Source = Callable[[], xr.DataTree]
 """Gives a run of PyMC's sampler."""
 
 _MOST_COORDINATES = 400  # for chains that learn a whole covariance matrix
-_COUNTED = 2**18
+_SURE_ERROR = 0.02  # draws of a funnel give a larger one
 
 
 class Marginal:
     """The integral of a model's prior times its likelihood, where a flat density is 1."""
 
-    def __init__(self, model: pm.Model, rng: Generator) -> None:
+    def __init__(
+        self, model: pm.Model, rng: Generator, priors: Sequence[TensorVariable] = ()
+    ) -> None:
+        """Given ``priors``, it is the integral of those variables' priors alone."""
         self.model, self._rng = model, rng
         # A variable that nothing rests on integrates to 1, unless it is cut short.
-        used = [*model.observed_RVs, *model.potentials]
+        used = priors or [*model.observed_RVs, *model.potentials]
         if not used:
             require_drawable(model, [])  # which refuses a model with no data
         self._cuts = terms.tied_to(model, used)
@@ -78,52 +80,69 @@ class Marginal:
         _, *others = self.forms
         started = [(self._density, self._scouts), *((d, self._chains_on(d)) for d in others)]
         easy = [(d, chains) for d, chains in started if chains and chains.leaps <= MOST_LEAPS]
-        easy.sort(key=lambda pair: pair[1].leaps)
+        easy.sort(key=lambda pair: pair[1].difficulty)
         with suppress(Unsure):
             return first_good(partial(from_chains, *pair, self._rng) for pair in easy)
         return None
 
-    def integral(self, sources: Sequence[Source], quick_first: bool) -> Integral[ModelDensity]:
-        """Integrate from the first of some runs that is good enough, or say why none will do."""
+    def integral(
+        self, run: Source, longer_run: Source | None, quick_first: bool
+    ) -> Integral[ModelDensity]:
+        """Integrate from draws that are good enough, or say why none will do."""
         try:
-            found = (quick_first and self.quick) or self._from_runs(sources)
+            found = (quick_first and self.quick) or self._from_runs(run, longer_run)
         except Unsure as error:
             raise Unsure(
                 f"The marginal likelihood needs draws that represent the posterior, but {error}. "
                 "Take more draws, raise target_accept, write group effects in non-centred form, or "
-                "put a mixture's components in order."
+                "put a mixture's components in order. For a small model, use exact()."
             ) from None
         if found.diverged:
-            bias = "the marginal likelihood may be too low by more than its mcse"
-            warn_of([divergences(found.diverged, found.transitions), bias])
+            widened = "the marginal likelihood may be too low, which its mcse allows for"
+            warn_of([divergences(found.diverged, found.transitions), widened])
         return found
 
-    def _from_runs(self, sources: Sequence[Source]) -> Integral[ModelDensity]:
-        """The last run decides: a shorter one that passes where it fails was only lucky."""
-        for source in sources[:-1]:
-            with suppress(Unsure):
-                if (found := self._from_run(source)).is_good:
-                    return found
-        return self._from_run(sources[-1])
+    def _from_runs(self, run: Source, longer_run: Source | None) -> Integral[ModelDensity]:
+        if longer_run is None:
+            return self._from_run(run)
+        with suppress(Unsure):
+            if (found := self._from_run(run)).is_good:
+                return found
+        quick = self.quick
+        if quick and quick.is_good and not self._missed_mode(draws_in(self._density, quick)):
+            return quick
+        # The longer run decides: a shorter one that passes where it fails was only lucky.
+        return self._from_run(longer_run)
 
-    def _from_run(self, source: Source) -> Integral[ModelDensity]:
-        tree = source()
+    def _from_run(self, run: Source) -> Integral[ModelDensity]:
+        tree = run()
         draws = groups.free_draws(self.model, tree["posterior"].to_dataset())
         diverged = int(np.sum(np.asarray(tree.get("sample_stats", {}).get("diverging", 0))))
         points = self._density.points_of(draws)
         self._earlier += list(points[:, -100:])
         found = from_draws(self._density, points, diverged, self._rng)
         missed = self._missed_mode(np.concatenate(points))
-        # Chains that diverge leave out a narrow part, which biases the integral beyond its error.
-        if (missed or not found.is_good) and self.quick and self.quick.is_good:
-            others, middle = draws_in(self._density, self.quick), np.median(points, axis=(0, 1))
-            if np.all((others.min(axis=0) < middle) & (middle < others.max(axis=0))):
-                if diverged:
-                    warn_of([divergences(diverged, found.transitions)])
-                return self.quick
+        # Chains may leave out the neck of a funnel, and yet never diverge.
+        in_funnel = found.log.mcse > _SURE_ERROR and len(self.forms) > 1
+        doubtful = missed or diverged or in_funnel or not found.is_good
+        quick = self._quick_around(points) if doubtful else None
+        if quick and (quick.is_good if missed else quick.log.mcse < found.log.mcse):
+            if diverged and not quick.diverged:
+                warn_of([divergences(diverged, found.transitions)])
+            return quick
         if missed:
-            raise Unsure(f"the chains missed a mode, at other values of {missed}")
+            raise Unsure(
+                f"the chains missed a mode or a funnel's neck, at other values of {missed}"
+            )
         return found
+
+    def _quick_around(self, points: Array) -> Integral[ModelDensity] | None:
+        """Give the quick integral, if its draws surround the middle of some others."""
+        if self.quick is None:
+            return None
+        own, middle = draws_in(self._density, self.quick), np.median(points, axis=(0, 1))
+        surrounded = np.all((own.min(axis=0) < middle) & (middle < own.max(axis=0)))
+        return self.quick if surrounded else None
 
     @quiet
     def _missed_mode(self, points: Array) -> str | None:
@@ -154,36 +173,3 @@ def draws_in(form: ModelDensity, integral: Integral[ModelDensity]) -> Array:
     if form is own:
         return draws
     return form.points_of({rv.name: own.value(rv.name, draws)[None] for rv in own.variables})[0]
-
-
-def log_prior_mass(model: pm.Model, cuts: Sequence[TensorVariable], rng: Generator) -> Estimate:
-    """Give the log of the prior mass that some transforms and constraints leave."""
-    if not cuts:
-        return Estimate(0.0)
-    found = []
-    with suppress(ValueError):  # a prior that cannot be drawn can still be integrated
-        if (kept := _kept(model, cuts, rng)).sum() >= 100:
-            found.append(Estimate(np.log(kept.mean()), np.sqrt((1 - kept.mean()) / kept.sum())))
-    if not found or found[0].mcse > 0.01:
-        density = ModelDensity(model, cuts)
-        with suppress(Unsure):
-            found.append(integrate(density, density.starts(rng), rng).log)
-    if not found:
-        raise Unsure(
-            f"The marginal likelihood needs the prior mass that {cuts[0].name!r} leaves, but it "
-            "could not be measured. Use a law that is itself restricted, such as pm.Truncated."
-        )
-    return min(found, key=mcse_of)
-
-
-def _kept(model: pm.Model, cuts: Sequence[TensorVariable], rng: Generator) -> Array:
-    """Say which of PyMC's forward draws, which ignore the cuts, fall within them."""
-    variables = terms.upstream(model, cuts)
-    if not can_draw(model, variables):
-        raise Unsure("the prior cannot be drawn")
-    inside = [x > -np.inf if x in model.potentials else is_reached(model, x) for x in cuts]
-    draw, batched = graphs.compile_draws([], [pt.all([x.all() for x in inside])], rng)
-    if (first := draw(2000)[0]).all() or not batched:
-        return first
-    step = graphs.batch_size(sum(np.prod(shape, dtype=int) for shape in graphs.shapes(variables)))
-    return np.concatenate([draw(step)[0] for _ in range(min(64, -(-_COUNTED // step)))])

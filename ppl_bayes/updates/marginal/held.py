@@ -6,7 +6,7 @@ quantity's slope in it. So the integral is the quantity's own density there, or 
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
@@ -141,9 +141,13 @@ class Held(Density):
         full[:, pivot], slopes = self._solved_once if constant else self.solver.solve(full, targets)
         return full, np.fmax(log_slope - np.log(np.abs(slopes)), -np.inf)
 
+    def of_whole(self, quantity: Function, points: Array) -> Array:
+        """Give a function of the whole density's points, at this one's."""
+        return quantity(self.lifted(points)[0])
+
     def require_met(self, points: Array) -> None:
         """Refuse if the quantity here depends on a coordinate that it did not at the draws."""
-        values, slack = self.solver.quantity(self.lifted(points)[0]), 1e-5 * self._unit
+        values, slack = self.of_whole(self.solver.quantity, points), 1e-5 * self._unit
         if not np.all((values >= self._ends[0] - slack) & (values <= self._ends[1] + slack)):
             raise Unsure("the quantity could not be held")
 
@@ -182,10 +186,13 @@ def hold(density: Density, draws: Array, holds: Sequence[Hold]) -> tuple[Held, A
     (quantity, lower, upper), *rest = holds
     solver = Solver.of(quantity, draws, density.discrete)
     held = Held(density, solver, lower, upper, float(quantity(draws).std()))
-    if not rest:
-        return held, held.starts(draws)
-
-    def lifted(other: Function) -> Function:
-        return lambda points: other(held.lifted(points)[0])
-
-    return hold(held, held.starts(draws), [(lifted(other), a, b) for other, a, b in rest])
+    starts, left = held.starts(draws), []
+    for other, a, b in rest:
+        lifted = partial(held.of_whole, other)
+        # The last of a vector's elements may follow from the others, as where they sum to 0.
+        values, slack = lifted(starts), 1e-6 * other(draws).std()
+        if not np.ptp(values) < slack:
+            left.append((lifted, a, b))
+        elif not a - slack <= values[0] <= b + slack:
+            raise Unsure("the prior does not allow those values together")
+    return hold(held, starts, left) if left else (held, starts)

@@ -20,6 +20,9 @@ _WANTED_ERROR = 0.03  # of a log integral, where more draws can be had
 _HIGHEST_R_HAT = 1.05
 _LEAST_EFFECTIVE_SIZE = 100
 _MOST_DIVERGING = 0.05
+# Chains that diverge leave out a narrow part of the density. In funnels, the log integral is then
+# too low by about twice the root of the share that diverged.
+_ERROR_PER_ROOT_SHARE = 2.5
 _MOST_DIAGNOSED = 300
 _FIRST_DRAWS = 100  # of each chain
 _MOST_GRADIENTS = 8000  # of each chain
@@ -33,14 +36,24 @@ class Integral[D: Density](NamedTuple):
     """A density's log integral, the draws behind it, and how many of their transitions diverged."""
 
     density: D
-    log: Estimate
+    bridged: Estimate
     draws: Array
     diverged: int = 0
 
     @property
+    def log(self) -> Estimate:
+        """The estimate, with an error that allows for what divergent chains may have left out."""
+        return Estimate(self.bridged, np.hypot(self.bridged.mcse, self.allowance))
+
+    @property
+    def allowance(self) -> float:
+        """The part of that error that more draws of the same kind would not lessen."""
+        return float(_ERROR_PER_ROOT_SHARE * np.sqrt(self.diverged / self.transitions))
+
+    @property
     def is_good(self) -> bool:
-        """Whether it is precise, and no transition diverged."""
-        return self.log.mcse <= 2 * _WANTED_ERROR and not self.diverged
+        """Whether it is precise enough to look no further."""
+        return self.log.mcse <= 2 * _WANTED_ERROR
 
     @property
     def transitions(self) -> int:
@@ -113,7 +126,7 @@ def from_chains[D: Density](density: D, chains: Ensemble, rng: Generator) -> Int
         last = 2 * work > _MOST_GRADIENTS or draws.shape[1] >= 16 * _FIRST_DRAWS
         try:
             found = from_draws(density, draws, diverged, rng)
-            if last or found.log.mcse <= _WANTED_ERROR:
+            if last or found.bridged.mcse <= max(_WANTED_ERROR, found.allowance):
                 return found
         except Unsure as error:
             if last or (isinstance(error, _FarApart) and draws.shape[1] > _FIRST_DRAWS):
@@ -130,7 +143,7 @@ def integrate[D: Density](density: D, starts: Array, rng: Generator) -> Integral
 
 
 def first_good[D: Density](attempts: Iterable[Callable[[], Integral[D]]]) -> Integral[D]:
-    """Give the first integral that is precise and had no divergences, or else the best."""
+    """Give the first integral that is precise, or else the best."""
     found, refusal = [], Unsure("no chain could start")
     for attempt in attempts:
         try:
@@ -141,4 +154,4 @@ def first_good[D: Density](attempts: Iterable[Callable[[], Integral[D]]]) -> Int
             refusal = error
     if not found:
         raise refusal
-    return min(found, key=lambda each: each.log.mcse + 10 * each.diverged / each.transitions)
+    return min(found, key=lambda each: each.log.mcse)

@@ -6,6 +6,8 @@ the cost of its interpreter over many replicates.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
@@ -18,7 +20,8 @@ from pytensor.graph.fg import FunctionGraph
 from pytensor.graph.op import Op
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.db import RewriteDatabaseQuery
-from pytensor.link.vm import VMLinker
+from pytensor.link.vm import VM, Loop, VMLinker
+from pytensor.scalar.basic import Add, Mul
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
@@ -89,8 +92,44 @@ def inline(_graph: FunctionGraph, node: Apply) -> list[TensorVariable]:
     return list(inline_ofg_node(node))
 
 
+def _direct(node: Apply, thunk: Any) -> Any:
+    """Call NumPy itself for an elementwise step, if its inputs have the shapes they had last time.
+
+    PyTensor's checks of them take several times as long as the arithmetic on a small batch.
+    """
+    op, result = node.op, node.outputs[0]
+    if not (isinstance(op, Elemwise) and op.nfunc and result.ndim):
+        return thunk
+    folded = isinstance(op.scalar_op, Add | Mul) and len(node.inputs) > 1
+    plain = isinstance(op.nfunc, np.ufunc) or op.nfunc is np.where
+    in_doubles = result.dtype == "float64" and any(x.dtype == "float64" for x in node.inputs[:2])
+    fits = folded or (len(node.inputs), 1) == op.nfunc_spec[1:]
+    if op.inplace_pattern or not (plain and fits and (in_doubles or result.dtype == "bool")):
+        return thunk
+    function, cells, (output,), checked = op.nfunc, thunk.inputs, thunk.outputs, None
+
+    def run() -> None:
+        nonlocal checked
+        values = [cell[0] for cell in cells]
+        if (shapes := [x.shape for x in values]) == checked:
+            output[0] = reduce(function, values) if folded else function(*values)
+        else:
+            thunk()
+            checked = shapes
+
+    return run
+
+
+class _DirectLinker(VMLinker):  # type: ignore[misc]
+    def make_vm(self, *arguments: Any, **options: Any) -> VM:
+        machine = super().make_vm(*arguments, **options)
+        if isinstance(machine, Loop):  # the other machines ask more of their steps
+            machine.thunks = list(map(_direct, machine.nodes, machine.thunks))
+        return machine
+
+
 NUMPY_MODE = Mode(
-    VMLinker(use_cloop=False, c_thunks=False),
+    _DirectLinker(use_cloop=False, c_thunks=False),
     RewriteDatabaseQuery(
         include=["fast_run", "py_only"],
         exclude=[

@@ -50,10 +50,12 @@ def predictions(
         (found,) = draw(posterior.sizes["chain"] * posterior.sizes["draw"], *given)
     except (ValueError, TypeError, IndexError, AssertionError) as error:
         left = [x.name for x in model.data_vars if x.name not in at]
+        missing = f" (not given: {', '.join(left)})" if left else ""
         raise ValueError(
             f"at must give all that {name!r} needs for the new rows, but it cannot be drawn with "
-            f"these {', '.join(at)}: {str(error).splitlines()[0]} Put everything that varies by "
-            f"row in pm.Data, and give it in at{f' (not given: {", ".join(left)})' * bool(left)}."
+            f"these {', '.join(at)} ({str(error).splitlines()[0].rstrip('.')}). Put everything "
+            f"that varies by row in pm.Data, and give it in at{missing}. An index must be of a "
+            "group that was fitted."
         ) from None
     return found.reshape(posterior.sizes["chain"], posterior.sizes["draw"], *found.shape[1:])
 
@@ -77,13 +79,7 @@ def _set_data(model: pm.Model, at: Mapping[str, Array]) -> dict[int, int]:
     lengths: dict[int, int] = {}
     for name, values in at.items():
         old = model[name].get_value()
-        if values.ndim != old.ndim or not np.array_equal(values, values.astype(old.dtype)):
-            raise ValueError(
-                f"at[{name!r}] must be like the model's own, {old.dtype} with {old.ndim} axes, but "
-                f"it is {values.dtype} with shape {values.shape}. Reshape it, or build the "
-                "model's pm.Data from floats."
-            )
-        model[name].set_value(values.astype(old.dtype))
+        model[name].set_value(values)
         lengths |= {a: b for a, b in zip(old.shape, values.shape, strict=True) if a != b}
         for dim, length in zip(model.named_vars_to_dims.get(name, ()), values.shape, strict=False):
             if isinstance(held := model.dim_lengths.get(dim), SharedVariable):
@@ -97,12 +93,19 @@ def bambi_predictions(
     """Draw the response for a new table, through Bambi's own formula."""
     tree = xr.DataTree.from_dict({"posterior": posterior.copy(deep=True)})
     tree = model.backend._clean_results(tree, False, False)  # to the intercept that Bambi reports
-    columns = getattr(at, "columns", at)  # of any kind of frame, or a mapping
-    table = at if isinstance(at, pd.DataFrame) else pd.DataFrame({k: list(at[k]) for k in columns})
     try:
-        model.predict(tree, kind="response", data=table, random_seed=rng)
+        model.predict(tree, kind="response", data=_frame(at), random_seed=rng)
     except KeyError as error:
         raise ValueError(
             f"at must have every column of the formula, but it lacks {error}. Add it."
         ) from None
     return groups.values_of(tree["posterior_predictive"].to_dataset(), name)
+
+
+def _frame(at: Any) -> pd.DataFrame:
+    """Give any kind of frame, or a mapping, as pandas' own. A single value fills its column."""
+    if isinstance(at, pd.DataFrame):
+        return at
+    names = list(getattr(at, "columns", at))
+    columns = np.broadcast_arrays(*(np.atleast_1d(at[name]) for name in names))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)))
