@@ -33,6 +33,18 @@ def normal(shapes, n):
     return pb.Design(arms, n, *rules)
 
 
+def from_history():
+    """Give a control prior that is a new hierarchical fit's own law, with no approximation."""
+    model = pb.HierarchicalModel(pb.BernoulliModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
+    past = model.fit(n=np.full(8, 60), successes=rng.binomial(60, rng.beta(10, 30, 8)))
+    return pb.BernoulliModel(past.posterior("new_effect"))
+
+
+def borrowing(control):
+    design = pb.Design((pb.BernoulliModel(pb.Beta(0.5, 1)), control), (2, 1), BETTER)
+    return design.sample_size(0.9, (0.4, 0.25))
+
+
 def walked(shapes, m=1000, k=500, at=(0.3, 0.25)):
     """Walk the boundary with one integral at each step, and sum the binomial tails beyond it."""
 
@@ -113,4 +125,7 @@ for task, ours in {
     "`threshold`, five looks": lambda s: binary(s, FIVE, LITTLE).threshold(0.025, (0.25, 0.25)),
 }.items():
     compare(task, ours, "`pm.sample`", sample)
+compare(
+    "`sample_size`, with `new_effect` as a prior", borrowing, "`pm.sample`", sample, from_history
+)
 compare("300 A/B tests", by_contrast, "20,000 draws an arm", seconds(by_draws, ab_tests), ab_tests)

@@ -254,6 +254,40 @@ def test_a_prior_from_past_studies_serves_as_it_is():
     assert found.value == approx(right, abs=1e-5)
 
 
+def test_interim_data_under_another_prior_that_prints_alike_are_refused():
+    def arm(successes):
+        return pb.BernoulliModel(pb.BernoulliModel(stats.beta(2, 2)).fit(successes).posterior())
+
+    design = pb.Design(arm([1, 1]), 10, ("theta", (0.3, 1), 0.9))
+    assert design.given(arm([1, 1]).fit([1, 0])).n == 10
+    with pytest.raises(ValueError, match="another prior"):
+        design.given(arm([0, 0]).fit([1, 0]))
+
+
+@pytest.mark.parametrize(
+    ("a", "b", "rule"),
+    [
+        (pb.Beta(0.5, 0.5), pb.Beta(0.5, 0.5), ("odds_ratio", (1.2, 5), 0.4)),
+        (pb.Beta(0.001, 0.001), pb.Beta(1, 1), ("ratio", (0, 1.1), 0.8)),
+        (pb.Beta(1, 1), pb.Mixture([pb.Beta(3e4, 7e4), pb.Beta(1, 1)], [0.9, 0.1]), LITTLE),
+        (stats.uniform(0.1, 0.6), pb.Beta(2, 3), ("difference", (-0.2, 0.1), 0.5)),
+    ],
+)
+def test_a_boundary_is_what_each_contrast_would_decide(a, b, rule):
+    arms, (psi, (lower, upper), prob) = (pb.BernoulliModel(a), pb.BernoulliModel(b)), rule
+    counts = np.arange(15)[:, None], np.arange(9)
+    fits = (arm.fit(n=k.max(), successes=k) for arm, k in zip(arms, counts, strict=True))
+    law = pb.contrast(*fits).posterior(psi)
+    holds = law.cdf(upper) - law.cdf(lower) > prob
+    right = stats.binom.pmf(np.arange(15), 14, 0.6) @ holds @ stats.binom.pmf(counts[1], 8, 0.4)
+    assert pb.Design(arms, (14, 8), rule).power((0.6, 0.4)).value == approx(right, abs=1e-12)
+
+
+def test_a_distribution_may_be_given_by_its_parameters_name():
+    named = TRIAL.power(({"theta": pb.Beta(4, 3)}, {"theta": 0.2}))
+    assert (named.value, named.method) == (TRIAL.power((pb.Beta(4, 3), 0.2)).value, "exact")
+
+
 @pytest.mark.parametrize(("null", "truth"), [(0.3, 0.5), (0.01, 0.04)])
 def test_sample_size_is_the_first_of_a_run_that_has_the_power(null, truth):
     n, k = np.arange(1, 500)[:, None], np.arange(500)
@@ -330,7 +364,10 @@ def test_a_look_for_futility_alone(decisions):
 
 def test_a_simulated_threshold_is_the_t_tests():
     design = pb.Design(pb.NormalModel("reference"), 8, ("mu", (0, INF), 0.8))
-    assert design.threshold(0.05, {"mu": 0, "sigma": 3}).prob == approx(0.95, abs=0.007)
+    found = design.threshold(0.05, {"mu": 0, "sigma": 3})
+    assert found.prob == approx(0.95, abs=4 * found.prob.mcse)
+    assert found.prob.mcse == approx(np.sqrt(0.05 * 0.95 / 20_000), rel=0.15)
+    assert "Monte Carlo error" in str(found)
 
 
 def test_one_arm_and_one_look_is_the_models_power():
@@ -383,7 +420,10 @@ BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
         (lambda: pb.Design(TRIAL.models, [(20, 10), (40,)], BETTER), "n must be a pair"),
         (lambda: TRIAL.power(("high", 0.3)), "at must give theta a number"),
         (lambda: TRIAL.power(0.3), "at must be a pair"),
-        (lambda: TRIAL.power((0.3, [0.2, 1.2])), "at must have its support"),
+        (lambda: TRIAL.power((0.3, [0.2, 1.2])), "the value 1.2"),
+        (lambda: TRIAL.power((COIN.fit([1]), 0.3)), r"posterior\(\)"),
+        (lambda: TRIAL.power((xr.DataArray([0.3], dims="look"), 0.3)), "dimension 'look'"),
+        (lambda: pb.Design(COIN, 5, ("theta", (2, 3), 0.9)).sample_size(0.8, 0.4), "never"),
         (lambda: TRIAL.power(([0.3, 0.4, 0.5], [0.2, 0.3])), "broadcast"),
         (lambda: pb.Design(MEAN, 5, ("mu", (0, INF), 0.9)).power(), "proper"),
         (lambda: TRIAL.given(COIN.fit(n=13, successes=2), HISTORY.fit()), "beyond the last look"),
@@ -434,6 +474,8 @@ def test_the_report_states_the_design_and_keeps_a_title_as_text():
     text, page = " ".join(str(report).split()), report.to_html()
     assert "stops for success if the posterior probability that" in text
     assert f"{TRIAL.power((0.6, 0.25)).value:.3f}" in text
+    assert f"At 0.25 it is {TRIAL.power((0.25, 0.25)).value:.3g}." in text
+    assert f" 0.4 {TRIAL.power((0.4, 0.25)).value:.3g} " in text
     assert text.encode("cp1252")
     assert page.count("<img") == 4
     assert "&lt;b&gt;Phase II" in page

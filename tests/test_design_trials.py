@@ -107,7 +107,7 @@ DESIGNS = {
         ("ratio", (1.2, INF), 0.7),
         (0.35, 0.3),
     ),
-    "waits": (GEOMETRIC, [FLAT, ROBUST], LOOKS, [ABOVE], LITTLE, LIKELY),
+    "waits": (GEOMETRIC, [FLAT, ROBUST], LOOKS, [ABOVE], LITTLE, (stats.beta(30, 30), 0.3)),
     "counts": (
         POISSON,
         [GAMMA, LOGNORMAL],
@@ -233,19 +233,35 @@ def student(x):
     return stats.t(n - 1, x.mean(axis=1), x.std(axis=1, ddof=1) / n**0.5)
 
 
+def exceeds(a, b):
+    """Give the chance that each of a batch of Student laws exceeds its partner."""
+    z = np.linspace(-5, 5, 21)[:, None]
+    return (special.softmax(-(z**2) / 2) * b.cdf(a.ppf(special.ndtr(z)))).sum(axis=0)
+
+
 def test_two_means_with_unknown_spreads():
     rng, arm, n = np.random.default_rng(5), pb.NormalModel("reference"), [(8, 6), (20, 15)]
     a, b = rng.normal(1, 1, (TRIALS, 20)), rng.normal(0, 2, (TRIALS, 15))
-    z = np.linspace(-5, 5, 21)[:, None]
-    weights = special.softmax(-(z**2) / 2)
-    chances = np.array(
-        [
-            (weights * student(b[:, :k]).cdf(student(a[:, :m]).ppf(special.ndtr(z)))).sum(axis=0)
-            for m, k in n
-        ]
-    )
+    chances = np.array([exceeds(student(a[:, :m]), student(b[:, :k])) for m, k in n])
     design = pb.Design((arm, arm), n, ABOVE, ("difference", (-INF, 0), 0.4), parameter="mu")
     found = design.power(({"mu": 1, "sigma": 1}, {"mu": 0, "sigma": 2}))
+    agree(found, chances > 0.96, chances < 0.6, n)
+
+
+def test_assurance_for_two_normal_arms_with_proper_priors():
+    def posterior(x):  # under NormalGamma(0, 0.5, 3, 3), where the mean's prior is worth 4
+        n, mean = x.shape[1], x.mean(axis=1)
+        shape, rate = 3 + n / 2, 3 + n * x.var(axis=1) / 2 + 2 * n * mean**2 / (4 + n)
+        return stats.t(2 * shape, n * mean / (4 + n), np.sqrt(rate / shape / (4 + n)))
+
+    rng, n, column = np.random.default_rng(5), [(10, 5), (30, 15)], (TRIALS, 1)
+    a = rng.normal(rng.normal(1, 0.5, column), 1.5, (TRIALS, 30))
+    sigma = rng.gamma(3, 1 / 3, column) ** -0.5
+    b = rng.normal(rng.normal(0, 0.5 * sigma), sigma, (TRIALS, 15))
+    chances = np.array([exceeds(posterior(a[:, :m]), posterior(b[:, :k])) for m, k in n])
+    arm = pb.NormalModel(pb.NormalGamma(0, 0.5, 3, 3))
+    design = pb.Design((arm, arm), n, ABOVE, ("difference", (-INF, 0), 0.4), parameter="mu")
+    found = design.power(({"mu": pb.Normal(1, 0.5), "sigma": 1.5}, None))
     agree(found, chances > 0.96, chances < 0.6, n)
 
 
@@ -289,15 +305,32 @@ def test_a_table_of_hypotheses():
     agree(design.power("ill"), odds > 0.85 / 0.15, odds < 0.15 / 0.85, n)
 
 
+X = np.tile([-1.0, 0, 1, 2], 6)
+LINE = pb.RegressionModel("y ~ x", "reference").at(pd.DataFrame({"x": X[:4]}))
+
+
+def slope(y):
+    n = y.shape[1]
+    (best, _), squares, *_ = np.polyfit(X[:n], y.T, 1, full=True)
+    return stats.t(n - 2, best, np.sqrt(squares / (n - 2) / (n * X.var())))
+
+
+def test_two_slopes_after_interim_data():
+    rng, n = np.random.default_rng(5), [(12, 12), (24, 20)]
+    seen = np.array([[-0.9, 0.4, 0.1, 1.3], [0.2, -0.5, 0.6, 0.1]])
+    a, b = rng.normal(0.4 * X, 1, (TRIALS, 24)), rng.normal(0, 0.7, (TRIALS, 24))
+    a[:, :4], b[:, :4] = seen
+    chances = np.array([exceeds(slope(a[:, :m]), slope(b[:, :k])) for m, k in n])
+    design = pb.Design((LINE, LINE), n, ABOVE, ("difference", (-INF, 0), 0.2), parameter="x")
+    rest = design.given([LINE.fit(pd.DataFrame({"x": X[:4], "y": y})) for y in seen])
+    at = {"Intercept": 0, "x": 0.4, "sigma": 1}, {"Intercept": 0, "x": 0, "sigma": 0.7}
+    agree(rest.power(at), chances > 0.96, chances < 0.8, n)
+
+
 def test_a_slope():
-    x, n = np.tile([-1.0, 0, 1, 2], 6), [8, 24]
-    y = 1 + 0.4 * x + np.random.default_rng(5).normal(size=(TRIALS, 24))
-    chances = []
-    for m in n:
-        (slope, _), squares, *_ = np.polyfit(x[:m], y[:, :m].T, 1, full=True)
-        chances.append(stats.t(m - 2).cdf(slope / np.sqrt(squares / (m - 2) / (m * x.var()))))
-    model = pb.RegressionModel("y ~ x", "reference").at(pd.DataFrame({"x": x[:4]}))
-    design = pb.Design(model, n, ("x", (0, INF), 0.97), ("x", (-INF, 0), 0.4))
+    y, n = 1 + 0.4 * X + np.random.default_rng(5).normal(size=(TRIALS, 24)), [8, 24]
+    chances = [slope(y[:, :m]).sf(0) for m in n]
+    design = pb.Design(LINE, n, ("x", (0, INF), 0.97), ("x", (-INF, 0), 0.4))
     found = design.power({"Intercept": 1, "x": 0.4, "sigma": 1})
     agree(found, np.array(chances) > 0.97, np.array(chances) < 0.6, n)
 

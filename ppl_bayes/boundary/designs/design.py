@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from copy import copy
-from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
-from ...families.capabilities import OneStatistic
-from ...laws.law import Law
 from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate
 from ...numerics.functions import Portable
 from ...numerics.rules import NUMBER
-from ...verbs.planning.designs.arm import Arm
 from ...verbs.planning.designs.plan import Plan
 from ...verbs.planning.designs.size import sample_size
 from ...verbs.planning.designs.threshold import threshold
@@ -23,10 +19,12 @@ from ..inputs.arguments import checked, probability
 from ..inputs.kinds import Container, PsiLike
 from ..models.model import Model
 from ..results.shown import Card, Shown, Unchanging
-from .reading import At, Cases, Rules, listed, read_fits, read_models, read_plan, read_truths
+from .interim import read_fits, rest_of
+from .reading import Rules, listed, read_models, read_plan
 from .results import DesignPower, DesignSize
 from .table import boundary_table
-from .words import in_words, rows_of, stating
+from .truths import At, Cases, read_truths
+from .words import rows_of, stating
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -146,7 +144,7 @@ class Design(Shown, Unchanging, Portable):
         ----------
         at
             The truth; with two arms, a pair. Each is a value, an array for a whole curve or
-            surface, a distribution for the assurance, or a mapping with a value for every
+            surface, a distribution for the assurance, or a mapping with one of these for every
             parameter. A value is of ``parameter``, or with one arm of the first rule's ``psi``.
             What is left out follows the prior, or after ``given`` the posterior.
         """
@@ -166,21 +164,8 @@ class Design(Shown, Unchanging, Portable):
         >>> trial.given(arm.fit(n=20, successes=9)).power()
         The chance of success is 0.692 under the posterior
         """
-        so_far, whole = read_fits(fits, self.models), self._whole
-        done = np.array([_size(fit) for fit in so_far])
-        left = np.where(np.isclose(whole.sizes, done, 1e-12, 0), 0.0, whole.sizes - done)
-        if (left[-1] < 0).any():
-            raise ValueError(
-                f"The interim data must not go beyond the last look, n={in_words(whole.sizes[-1])}"
-                f", but they have n={in_words(done)}. Analyse the finished trial by its fits, or "
-                "make a larger design."
-            )
-        arms = tuple(
-            Arm(replace(arm.study, law=_posterior(arm, fit)))
-            for arm, fit in zip(whole.arms, so_far, strict=True)
-        )
-        rest = whole.rest(arms, left[(left >= 0).all(axis=1)])
-        return self._with(plan=rest, fits=tuple(so_far))
+        so_far = read_fits(fits, self.models)
+        return self._with(plan=rest_of(self._whole, so_far), fits=tuple(so_far))
 
     @quiet
     def boundary(self, at: At = None) -> "pd.DataFrame":
@@ -296,14 +281,3 @@ class Design(Shown, Unchanging, Portable):
         arms, looks = "one arm" if len(self.models) == 1 else "two arms", len(self.looks)
         opening = "The rest of a design" if self.fits else "A design"
         return Card(f"{opening} with {arms} and {looks} look{'s' * (looks > 1)}", rows_of(self))
-
-
-def _size(fit: ModelFit) -> float:
-    """Give how far an arm has come, in the units of a design's n."""
-    family, s = fit.model.family, fit.data.summary
-    return float(family.statistic(s)[1] if isinstance(family, OneStatistic) else s.n)
-
-
-def _posterior(arm: Arm, fit: ModelFit) -> Law:
-    s, study = fit.data.summary, arm.study
-    return study.update.posterior(s) if s.n else study.law

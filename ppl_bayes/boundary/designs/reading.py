@@ -1,33 +1,24 @@
-"""Check what users say of a design: its arms, looks, rules, truths and interim data."""
+"""Check what users say of a design: its arms, its looks and its rules."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from math import prod
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from ...families.capabilities import OneStatistic
 from ...laws.built.compared import comparisons
-from ...laws.foreign.external import as_prior
-from ...laws.law import Law
-from ...numerics import Array, Shape
-from ...numerics.batches import numbered
-from ...numerics.rules import COUNT, FINITE, NONNEGATIVE, SHARE, SIZE
+from ...numerics import Array
+from ...numerics.rules import COUNT, NONNEGATIVE, SHARE
 from ...numerics.text import show
 from ...updates.pair import TwoGroups
 from ...updates.posterior import Known, Posterior
 from ...verbs.events import Event
 from ...verbs.planning.designs.arm import Arm
-from ...verbs.planning.designs.claim import Claim, Rule
-from ...verbs.planning.designs.plan import Plan
-from ...verbs.planning.designs.scenario import Scenario, Truth
+from ...verbs.planning.designs.claim import Claim
+from ...verbs.planning.designs.plan import Plan, counts_observations
+from ...verbs.planning.designs.rule import Rule
 from ...verbs.planning.designs.size import LARGEST
 from ...verbs.planning.study import Study
-from ..distributions.distribution import Distribution
-from ..fits.of_model import ModelFit
 from ..inputs.arguments import checked, probability, read_event, require_plain_meaning
-from ..inputs.kinds import Container, Foreign, Hypothesis, PsiLike
-from ..inputs.labels import Labels, join
+from ..inputs.kinds import Container, Hypothesis, PsiLike
 from ..models.model import Model
 
 type Stated = tuple[PsiLike, Hypothesis, Container]
@@ -35,10 +26,6 @@ type Stated = tuple[PsiLike, Hypothesis, Container]
 
 type Rules = Stated | Sequence[Stated]
 
-type ArmTruth = Container | str | Foreign | Mapping[Hashable, Container] | None
-"""Values of an arm's quantity, a distribution, values for each parameter, or None for the prior."""
-
-type At = ArmTruth | tuple[ArmTruth, ArmTruth]
 
 _MOST_LOOKS = 1_000
 
@@ -49,7 +36,7 @@ def read_models(models: object) -> tuple[Model, ...]:
     if len(arms) not in (1, 2) or not all(isinstance(arm, Model) for arm in arms):
         raise TypeError(
             f"models must be one model or a pair (treated, control), but models={models!r}. Pass "
-            "models such as pb.BernoulliModel(prior), and not their fits or priors."
+            "models such as pb.BernoulliModel(prior). The prior may be a fit's new_effect."
         )
     for arm in arms:
         if arm.prior.batch_shape:
@@ -73,7 +60,7 @@ def read_sizes(n: object, models: Sequence[Model]) -> Array:
         )
     sizes = np.reshape(sizes, (-1, arms))
     for model, own in zip(models, sizes.T, strict=True):
-        if not isinstance(model.family, OneStatistic) or model.family.size_rule is SIZE:
+        if counts_observations(model.family):
             if own.max() > LARGEST:
                 raise ValueError(
                     f"n must be at most {LARGEST:,} in an arm, but it reaches {own.max():,.0f}. "
@@ -170,113 +157,13 @@ def _event(interval: Hypothesis, study: Study) -> Event:
 
 def _probabilities(prob: Container, looks: int) -> list[float]:
     """Check a rule's one probability, or that of each look."""
-    name = "A rule's prob"
-    values = checked(name, prob, SHARE)[0]
+    values = checked("prob", prob, SHARE)[0]
     if not values.ndim:
-        return [probability(name, prob)]
+        return [probability("prob", prob)]
     if values.shape != (looks,) or not values.all() or values.min() == 1:
         raise ValueError(
-            f"{name} must be one number, or one above 0 for each of the {looks} looks with some "
-            f"below 1, but it is {show(prob)}. Use 1 at a look where the rule does not apply."
+            f"A rule's prob must be one number, or one above 0 for each of the {looks} look"
+            f"{'s' * (looks > 1)} with some below 1, but it is {show(prob)}. Use 1 at a look where "
+            "the rule does not apply."
         )
     return list(map(float, values))
-
-
-class Cases(NamedTuple):
-    """Each arm's truths in a flat row of cases, with the shape and labels that they had."""
-
-    truths: list[Scenario]
-    shape: Shape
-    labels: Labels | None
-
-
-def read_truths(at: object, plan: Plan) -> Cases:
-    """Check each arm's truth, and match the members of those that are arrays."""
-    each = (at,) * len(plan.arms) if at is None or len(plan.arms) == 1 else at
-    if not (isinstance(each, tuple | list) and len(each) == len(plan.arms)):
-        raise TypeError(
-            f"at must be a pair with each arm's truth, but at={show(at)}. Write at=(0.45, 0.25), "
-            "for example; each may be a value, an array, a distribution or None for the prior."
-        )
-    names = ["at"] if len(each) == 1 else ["at[0]", "at[1]"]
-    parts: dict[str, _Part] = {}
-    for name, own in zip(names, each, strict=True):
-        if isinstance(own, Mapping):
-            parts |= {f"{name}[{key!r}]": _value(f"{name}[{key!r}]", own[key]) for key in own}
-        elif own is not None:
-            parts[name] = _law(name, own) if hasattr(own, "cdf") else _value(name, own)
-    flat, shape, labels = _matched(parts)
-
-    def truth(name: str, own: object) -> Truth:
-        if isinstance(own, Mapping):
-            return {key: np.asarray(flat[f"{name}[{key!r}]"]) for key in own}
-        return flat.get(name)
-
-    stated = zip(plan.arms, names, each, strict=True)
-    truths = [Scenario(arm.study, truth(name, own), prod(shape)) for arm, name, own in stated]
-    return Cases(truths, shape, labels)
-
-
-class _Part(NamedTuple):
-    """One argument within ``at``: an arm's whole truth, or one parameter's."""
-
-    value: Array | Law
-    shape: Shape
-    labels: Labels | None
-
-
-def _law(name: str, value: object) -> _Part:
-    law = as_prior(name, value)
-    return _Part(law, law.batch_shape, value.labels if isinstance(value, Distribution) else None)
-
-
-def _value(name: str, value: object) -> _Part:
-    if isinstance(value, str):
-        return _Part(np.array(value, object), (), None)
-    values, labels = checked(name, value, FINITE)
-    return _Part(values, values.shape, labels)
-
-
-def _matched(parts: Mapping[str, _Part]) -> tuple[dict[str, Array | Law], Shape, Labels | None]:
-    """Give each batch a member for every case, with the shape and labels of the cases."""
-    names = list(parts)[::-1]  # the last to be joined has its dimensions first
-    shape, labels, places = join(("the design", (), None), *((k, *parts[k][1:]) for k in names))
-    if 0 in shape:
-        raise ValueError(f"at must have a truth, but its shape is {shape}. Pass a value or more.")
-    flat = {}
-    for name, place in zip(names, places[1:], strict=True):
-        value, own, _ = parts[name]
-        members = np.broadcast_to(numbered(own) if place is None else place, shape).ravel()
-        members = members if len(members) > 1 else members[0]
-        if own:
-            value = value.take(own, members) if isinstance(value, Law) else value.flat[members]
-        flat[name] = value
-    return flat, shape, labels
-
-
-def read_fits(fits: Sequence[object], models: Sequence[Model]) -> list[ModelFit]:
-    """Check that there is one fit to each arm's data so far, under that arm's own model."""
-    if len(fits) != len(models):
-        raise TypeError(
-            f"given takes a fit for each of the design's {len(models)} arm{'s' * (len(models) - 1)}"
-            f", but it was given {len(fits)}. For an arm with no data yet, pass model.fit()."
-        )
-    found = []
-    for fit, model in zip(fits, models, strict=True):
-        if not isinstance(fit, ModelFit) or fit.batch_shape:
-            raise TypeError(
-                f"given takes the fit of one data set for each arm, but one is a "
-                f"{type(fit).__name__}{' of a batch' * isinstance(fit, ModelFit)}. Pass "
-                "model.fit(data)."
-            )
-        if _identity(fit.model) != _identity(model):
-            raise ValueError(
-                f"Each fit must be of its own arm's model, {model!r}, but it is of {fit.model!r}. "
-                "Check their order. To take another posterior as the truth, pass it as at."
-            )
-        found.append(fit)
-    return found
-
-
-def _identity(model: Model) -> tuple[object, ...]:
-    return type(model.family), model.family.description, repr(model.prior.law)

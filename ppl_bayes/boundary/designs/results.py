@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.estimate import Estimate
+from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import chance, measured, number
 from ...verbs.planning.designs.chances import Chances
 from ...verbs.planning.designs.limits import why_never
@@ -15,7 +15,7 @@ from ..inputs.kinds import Answer
 from ..inputs.labels import dress
 from ..results.result import Result, cells, table
 from ..results.shown import Card, Plotted, Rows
-from .reading import Cases
+from .truths import Cases
 from .words import sizes_in_words, stating
 
 if TYPE_CHECKING:
@@ -69,23 +69,14 @@ class DesignPower(Result, Plotted):
                 return rows
             return labels.wrap(rows, ("look",)).assign_coords(look=design.looks)
 
-        errors, simulated = found.error(found.power), np.isfinite(found.trials)
-        method = (
-            "simulation"
-            if simulated.all()
-            else "exact, or simulation"
-            if simulated.any()
-            else "exact"
-        )
-        if simulated.any() and design.plan.summable:
-            method += ", since the truth spreads the data too widely to sum over"
+        errors = found.error(found.power)
         return cls(
             value=each_case(found.power, errors),
             success=each_look(found.stops[SUCCESS]),
             futility=each_look(found.stops[FUTILITY]),
             expected_n=each_case(*found.size(design.sizes.sum(axis=1))),
             mcse=each_case(errors),
-            method=method,
+            method=_method(np.isfinite(found.trials), design.plan.summable),
             reason="" if found.power.any() else why_never(design.plan, cases.truths),
             design=design,
             cases=cases,
@@ -115,18 +106,16 @@ class DesignPower(Result, Plotted):
         ]
 
     def card(self) -> Card:
-        notes = [self.reason] * bool(self.reason) + [f"Method: {self.method}."] * (
-            self.method != "exact"
-        )
+        exact, notes = self.method == "exact", [self.reason] if self.reason else []
+        if not exact:
+            notes.append(f"Method: {self.method}.")
         if self.batch_shape:
-            frame = self.to_dataframe()[
-                ["value", "expected_n", *["mcse"] * (self.method != "exact")]
-            ]
+            frame = self.to_dataframe()[[*self.columns] if exact else [*self.columns, "mcse"]]
             title = f"The chance of success for a batch of truths of shape {self.batch_shape}"
             return Card(title, cells(frame, "mcse"), notes, ("", *frame.columns))
         if len(self.design.looks) == 1 and not self.design.plan.futility:
             return Card(self.sentence(), notes=notes)
-        size = measured(self.expected_n, getattr(self.expected_n, "mcse", 0.0))
+        size = measured(self.expected_n, mcse_of(self.expected_n))
         rows, header = self.details(), ("look", "n", "success", "futility")
         notes = [f"Expected size: {size}."] * (len(rows) > 1) + notes
         return Card(self.sentence(), rows, notes, header[: len(rows[0])])
@@ -137,6 +126,13 @@ class DesignPower(Result, Plotted):
         from ..display.designs import plot_outcomes
 
         return plot_outcomes(self, *args, **options)
+
+
+def _method(simulated: Array, summable: bool) -> str:
+    if not simulated.any():
+        return "exact"
+    why = ", since the truth spreads the data too widely to sum over" if summable else ""
+    return ("simulation" if simulated.all() else "exact, or simulation") + why
 
 
 def _brief(value: float, error: float) -> str:

@@ -76,11 +76,16 @@ def _listed(
         )
         return shift + places, places
     low, high = shift + factor * own.link.inverse(window)
-    least = (high - low) / points
+    totals = round_values(low, high, points)
+    return totals, own.link.forward((totals - shift) / factor)
+
+
+def round_values(low: float, high: float, steps: int) -> Array:
+    """Give the multiples of a round number that lie in a range, in at most so many steps."""
+    least = (high - low) / steps
     power = int(np.floor(np.log10(least)))
     step = min(each for each in 10.0**power * np.array([1, 2, 5, 10]) if each >= least)
-    totals = np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
-    return totals, own.link.forward((totals - shift) / factor)
+    return np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
 
 
 def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFrame":

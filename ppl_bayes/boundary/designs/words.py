@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ...numerics import Array
-from ...numerics.text import number, show
+from ...numerics.estimate import mcse_of
+from ...numerics.text import number, percent, show
 from ...verbs.planning.designs.scenario import Scenario
 from ..results.shown import Rows
 
@@ -29,7 +30,9 @@ def stating(design: "Design", truths: Sequence[Scenario]) -> str:
         texts = [text.replace("under the prior", "under the posterior") for text in texts]
     if len(set(texts)) == 1:
         return texts[0] + " in each arm" * (len(texts) - 1)
-    return f"{texts[0]} in a, and {texts[1]} in b".replace(", and when", " and")
+    if all(text.startswith("when ") for text in texts):
+        return f"{texts[0]} in a and {texts[1].removeprefix('when ')} in b"
+    return f"{texts[0]} in a, and {texts[1]} in b"
 
 
 def rows_of(design: "Design") -> Rows:
@@ -45,4 +48,6 @@ def rows_of(design: "Design") -> Rows:
     rows.append(("looks" if len(sizes) > 1 else "size", f"n = {', '.join(sizes)}"))
     for name, rules in (("success", design.plan.success), ("futility", design.plan.futility)):
         rows += [(name, ", and ".join(map(str, rules)))] * bool(rules)
+    if error := mcse_of(design.prob):
+        rows.append(("threshold", f"simulated, with a Monte Carlo error of {percent(error)}"))
     return rows

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.text import chance, number
+from ...numerics.text import chance, number, show
 from ...verbs.planning.designs.chances import Chances
-from ...verbs.planning.designs.claim import Rule
-from ...verbs.planning.designs.curves import Focus
+from ...verbs.planning.designs.curves import ErrorCurve, Focus
+from ...verbs.planning.designs.rule import Rule
 from ..designs.design import Design
-from ..designs.reading import Cases
 from ..designs.results import DesignPower
-from ..designs.table import boundaries
+from ..designs.table import boundaries, round_values
+from ..designs.truths import Cases
 from ..designs.words import rows_of, sizes_in_words
 from ..results.shown import Rows
 from .document import Document, Picture, Section
@@ -83,38 +83,47 @@ class DesignReport(Document):
 
     def _power(self) -> Section:
         focus = self._focus
-        x, truths = focus.power_curve()
-        some = np.unique(np.linspace(0, len(x) - 1, 7).astype(int))
-        found = Chances([truth.taken(some) for truth in truths]).of(focus.plan)
+        x, _ = focus.power_curve()
+        if focus.plan.arms[0].study.listed:
+            x = x[np.unique(np.linspace(0, len(x) - 1, 7).astype(int))]
+        else:
+            x = round_values(x[0], x[-1], 12)
+        truths = focus.along(x)
+        found = Chances(truths).of(focus.plan)
         sizes, _ = found.size(self._design.sizes.sum(axis=1))
-        spread = 0.0 if x.dtype == object else np.ptp(x) / 10
-        each = zip(x[some], found.power, found.error(found.power), sizes, strict=True)
-        rows: Rows = [
-            (number(v, spread), chance(p, error), number(size)) for v, p, error, size in each
-        ]
+        each = zip(x, found.power, found.error(found.power), sizes, strict=True)
+        width = 3 if len(focus.plan.sizes) > 1 else 2  # with one look the size is fixed
+        rows: Rows = [(show(v), chance(p, error), number(n))[:width] for v, p, error, n in each]
         name = truths[0].study.psi.name + " in a" * (len(truths) - 1)
         text = f"The power is the chance of success at each true value of {name}"
         text += f", {truths[1]} in b." if len(truths) == 2 else "."
-        header = name, "power", "expected size"
+        header = (name, "power", "expected size")[:width]
         return Section(
             "Power", [text], rows, header, [], self._pictures("power", "The power curve")
         )
 
+    def _worst(self, curves: list[ErrorCurve]) -> tuple[str, float]:
+        """Write the greatest type I error on some curves, and give the second arm's value there."""
+        found = [Chances(curve.truths).of(self._focus.plan) for curve in curves]
+        errors = np.concatenate([own.power for own in found])
+        mcse = np.concatenate([own.error(own.power) for own in found])
+        worst, second = errors.argmax(), np.concatenate([curve.second for curve in curves])
+        return chance(errors[worst], mcse[worst]), second[worst]
+
     def _error(self) -> Section:
         focus = self._focus
-        curves = [(x, Chances(truths).of(focus.plan)) for x, truths in focus.error_curves()]
-        x = np.concatenate([x for x, _ in curves])
-        errors = np.concatenate([found.power for _, found in curves])
-        mcse = np.concatenate([found.error(found.power) for _, found in curves])
-        name, worst, spread = focus.truths[1].study.psi.name, errors.argmax(), np.ptp(x) / 10
+        curves, name = focus.error_curves(), focus.truths[1].study.psi.name
+        x = np.concatenate([curve.second for curve in curves])
+        (worst, place), spread = self._worst(curves), np.ptp(x) / 10
         edges = " or ".join(map(number, focus.edges))
         text = (
             f"A type I error is a success when the true {focus.plan.success[0].claim.quantity} is "
             f"{edges}. Its chance depends on arm b's true {name}, above all where that arm's prior "
             f"is informative and wrong. From {number(x.min(), spread)} to {number(x.max(), spread)}"
-            f", the greatest found is {chance(errors[worst], mcse[worst])}, at "
-            f"{number(x[worst], spread)}."
+            f", the greatest found is {worst}, at {number(place, spread)}."
         )
+        if stated := focus.error_curves(np.ravel(focus.centre(1))):
+            text += f" At {show(stated[0].second[0])} it is {self._worst(stated)[0]}."
         about = "The type I error against the true value in arm b"
         return Section("Type I error", [text], pictures=self._pictures("error", about))
 

@@ -15,9 +15,9 @@ from ...verbs.planning.designs.curves import Focus
 from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
 from ...verbs.planning.designs.scenario import Scenario
 from ..designs.design import Design
-from ..designs.reading import Cases
 from ..designs.results import DesignPower
 from ..designs.table import Look, boundaries
+from ..designs.truths import Cases
 from ..designs.words import sizes_in_words, stating
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
@@ -96,12 +96,14 @@ def _power(ax: "Axes", focus: Focus) -> None:
 
 
 def _error(ax: "Axes", focus: Focus) -> None:
-    for x, truths in focus.error_curves():
-        found = Chances(truths).of(focus.plan)
-        _curve(ax, x, found.power, found.error(found.power), MAIN, "success")
+    curves, quantity = focus.error_curves(), focus.plan.success[0].claim.quantity
+    for (edge, x, truths), color in zip(curves, ("C2", "C4"), strict=False):
+        found, label = Chances(truths).of(focus.plan), canvas.text(f"{quantity} = {number(edge)}")
+        style = (color, label) if len(curves) > 1 else (MAIN, "success")
+        _curve(ax, x, found.power, found.error(found.power), *style)
     ax.set(ylabel="chance of success", ylim=(0, 1.1 * ax.get_ylim()[1]))
     edges = " or ".join(map(number, focus.edges))
-    title = f"Type I error: {focus.plan.success[0].claim.quantity} = {edges}"
+    title = f"Type I error: {quantity} = {edges}"
     canvas.finish(ax, _quantity(focus.truths, 1), title, density=False)
 
 
@@ -202,9 +204,8 @@ def _along(found: DesignPower, axis: int) -> tuple[str, Array]:
         for name, values in named.items():
             if isinstance(values, np.ndarray) and values.ndim and len(set(values[row])) == len(row):
                 label = _quantity(truths, arm)
-                return label.replace(truth.study.psi.name, str(name), 1) if name else label, values[
-                    row
-                ]
+                label = label.replace(truth.study.psi.name, str(name), 1) if name else label
+                return label, values[row]
     return "truth, by its position", np.arange(len(row))
 
 
@@ -216,14 +217,7 @@ def _surface(ax: "Axes", chances: Array, axes: list[tuple[str, Array]]) -> None:
     if len(y) <= 6 or object in (x.dtype, y.dtype):
         colors = colormaps["viridis"](np.linspace(0, 0.85, len(y)))
         for value, row, color in zip(y, chances.T, colors, strict=True):
-            _curve(
-                ax,
-                x,
-                row,
-                np.zeros(1),
-                color,
-                canvas.text(f"{other} = {number(value)}"),
-            )
+            _curve(ax, x, row, np.zeros(1), color, canvas.text(f"{other} = {number(value)}"))
         ax.set(ylabel="chance of success", ylim=(0, 1.02))
     else:
         grid = chances[np.argsort(x)][:, np.argsort(y)].T

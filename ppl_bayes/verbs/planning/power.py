@@ -10,8 +10,9 @@ from ...numerics.estimate import Estimate
 from ..events import Event
 from .designs.arm import Arm
 from .designs.chances import Chances
-from .designs.claim import Claim, Rule
+from .designs.claim import Claim
 from .designs.plan import Plan
+from .designs.rule import Rule
 from .designs.scenario import Scenario, Truth
 from .study import Study
 

@@ -15,11 +15,19 @@ from .summed import summed
 
 
 class Chances:
-    """Evaluates designs under some truths. Designs of the same sizes share simulated trials."""
+    """Evaluates designs under some truths. Designs of the same sizes share simulated trials.
+
+    They do so only if told to ``keep`` them. If ``rough``, sums leave out wider tails.
+    """
 
     def __init__(self, truths: Sequence[Scenario], keep: bool = False, rough: bool = False) -> None:
         self.truths, self._keep, self._rough = truths, keep, rough
         self._trials: dict[int, Trials] = {}
+
+    @property
+    def simulated(self) -> bool:
+        """Whether it has kept any trials."""
+        return bool(self._trials)
 
     def of(self, plan: Plan) -> Outcomes:
         """Give the outcomes in every case."""
@@ -30,8 +38,8 @@ class Chances:
         truths = self.truths
         if len(cases) < truths[0].count:
             truths = [truth.taken(cases if len(cases) > 1 else cases[0]) for truth in truths]
-        laws = any(truth.several_laws for truth in truths)
-        if plan.summable and not laws and cases[0] not in self._trials:
+        summable = plan.summable and all(truth.summable for truth in truths)
+        if summable and cases[0] not in self._trials:
             with suppress(Unsure):
                 return Outcomes(summed(plan, truths, self._rough), np.full(len(cases), np.inf))
         if len(cases) > 1:

@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Self
 
 import numpy as np
-from scipy import special
 
 from ....laws.built.compared import COMPARISONS, Comparison, chance_between
 from ....laws.built.image import Piecewise
@@ -15,7 +14,6 @@ from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.batches import Summary
 from ....numerics.memo import Memo
-from ....numerics.text import number
 from ....updates.psi import Psi
 from ...events import Event
 from .arm import Arm
@@ -23,8 +21,6 @@ from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
 _FEW_TRIALS = 1_000  # where each takes those draws
-TIE = 1e-9
-"""A posterior probability whose normal score is within this of a rule's does not exceed it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,39 +179,3 @@ class Claim:
             return found
 
         return self.memo.of(afresh, first, second, *sizes)
-
-
-class Rule(NamedTuple):
-    """It holds when the posterior gives the claim more than ``prob``, so at 1 it never does."""
-
-    claim: Claim
-    prob: float
-    earlier: tuple[float, ...] = ()  # the same at each look before the last, if they differ
-
-    @property
-    def demand(self) -> str:
-        """What it asks, in words. It is rounded up, so that a copy still holds a type I error."""
-        probs = np.ceil(np.array([*self.earlier, self.prob]) * 1e8 - 1e-6) / 1e6
-        texts = [f"{number(prob, digits=8)}%" for prob in probs]
-        return ", ".join(texts) + " at the looks in turn" * bool(self.earlier)
-
-    def __str__(self) -> str:
-        """Write the rule."""
-        return f"{self.claim} gets more than {self.demand}"
-
-    def before_last(self, looks: int) -> "Rule":
-        """Give the rule at one look, counting back from the last."""
-        return Rule(self.claim, self.earlier[-looks] if looks and self.earlier else self.prob)
-
-    def demanding(self, prob: float) -> "Rule":
-        """Ask for another probability. The earlier looks' normal scores keep their proportions."""
-        shape = special.ndtri(self.earlier) / special.ndtri(self.prob)
-        earlier = np.where(np.isinf(shape), 1.0, special.ndtr(shape * special.ndtri(prob)))
-        return Rule(self.claim, prob, tuple(np.where(shape == 1, prob, earlier).tolist()))
-
-    def margin(self, chances: Array, discrete: bool = True) -> Array:
-        """Say by how much posterior probabilities exceed ``prob``, in normal scores."""
-        needed = special.ndtri(self.prob)
-        most = min(max(6.0, abs(needed) + 0.5), 40.0)  # beyond this a probability may be rounding
-        scores = np.clip(special.ndtri(np.clip(chances, 0, 1)), -most, most)
-        return scores - needed - TIE * discrete

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from ....numerics import Array, scalar
 from ....numerics.estimate import fixed
 from .plan import Plan
 from .scenario import Scenario, Truth
+
+
+class ErrorCurve(NamedTuple):
+    """Values of the second arm's quantity, with truths that put psi on one edge of its claim."""
+
+    edge: float
+    second: Array
+    truths: list[Scenario]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +41,11 @@ class Focus:
         if self.truths[arm].improper:
             return scalar(0)
         law = at if isinstance(at, Univariate) else replace(study, law=at or study.law).prior
-        return law.mode() if study.listed else law.bulk()[0]
+        if study.listed:
+            return law.mode()
+        centre, spread = law.bulk()
+        rounded = np.round(centre, 1 - int(np.floor(np.log10(spread)))) if spread > 0 else centre
+        return rounded if study.bounds.lower < rounded < study.bounds.upper else centre
 
     def moved(self, arm: int, values: Array, count: int = 0) -> Scenario:
         """Give an arm's truth at other values of its quantity."""
@@ -100,8 +113,12 @@ class Focus:
                 below, above = self._reach()
                 low, high = marks.min() - below * error, marks.max() + above * error
             values = self._across(0, low, high)
-        rest = [self.moved(1, second, len(values))] if len(arms) == 2 else []
-        return values, [self.moved(0, values), *rest]
+        return values, self.along(values)
+
+    def along(self, values: Array) -> list[Scenario]:
+        """Give the truths at some values of the first arm's quantity, with the second held."""
+        rest = [self.moved(1, self.centre(1), len(values))] if len(self.truths) == 2 else []
+        return [self.moved(0, values), *rest]
 
     def _marks(self, second: Array) -> Array:
         """Give the first arm's quantities that the power curve must span."""
@@ -134,13 +151,14 @@ class Focus:
         reach = 6 * np.hypot(error, np.fmin(own, 2 * error))
         return self._across(arm, float(centre - reach), float(centre + reach))
 
-    def error_curves(self) -> list[tuple[Array, list[Scenario]]]:
-        """Give for each edge the second arm's values, with the truths that put psi on that edge."""
+    def error_curves(self, second: Array | None = None) -> list[ErrorCurve]:
+        """Give a curve for each edge, at some of the second arm's values or across its range."""
         if len(self.plan.arms) == 1 or not len(self.edges):
             return []
-        second, bounds, curves = self.range_of(1), self.plan.arms[0].study.bounds, []
-        for first in self.null(second):
+        second = self.range_of(1) if second is None else second
+        bounds, curves = self.plan.arms[0].study.bounds, []
+        for edge, first in zip(self.edges, self.null(second), strict=True):
             if (kept := (first > bounds.lower) & (first < bounds.upper)).any():
                 truths = [self.moved(0, first[kept]), self.moved(1, second[kept])]
-                curves.append((second[kept], truths))
+                curves.append(ErrorCurve(edge, second[kept], truths))
         return curves

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ....laws.law import Improper
 from ....numerics import Array
 from ....numerics.text import percent
-from .claim import Rule
 from .plan import SUCCESS, Plan
 from .regions import Lines, pieces
+from .rule import Rule
 from .scenario import Scenario
 
 _LIKELY = 1e-3  # of a statistic's law, that lies beyond the range to show
@@ -59,13 +58,21 @@ def _joined(first: Array, last: Array, chosen: Array) -> Array:
     return np.stack([first[changes[:-1] > 0], last[changes[1:] < 0]], axis=1)
 
 
-def why_never(plan: Plan, truths: Sequence[Scenario]) -> str:
-    """Say why a design's power is 0."""
-    proper = not any(isinstance(arm.study.law, Improper) for arm in plan.arms)
-    for rule in plan.success if proper else ():
+def ruled_out(plan: Plan) -> str:
+    """Say which claim of success the prior rules out, if any."""
+    for rule in plan.success if plan.proper else ():
         claim = rule.claim
         if claim.has_law and not claim.of_laws([arm.study.prior for arm in claim.arms]).any():
             return f"It can never succeed: the prior gives {claim} no probability, so no data can."
+    return ""
+
+
+def why_never(plan: Plan, truths: Sequence[Scenario]) -> str:
+    """Say why a design's power is 0."""
+    if reason := ruled_out(plan):
+        return reason
+    if not plan.sizes.any():
+        return "These data have reached the last look, and do not meet its rules of success."
     if not plan.exact:
         return "None of the simulated trials succeeded, so the chance is small, if not 0."
     looks, arms = range(len(plan.sizes)), range(len(plan.arms))

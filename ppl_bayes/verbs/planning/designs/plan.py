@@ -1,17 +1,27 @@
 """A design's arms, looks and rules, and the chances of how it ends."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ....families.capabilities import OneStatistic
+from ....families.family import Family
+from ....laws.law import Improper
 from ....numerics import Array
+from ....numerics.rules import SIZE
 from .arm import Arm
-from .claim import Claim, Rule
+from .claim import Claim
+from .rule import Rule
 from .statistic import Statistic
 
 SUCCESS, FUTILITY, NEITHER = range(3)
 """What a look may conclude."""
+
+
+def counts_observations(family: Family[Any]) -> bool:
+    """Say whether an arm's size is a whole number, and not an exposure."""
+    return not isinstance(family, OneStatistic) or family.size_rule is SIZE
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +44,11 @@ class Plan:
     def rules_at(self, look: int) -> list[Rule]:
         """Give the same as they stand at one look."""
         return [rule.before_last(len(self.sizes) - 1 - look) for rule in self.rules]
+
+    @property
+    def proper(self) -> bool:
+        """Whether every arm has a proper prior."""
+        return not any(isinstance(arm.study.law, Improper) for arm in self.arms)
 
     @property
     def exact(self) -> bool:

@@ -13,8 +13,9 @@ from scipy import special
 from ....laws.univariate import Univariate
 from ....numerics import Array
 from ....numerics.crossings import Score, crossing, crossings
-from .claim import Claim, Rule
+from .claim import Claim
 from .plan import Plan
+from .rule import Rule
 
 _INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
 _AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from ....families.parameters import Values, require_support
+from ....families.parameters import Parameter, Values, require_support
 from ....laws.built.compound import Compound
 from ....laws.built.integrated import Independent
 from ....laws.built.mixture import parts_of
@@ -23,8 +23,10 @@ from ...measure import require_in_support
 from ..study import Study
 from ..truth import Cloud, Conditional
 
-type Truth = Law | Mapping[Hashable, Array] | Array | None
-"""A law, a value for each parameter, psi's value, or None for the prior."""
+type Truth = Law | Mapping[Hashable, Array | Law] | Array | None
+"""A law, a value or a law for each parameter, psi's value, or None for the prior."""
+
+_POINTS = 400_000  # that stand for some parameters' laws: far more than there are trials
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +46,27 @@ class Scenario:
         if isinstance(at, Law):
             return f"under {at!r}"
         named = at if isinstance(at, Mapping) else {self.study.psi.name: at}
-        return f"when {', '.join(f'{k} = {show(v)}' for k, v in named.items())}"
+        each = (
+            f"{name} follows {own!r}" if isinstance(own, Law) else f"{name} = {show(own)}"
+            for name, own in named.items()
+        )
+        return f"when {', '.join(each)}"
 
     def taken(self, cases: Positions) -> Self:
         """Select a row of cases, or one by its position."""
-        at, shape = self.at, (self.count,)
+
+        def part(own: Array | Law) -> Array | Law:
+            if isinstance(own, Law):
+                return own.take((self.count,), cases)
+            if not np.ndim(own):
+                return own
+            return own[cases, ...] if own.dtype == object else own[cases]
+
+        at = self.at
         if isinstance(at, Mapping):
-            at = {name: value[cases] if np.ndim(value) else value for name, value in at.items()}
-        elif isinstance(at, Law):
-            at = at.take(shape, cases)
-        elif at is not None and np.ndim(at):
-            at = at[cases] if at.dtype != object or np.ndim(cases) else at[cases, ...]
+            at = {name: part(own) for name, own in at.items()}
+        elif at is not None:
+            at = part(at)
         return replace(self, at=at, count=np.size(cases))
 
     @property
@@ -70,9 +82,11 @@ class Scenario:
             )
 
     @property
-    def several_laws(self) -> bool:
-        """Whether each case has a distribution of its own."""
-        return isinstance(self.at, Law) and bool(self.at.batch_shape)
+    def summable(self) -> bool:
+        """Whether its cases can be summed together: they are values, or share one distribution."""
+        if isinstance(self.at, Mapping):
+            return not any(isinstance(own, Law) for own in self.at.values())
+        return not (isinstance(self.at, Law) and self.at.batch_shape)
 
     # Where one statistic says all there is.
 
@@ -88,8 +102,7 @@ class Scenario:
             raise TypeError(
                 f"at must give {parameter.name} a number, but it gives {show(theta[0])}. Pass one."
             )
-        for end in (theta.min(), theta.max()):
-            require_support("at", Finite.at(end), parameter)
+        _require_within(theta, parameter)
         return np.unique(theta, return_inverse=True)
 
     @property
@@ -139,9 +152,9 @@ class Scenario:
 
     # For any family, in one case.
 
-    def values(self) -> Values:
-        """Check a truth that has a value for each parameter."""
-        at, space, given = self.at, self.study.family.space, []
+    def values(self, draws: int = 0) -> Values:
+        """Check a truth that names each parameter. A law gives its draws, or else its median."""
+        at, space, given, rng = self.at, self.study.family.space, {}, fixed(7)
         assert isinstance(at, Mapping)
         if unknown := [name for name in at if name not in space.names]:
             raise ValueError(
@@ -155,11 +168,14 @@ class Scenario:
                         f"at must have one value for {show(spellings[0])}, but it has {len(own)}. "
                         "Give each parameter one."
                     )
-                if (value := at[own[0]]).dtype != object:
-                    for end in (value.min(), value.max()):
-                        require_support("at", Finite.at(end), parameter)
-                given += own
-        return space.split(given, np.stack(np.broadcast_arrays(*(at[name] for name in given)), -1))
+                if isinstance(value := at[own[0]], Law):
+                    require_support("at", value, parameter)
+                    assert isinstance(value, Univariate)
+                    value = value.draw((draws,), rng) if draws else value.median()
+                elif value.dtype != object:
+                    _require_within(value, parameter)
+                given[own[0]] = value
+        return space.split(list(given), np.stack(np.broadcast_arrays(*given.values()), -1))
 
     def whole(self) -> Law:
         """Give the law of the whole parameter."""
@@ -168,9 +184,8 @@ class Scenario:
         if at is None or isinstance(at, Joint):
             return at or study.law
         if isinstance(at, Mapping):
-            point = space.join(space.headline, self.values())
-            like = Independent((), space.headline)
-            return Cloud.even(like, point[None])
+            points = space.join(space.headline, self.values(_POINTS))
+            return Cloud.even(Independent((), space.headline), np.atleast_2d(points))
         if len(space.headline) == 1 and study.exact:
             value = at if isinstance(at, Univariate) else Finite.at(np.asarray(at))
             return Conditional(value, study.psi.arguments[0], value, study.inward)
@@ -190,4 +205,15 @@ class Scenario:
         values, rng = at.ppf((np.arange(40) + 0.5) / 40), fixed(6)
         return Cloud.even(
             study.law, np.concatenate([study.truth(v).draw((50,), rng) for v in values])
+        )
+
+
+def _require_within(values: Array, parameter: Parameter) -> None:
+    lower, upper = parameter.lower, parameter.upper
+    wrong = (values < lower) | (values > upper) | ((values == lower) & parameter.open_below)
+    if wrong.any():
+        allowed = f"{'(' if parameter.open_below else '['}{show(lower)}, {show(upper)}]"
+        raise ValueError(
+            f"at must have its support in the range of {parameter.name}, {allowed}, but it has "
+            f"the value {show(np.extract(wrong, values)[0])}. Pass a value in that range."
         )

@@ -16,9 +16,9 @@ from ....numerics.batches import chunks
 from ....numerics.grid import PANEL_NODES, Grid
 from ....numerics.rules import Unsure
 from .axis import Axis
-from .claim import Rule
 from .plan import NEITHER, Plan
 from .regions import Lines, Pieces, pieces, regions
+from .rule import Rule
 from .scenario import Scenario
 
 # A tail that may be left out, and the most values of a statistic that it is worth.
@@ -48,7 +48,7 @@ def summed(plan: Plan, truths: Sequence[Scenario], rough: bool = False) -> Array
 
 def prepare(plans: Sequence[Plan], truths: Sequence[Scenario]) -> None:
     """Get several designs ready for their rough chances, which is quicker than each in turn."""
-    if not any(truth.several_laws for truth in truths):
+    if all(truth.summable for truth in truths):
         _cut_together([_Lattice(plan, truths, *_REACHES[-1]) for plan in plans])
 
 

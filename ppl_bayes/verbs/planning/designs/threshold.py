@@ -3,18 +3,20 @@
 The search is in that probability's normal score.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
 
 from ....numerics import Array
+from ....numerics.estimate import Estimate
 from .chances import Chances, excess_over
-from .claim import TIE, Rule
-from .plan import Plan
+from .plan import Outcomes, Plan
+from .rule import TIE, Rule
 from .scenario import Scenario
 
 _MOST_SCORE = 6.0  # the probability is then within 1e-9 of 0 or 1
+_NEARBY = 0.2
 
 
 def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
@@ -27,8 +29,11 @@ def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
         )
     stepped = plan.counts and rule.claim.monotone and set(rule.earlier) <= {1.0, rule.prob}
 
+    def outcomes(score: float) -> Outcomes:
+        return chances.of(plan.for_power().demanding(float(special.ndtr(score))))
+
     def excess(score: float) -> float:
-        error = chances.of(plan.for_power().demanding(float(special.ndtr(score)))).power.max()
+        error = outcomes(score).power.max()
         return float(excess_over(error, alpha)) + 1e-300 * (error > alpha)
 
     # The rule allows too much at low, and holds alpha at high.
@@ -45,7 +50,16 @@ def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
             score = float(steps[np.abs(steps[:-1] - score).argmin()]) + TIE / 2
         elif len(steps) and excess(least := float(steps[0]) + 10 * TIE) <= 0:
             low = high = least  # just above the step, so that no rounding falls short of it
-    return plan.demanding(float(special.ndtr(high)))
+    prob = float(special.ndtr(high))
+    return plan.demanding(Estimate(prob, _error(outcomes, high)) if chances.simulated else prob)
+
+
+def _error(outcomes: Callable[[float], Outcomes], score: float) -> float:
+    """Give a simulated threshold's Monte Carlo error: that of its chance, over the slope."""
+    scores, found = score + np.array([-_NEARBY, _NEARBY]), outcomes(score)
+    more, less = (outcomes(own).power.max() for own in scores)
+    error = found.error(found.power)[found.power.argmax()]
+    return float(error * np.diff(special.ndtr(scores))[0] / max(more - less, error, 1e-300))
 
 
 def _steps(rule: Rule, low: float, high: float) -> Array:
