@@ -10,7 +10,7 @@ import pytensor.tensor as pt
 import pytest
 import small_models
 import xarray as xr
-from families import FAMILIES
+from families import FAMILIES, own_family
 from scipy import integrate, special, stats
 from small_models import COACHING, ERRORS
 
@@ -340,6 +340,24 @@ def test_a_bambi_model():
     own = pb.HierarchicalModel(pb.PoissonModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
     right = own.fit(table.y, by=table.g).posterior("tau")
     assert moments(pb.from_pymc(model).exact().posterior("1|g_sigma")) == close(moments(right))
+
+
+def test_the_moments_of_a_scale_whose_far_integrals_fail():
+    """The library's own quadrature, on a family where two scales compete for one distance."""
+
+    class Chain(own_family.GammaAmounts):
+        parameters = (pb.Parameter("m"), pb.Parameter("s", lower=0), pb.Parameter("t", lower=0))
+
+        def log_likelihood(self, _, at):
+            m, s, t = at["m"], at["s"], at["t"]
+            return -10 * np.log(s * t) - 5 * ((m - 1) ** 2 + 1) / s**2 - 5 * (m**2 + 2) / t**2
+
+    m, s = np.linspace(-6, 7, 131)[:, None], np.arange(1, 400) * 0.05
+    each = [-9 * np.log(s) - s - 5 * d / s**2 for d in ((m - 1) ** 2 + 1, m**2 + 2)]
+    logs = each[0] + special.logsumexp(each[1], axis=1, keepdims=True) - m**2 / 50
+    priors = {"m": pb.Normal(0, 5), "s": pb.Gamma(2, 1), "t": pb.Gamma(2, 1)}
+    found = pb.Model(Chain(), priors).fit([1.0, 2.0]).posterior("s")
+    assert moments(found) == close(weighted(s, logs))
 
 
 def crossed():

@@ -288,9 +288,12 @@ class _Marginal(Kernel):
         if list(self.law.origin.links.values())[self.axis].is_identity or np.all(np.abs(u) <= EDGE):
             return self._integrals(u)
         held = np.clip(u, -EDGE, EDGE)
-        log, inner = self._integrals(held), self._integrals(held - 10 * np.sign(held))
-        slope = np.where(np.isfinite(log), np.minimum(log - inner, 0) / 10, 0.0)
-        return log + slope * np.abs(u - held)
+        log = np.array(self._integrals(held))
+        u, held = (np.broadcast_to(v, log.shape) for v in (u, held))
+        if (far := np.flatnonzero((u != held) & np.isfinite(log))).size:
+            inner = self.take(log.shape, far)._integrals(held.flat[far] - 10 * np.sign(u.flat[far]))
+            log.flat[far] += np.minimum(log.flat[far] - inner, 0) / 10 * np.abs(u - held).flat[far]
+        return log
 
     def _integrals(self, u: Array) -> Array:
         shape, axis = np.broadcast_shapes(np.shape(u), self.batch_shape), self.axis
