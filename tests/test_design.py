@@ -268,7 +268,7 @@ def test_interim_data_under_another_prior_that_prints_alike_are_refused():
     ("a", "b", "rule"),
     [
         (pb.Beta(0.5, 0.5), pb.Beta(0.5, 0.5), ("odds_ratio", (1.2, 5), 0.4)),
-        (pb.Beta(0.001, 0.001), pb.Beta(1, 1), ("ratio", (0, 1.1), 0.8)),
+        (pb.Beta(0.001, 0.001), pb.Beta(1, 1), ("ratio", (0.5, 2), 0.6)),
         (pb.Beta(1, 1), pb.Mixture([pb.Beta(3e4, 7e4), pb.Beta(1, 1)], [0.9, 0.1]), LITTLE),
         (stats.uniform(0.1, 0.6), pb.Beta(2, 3), ("difference", (-0.2, 0.1), 0.5)),
     ],
@@ -398,6 +398,8 @@ def test_a_design_that_cannot_succeed_says_why(design, at, why):
 
 
 BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
+ON_MU = pb.Design(BOTH, 5, ("mu", (0, INF), 0.9))
+DIE = pb.MultinomialModel(pb.Dirichlet({"a": 1, "b": 1}))
 
 
 @pytest.mark.parametrize(
@@ -436,7 +438,9 @@ BOTH = pb.NormalModel(pb.NormalGamma(0, 1, 2, 2))
             "no least",
         ),
         (lambda: pb.Design(MEAN, 9, ("mu", (0, INF), 0.9)).threshold(0.05, 9), "No probability"),
-        (lambda: pb.Design(BOTH, 5, ("mu", (0, INF), 0.9)).boundary(), "one statistic"),
+        (lambda: ON_MU.boundary(), "one statistic"),
+        (lambda: ON_MU.threshold(1e-6, {"mu": 0, "sigma": 1}), "alpha must be at least 0.00025"),
+        (lambda: pb.Design(DIE, 9, ("a", (0.3, 1), 0.9)).power({"a": 0.7, "b": 0.7}), "sum to 1"),
         (lambda: TRIAL.plot("shape"), "kind must"),
     ],
 )

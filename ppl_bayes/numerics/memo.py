@@ -1,12 +1,30 @@
 """Remembering the values of a dear function of arrays, point by point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from . import Array
 
 _MOST_POINTS = 300_000
+
+
+class Kept[K, V](dict[K, V]):
+    """Results that could be found again. A copy or a pickle starts empty."""
+
+    def __init__(self, most: int) -> None:
+        super().__init__()
+        self._most = most
+
+    def __reduce__(self) -> tuple[type["Kept[K, V]"], tuple[int]]:
+        """Leave the results out."""
+        return Kept, (self._most,)
+
+    def keep(self, new: Mapping[K, V]) -> None:
+        """Add some results, forgetting the others if there are too many."""
+        if len(self) > self._most:
+            self.clear()
+        self.update(new)
 
 
 class Memo:

@@ -70,13 +70,14 @@ class DesignPower(Result, Plotted):
             return labels.wrap(rows, ("look",)).assign_coords(look=design.looks)
 
         errors = found.error(found.power)
+        summable = design.plan.summable and all(truth.summable for truth in cases.truths)
         return cls(
             value=each_case(found.power, errors),
             success=each_look(found.stops[SUCCESS]),
             futility=each_look(found.stops[FUTILITY]),
             expected_n=each_case(*found.size(design.sizes.sum(axis=1))),
             mcse=each_case(errors),
-            method=_method(np.isfinite(found.trials), design.plan.summable),
+            method=_method(np.isfinite(found.trials), summable),
             reason="" if found.power.any() else why_never(design.plan, cases.truths),
             design=design,
             cases=cases,

@@ -59,7 +59,9 @@ def read_truths(at: object, plan: Plan) -> Cases:
         truth: Truth = flat.get(name)
         if isinstance(own, Mapping):
             truth = named = {key: flat[f"{name}[{key!r}]"] for key in own}
-            only = named.get(study.psi.name) if len(named) == 1 and study.exact else None
+            only = (
+                named.get(study.psi.name) if len(named) == len(study.before.headline) == 1 else None
+            )
             truth = only if isinstance(only, Law) else truth  # which can then be summed over
         return Scenario(study, truth, prod(shape))
 

@@ -58,16 +58,14 @@ class Axis:
         edges = np.where(
             np.isfinite(edges) & (self.size > 0), self.statistic.link.inverse(edges), edges
         )
-        found = pieces._replace(edges=edges).chances(self._law(truth))
+        law = truth.statistic(self.size) if self.size else Finite.at(0.0)
+        found = pieces._replace(edges=edges).chances(law)
         return np.broadcast_to(found, (*found.shape[:2], truth.places.max() + 1))
-
-    def _law(self, truth: Scenario) -> Univariate:
-        """Give the statistic's law under a truth."""
-        return truth.statistic(self.size) if self.size else Finite.at(0.0)
 
     def masses(self, truth: Scenario) -> Array:
         """Give a row for each value, with its mass under each distinct truth."""
-        masses = np.exp(self._law(truth).logpdf(self.values[:, None])) * self.weights[:, None]
+        masses = truth.densities(self.size, self.values) if self.size else np.ones((1, 1))
+        masses = masses * self.weights[:, None]
         return np.broadcast_to(masses, (len(masses), truth.places.max() + 1))
 
     def within(self, pieces: Pieces, decision: int) -> Array:

@@ -3,17 +3,19 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from typing import Self
 
 import numpy as np
 
 from ....laws.built.compared import COMPARISONS, Comparison, chance_between
 from ....laws.built.image import Piecewise
+from ....laws.built.mixture import parts_of
 from ....laws.formulas.continuous import Gamma, Normal
 from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.batches import Summary
-from ....numerics.memo import Memo
+from ....numerics.memo import Kept, Memo
 from ....updates.psi import Psi
 from ...events import Event
 from .arm import Arm
@@ -31,7 +33,9 @@ class Claim:
     psi: Psi
     event: Event
     memo: Memo = field(default_factory=Memo)  # of its posterior probability, by the statistics
-    regions: dict[tuple[float, bytes], tuple[Array, Array]] = field(default_factory=dict)
+    regions: Kept[tuple[float, bytes], tuple[Array, Array]] = field(
+        default_factory=lambda: Kept(500)
+    )
 
     @classmethod
     def about(cls, arms: tuple[Arm, ...], psi: Psi, event: Event) -> Self:
@@ -158,14 +162,18 @@ class Claim:
 
     @cached_property
     def shared(self) -> SharedRule | None:
-        """The quick way to many of its probabilities, unless a formula is quicker still."""
+        """The quick way to many of its probabilities, where posteriors are dear or recur."""
         first, second = self.arms[0].sheets, self.arms[-1].sheets
-        normal = all(arm.statistic.averages and not arm.dear for arm in self.arms)
-        if len(self.arms) == 1 or normal or not (first and second and self.monotone):
+        if len(self.arms) == 1 or not (first and second and self.monotone):
             return None
         assert self.ends is not None
         ends, signs = self.ends[self.binding], np.array([1, -1])[self.binding]
-        return SharedRule(first, second, self.matching, ends, signs) if len(ends) else None
+        components = prod(len(parts_of(arm.study.law)) for arm in self.arms)
+        # Counts recur from pair to pair, which pays if a pair would take more than one integral.
+        recurring = first.statistic.counts and len(ends) * components > 1
+        if len(ends) and (recurring or any(arm.dear for arm in self.arms)):
+            return SharedRule(first, second, self.matching, ends, signs)
+        return None
 
     def of_statistics(self, first: Array, second: Array, sizes: Array) -> Array:
         """Give the same from each arm's statistic, on its link's scale, and a row of its sizes."""

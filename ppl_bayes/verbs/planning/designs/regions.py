@@ -20,7 +20,6 @@ from .rule import Rule
 _INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
 _AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]
 _BESIDE = np.arange(-2, 3)[:, None]
-_MOST_KEPT = 500
 _NEAR = 10  # steps from where a cut is expected, within which it is sought whatever the truth
 
 
@@ -75,8 +74,6 @@ def pieces(plan: Plan, look: int, lines: Lines) -> Pieces:
 
 def regions(rule: Rule, looks: Sequence[Lines]) -> list[tuple[Array, Array]]:
     """Give a rule's region at some looks. For counts, many are found as quickly as one."""
-    if len(rule.claim.regions) > _MOST_KEPT:
-        rule.claim.regions.clear()
     keys = [(rule.prob, lines.key) for lines in looks]
     known = {key: region for key in keys if (region := rule.claim.regions.get(key))}
     if new := {key: lines for key, lines in zip(keys, looks, strict=True) if key not in known}:
@@ -85,7 +82,7 @@ def regions(rule: Rule, looks: Sequence[Lines]) -> list[tuple[Array, Array]]:
         starts = np.cumsum([len(own.second) for own in new.values()])[:-1]
         first, cuts = (np.split(part, starts, axis=-1) for part in _region(rule, lines, whole))
         known.update(zip(new, zip(first, cuts, strict=True), strict=True))
-        rule.claim.regions.update(known)
+        rule.claim.regions.keep(known)
     return [known[key] for key in keys]
 
 
@@ -96,22 +93,26 @@ def _region(rule: Rule, lines: Lines, whole: bool) -> tuple[Array, Array]:
         return np.zeros(len(lines.second), bool), np.empty((0, len(lines.second)))
     if not claim.monotone:
         return crossings(_score(rule, lines, whole), _anywhere(rule, lines), whole)
-    if not claim.binding.all():
-        rises, cut, *_ = _walk(rule, lines, whole)
-        return np.full(len(cut), not rises), cut[None]
-    # A two-sided rule can hold only where both its halves do, but need not hold all through there.
-    halves = [
-        _walk(rule._replace(claim=half), lines, whole, side)
-        for side, half in enumerate(claim.halves)
-    ]
-    (_, start, early, window), (_, stop, late, other) = sorted(halves, key=lambda walk: not walk[0])
-    low, high = np.minimum(window[0], other[0]), np.maximum(window[1], other[1])
-    start, stop = np.clip([start, stop], low, high)
-    grid = np.concatenate(
-        [start + early * _INWARD, stop - late * _INWARD, np.linspace(start, stop, 13)]
+    if claim.binding.all():
+        return crossings(_score(rule, lines, whole), _between_halves(rule, lines, whole), whole)
+    walk = _walk(rule, lines, whole, side=int(claim.binding[1]))
+    return np.full(len(walk.cut), not walk.rises), walk.cut[None]
+
+
+def _between_halves(rule: Rule, lines: Lines, whole: bool) -> Array:
+    """Give a grid for a two-sided rule: it can hold only where both its halves do."""
+    halves = enumerate(rule.claim.halves)
+    one, other = (_walk(rule._replace(claim=half), lines, whole, side) for side, half in halves)
+    rising, falling = (one, other) if one.rises else (other, one)
+    low = np.minimum(one.searched[0], other.searched[0])
+    high = np.maximum(one.searched[1], other.searched[1])
+    start, stop = np.clip([rising.cut, falling.cut], low, high)
+    near_ends = start + rising.step * _INWARD, stop - falling.step * _INWARD
+    grid = np.concatenate([*near_ends, np.linspace(start, stop, 13)])
+    grid = np.clip(
+        grid, np.maximum(start - rising.step, low), np.minimum(stop + falling.step, high)
     )
-    grid = np.clip(grid, np.maximum(start - early, low), np.minimum(stop + late, high))
-    return crossings(_score(rule, lines, whole), np.where(start <= stop, grid, start), whole)
+    return np.where(start <= stop, grid, start)
 
 
 def _score(rule: Rule, lines: Lines, whole: bool, sign: int = 1) -> Score:
@@ -122,26 +123,34 @@ def _score(rule: Rule, lines: Lines, whole: bool, sign: int = 1) -> Score:
     return margin
 
 
-def _walk(
-    rule: Rule, lines: Lines, whole: bool, side: int | None = None
-) -> tuple[bool, Array, Array, Array]:
-    """Find a one-sided rule's single cut, since its probability is monotone under any prior.
+class _Walk(NamedTuple):
+    """A one-sided rule's cut on each line."""
 
-    Gives whether it holds above the cut, the cut, the scale of its rise, and the range searched.
-    """
+    rises: bool  # whether it holds above the cut, and not below
+    cut: Array
+    step: Array  # over which its normal score changes by about 1
+    searched: Array  # (end, line)
+
+
+def _walk(rule: Rule, lines: Lines, whole: bool, side: int) -> _Walk:
+    """Find the one cut for an end of a claim, whose probability is monotone under any prior."""
     claim = rule.claim
     assert claim.ends is not None
-    side = int(claim.binding[1]) if side is None else side
     sign = claim.arms[0].statistic.direction * (1 - 2 * side)
     centre, step = _expected(claim, claim.ends[side], lines)
     start = centre + sign * special.ndtri(rule.prob) * step
     low, high = window = _searched(claim, lines, start, step)
     score = _score(rule, lines, whole, sign)
-    if whole and claim.shared:  # neighbours then cost next to nothing, and are remembered
-        near = np.clip(np.round(start) + _BESIDE, low, high)
+    near = np.clip(np.round(start) + _BESIDE, low, high)
+    if (
+        whole
+        and claim.shared
+        and claim.shared.serves(np.array([near[0], lines.second]), lines.sizes)
+    ):
+        # A count's neighbours then cost next to nothing, and are remembered for the search.
         score(near.ravel(), np.tile(np.arange(len(start)), len(near)))
     cut = crossing(score, start, step, (low, high), whole)
-    return sign > 0, cut, step, window
+    return _Walk(sign > 0, cut, step, window)
 
 
 def _anywhere(rule: Rule, lines: Lines) -> Array:

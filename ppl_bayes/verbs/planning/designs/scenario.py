@@ -18,7 +18,8 @@ from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.batches import Positions
 from ....numerics.estimate import fixed
-from ....numerics.text import show
+from ....numerics.memo import Memo
+from ....numerics.text import number, show
 from ...measure import require_in_support
 from ..study import Study
 from ..truth import Cloud, Conditional
@@ -37,6 +38,7 @@ class Scenario:
     at: Truth
     count: int = 1
     _ranges: dict[float, Array] = field(default_factory=dict, init=False)
+    _log_densities: Memo = field(default_factory=Memo, init=False)
 
     def __str__(self) -> str:
         """Write one case."""
@@ -150,7 +152,21 @@ class Scenario:
             return Compound(law, lambda value: family.law_at(study.inward(value), n), None)
         return study.predictive(n, law)
 
+    def densities(self, size: float, values: Array) -> Array:
+        """Give a row for each value of the statistic, with a column for each distinct truth."""
+        law = self.statistic(size)
+        if not self.random:
+            return np.exp(law.logpdf(values[:, None]))
+        # Each may be an integral, and the same values are asked for again.
+        logs = self._log_densities.of(lambda x, _: law.logpdf(x), values, size + 0 * values)
+        return np.exp(logs)[:, None]
+
     # For any family, in one case.
+
+    @property
+    def shares(self) -> bool:
+        """Whether the parameters are the shares of some categories."""
+        return any(own.labels and own.upper == 1 for own in self.study.family.parameters)
 
     def values(self, draws: int = 0) -> Values:
         """Check a truth that names each parameter. A law gives its draws, or else its median."""
@@ -175,7 +191,14 @@ class Scenario:
                 elif value.dtype != object:
                     _require_within(value, parameter)
                 given[own[0]] = value
-        return space.split(list(given), np.stack(np.broadcast_arrays(*given.values()), -1))
+        points = np.stack(np.broadcast_arrays(*given.values()), -1)
+        if self.shares and not np.allclose(totals := points.sum(axis=-1), 1, 0, 1e-9):
+            raise ValueError(
+                f"at must give the categories shares that sum to 1, but they sum to "
+                f"{number(totals.flat[np.abs(totals - 1).argmax()])}. Pass such values, or a "
+                "Dirichlet."
+            )
+        return space.split(list(given), points)
 
     def whole(self) -> Law:
         """Give the law of the whole parameter."""

@@ -3,7 +3,7 @@
 This is the quick way to a boundary. It gives nan where it cannot vouch for an answer.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -13,11 +13,11 @@ import numpy as np
 
 from ....numerics import Array, Function
 from ....numerics.grid import Grid
+from ....numerics.memo import Kept
 from ....numerics.rules import Unsure
 from .sheet import ROUGHNESS, Rows, Sheet, Sheets, by_band
 
 _AT_ONCE = 64  # of the first arm's data sets
-_MOST_KEPT = 30
 
 
 class _Pair(NamedTuple):
@@ -58,32 +58,39 @@ class SharedRule:
     matching: Callable[[Array, Array], Array]
     ends: Array
     signs: Array
-    _pairs: dict[tuple[Sheet, Sheet], _Pair | None] = field(default_factory=dict)
+    _pairs: Kept[tuple[Sheet, Sheet], _Pair | None] = field(default_factory=lambda: Kept(30))
 
     def chances(self, places: Array, sizes: Array) -> Array:
         """Give the posterior probabilities, from a row of each arm's statistics and sizes."""
         found = np.full(places.shape[1], np.nan)
+        for members, pair, a, b in self._groups(places, sizes):
+            found[members] = pair.chances(a, b)
+        return found
+
+    def serves(self, places: Array, sizes: Array) -> bool:
+        """Say whether it has sheets for all these data."""
+        return sum(len(members) for members, *_ in self._groups(places, sizes)) == places.shape[1]
+
+    def _groups(self, places: Array, sizes: Array) -> Iterator[tuple[Array, _Pair, Rows, Rows]]:
+        """Give each group that a pair of sheets can hold, with its data in each arm."""
         for members in by_band(sizes):
             a = self.first.rows(places[0, members], sizes[0, members])
             b = self.second.rows(places[1, members], sizes[1, members])
             first = self.first.holding(a)
             second = first and self.second.holding(b)
             if first and second and (pair := self._paired(first, second)):
-                found[members] = pair.chances(a, b)
-        return found
+                yield members, pair, a, b
 
     def _paired(self, first: Sheet, second: Sheet) -> _Pair | None:
         def errors(on_a: Array, grid: Grid, on_b: Array) -> Array:
             return grid.errors(self._inside(first.grid, grid)(on_a), on_b.max(axis=1))
 
         if (first, second) not in self._pairs:
-            if len(self._pairs) > _MOST_KEPT:
-                self._pairs.clear()
             pair = None
             with suppress(Unsure):
                 finer = second.refined(partial(errors, first.densities(first.probes)))
                 pair = _Pair(first, finer, self._inside(first.grid, finer.grid))
-            self._pairs[first, second] = pair
+            self._pairs.keep({(first, second): pair})
         return self._pairs[first, second]
 
     def _inside(self, first: Grid, second: Grid) -> Function:

@@ -16,7 +16,7 @@ from ....laws.built.mixture import parts_of
 from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.grid import Grid
-from ....numerics.memo import Memo
+from ....numerics.memo import Kept, Memo
 from ....numerics.rules import Unsure
 from ....numerics.warp import IDENTITY, Link
 from .statistic import Statistic
@@ -57,7 +57,7 @@ class Sheets:
     """Lays out an arm's sheets, and keeps the latest for each band of sizes."""
 
     statistic: Statistic
-    _latest: "dict[float, tuple[Rows, Sheet | None]]" = field(default_factory=dict)
+    _latest: "Kept[float, tuple[Rows, Sheet | None]]" = field(default_factory=lambda: Kept(30))
     _log_priors: Memo = field(default_factory=Memo)
 
     @cached_property
@@ -98,7 +98,7 @@ class Sheets:
         probes, sheet = self._probes(band, low, high), None
         with suppress(ValueError):  # the general integral then answers, or says why it cannot
             sheet = self._laid_out(probes)
-        self._latest[band] = probes, sheet
+        self._latest.keep({band: (probes, sheet)})
         return sheet
 
     def _best(self, averages: Array) -> Array:

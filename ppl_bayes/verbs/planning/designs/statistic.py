@@ -10,10 +10,9 @@ from ....families.capabilities import OneStatistic
 from ....laws.built.extent import extent
 from ....laws.univariate import Univariate
 from ....numerics import Array, Numbers, scalar
+from ....numerics.memo import Kept
 from ....numerics.warp import IDENTITY, Link
 from ..study import Study
-
-_MOST_KEPT = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +21,7 @@ class Statistic:
 
     study: Study
     family: OneStatistic[Any]
-    _windows: dict[tuple[bytes, float, float], Array] = field(default_factory=dict)
+    _windows: Kept[tuple[bytes, float, float], Array] = field(default_factory=lambda: Kept(5_000))
 
     def _usual(self, size: Numbers, place: float = 0.0) -> Univariate:
         """Give the statistic's law at an ordinary value of the parameter."""
@@ -73,8 +72,6 @@ class Statistic:
 
     def prepare_windows(self, thetas: Array, sizes: Array, tail: float) -> None:
         """Find and remember the windows at many sizes, which takes no longer than at one."""
-        if len(self._windows) > _MOST_KEPT:
-            self._windows.clear()
         name = thetas.tobytes()
         new = np.array([n for n in np.unique(sizes) if n and (name, n, tail) not in self._windows])
         if not new.size:
@@ -83,7 +80,7 @@ class Statistic:
         law = self.family.law_at(*np.broadcast_arrays(inside[:, None], new))
         low, high = extent(law.linked(self.link), tail)
         found = np.clip([low.min(axis=0), high.max(axis=0)], *self.support(new))
-        self._windows.update({(name, n, tail): own for n, own in zip(new, found.T, strict=True)})
+        self._windows.keep({(name, n, tail): own for n, own in zip(new, found.T, strict=True)})
 
     def expected(self, theta: Array, size: Array) -> tuple[Array, Array]:
         """Give the statistic's usual value and its spread, on its link's scale."""

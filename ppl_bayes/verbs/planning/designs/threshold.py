@@ -16,7 +16,8 @@ from .rule import TIE, Rule
 from .scenario import Scenario
 
 _MOST_SCORE = 6.0  # the probability is then within 1e-9 of 0 or 1
-_NEARBY = 0.2
+_NEARBY = 0.2  # the scores on each side, between which a slope is measured
+_FEWEST_ERRORS = 5  # among the simulated trials, that alpha must allow
 
 
 def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
@@ -33,7 +34,13 @@ def threshold(plan: Plan, truths: Sequence[Scenario], alpha: float) -> Plan:
         return chances.of(plan.for_power().demanding(float(special.ndtr(score))))
 
     def excess(score: float) -> float:
-        error = outcomes(score).power.max()
+        found = outcomes(score)
+        if alpha * (trials := found.trials.min()) < _FEWEST_ERRORS:
+            raise ValueError(
+                f"alpha must be at least {_FEWEST_ERRORS / trials:.2g} where it is judged by "
+                f"{trials:,.0f} simulated trials, but alpha={alpha:g}. Pass a larger one."
+            )
+        error = found.power.max()
         return float(excess_over(error, alpha)) + 1e-300 * (error > alpha)
 
     # The rule allows too much at low, and holds alpha at high.
