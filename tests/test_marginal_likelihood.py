@@ -165,6 +165,8 @@ def test_draws_that_cannot_be_trusted_are_refused_and_a_few_divergences_warn():
     diverging = np.arange(2000).reshape(4, 500) % 400 == 0
     with pytest.warns(UserWarning, match="5 of 2,000 transitions diverged"):
         assert agrees(with_draws(model, diverging, mu=good).log_marginal, LOG_M)
+    narrow = good.mean() + 0.85 * (good - good.mean())  # as variational draws may be
+    assert agrees(with_draws(model, mu=narrow).log_marginal, LOG_M)
     cycle = np.sort(good[0, :50])
     faults = {
         "R-hat": with_draws(model, mu=good + np.array([[0], [0], [0], [0.5]])),
@@ -261,6 +263,14 @@ def test_joint_evidence_on_effects_that_sum_to_zero():
     assert agrees(fit.evidence("effects", 0).log_ratio, right)
     with pytest.raises(ValueError, match="does not allow those values together"):
         fit.evidence("effects", 1)
+
+
+def test_a_ratio_that_falls_to_zero_at_the_end_of_a_range_has_a_close_bound():
+    with pm.Model() as model:
+        pm.Binomial("y", 200, pm.Beta("p", 1, 1), observed=3)
+    found = with_draws(model, p=pb.Beta(4, 198).rvs((4, 500), seed=SEED)).evidence("p", 0)
+    assert found.bound == "upper"
+    assert found.ratio < 1e-12
 
 
 def test_evidence_that_groups_do_not_differ():

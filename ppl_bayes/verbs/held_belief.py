@@ -74,8 +74,12 @@ def _at_point(
         near, log = (
             at(x + share * (belief.posterior.median() - x), True) for share in _TOWARD_AN_END
         )
-        if abs(near - log) > 4 * np.hypot(near.mcse, log.mcse) + 0.01:
-            raise Unsure("the ratio has no positive limit at the end of the range")
+        noise = 4 * np.hypot(near.mcse, log.mcse) + 0.01
+        if log > near + noise:
+            raise Unsure("the ratio has no finite limit at the end of the range")
+        if log < near - noise:  # it falls toward the end, and so is at most what it is near there
+            most = Estimate(float(near))
+            return Measure(most, belief.strength(x, most, "upper"), exponential(most), "upper")
     else:
         log = at(x, False)
     if rough and not rough.bound:

@@ -215,17 +215,12 @@ def plot_replicates(
         x, rng = data.ravel(), np.random.default_rng(0)
         rows = _some_rows(len(x), rng)
         draws = replicates.reshape(-1, len(x))[:, rows].astype(float)
-        centre = np.median(draws)
-        if _look_alike(draws <= centre) and _look_alike(
-            np.abs(draws - centre) <= np.median(np.abs(draws - centre))
-        ):
-            _one_law(
-                ax, Draws.of(rng.choice(draws.ravel(), 20_000)), "one observation", prob, data=x
-            )
-        else:
-            tame = np.clip(
-                draws, *np.quantile(draws, [0.002, 0.998], axis=0)
-            )  # a mean may not exist
+        distances = np.abs(draws - np.median(draws))
+        if all(_look_alike(each <= np.median(each)) for each in (draws, distances)):
+            pooled = Draws.of(rng.choice(draws.ravel(), 20_000))
+            _one_law(ax, pooled, "one observation", prob, data=x)
+        else:  # without the extremes, since a mean may not exist
+            tame = np.clip(draws, *np.quantile(draws, [0.002, 0.998], axis=0))
             _against_intervals(ax, x, rows, draws, tame.mean(axis=0), prob)
         ax.set_title(canvas.text(name), fontsize="medium")
     canvas.legend(axes)

@@ -73,7 +73,8 @@ def _of_one(fit_a: Fit, fit_b: Fit) -> BayesFactor:
 
 
 def _require_shared_flats(a: Record, b: Record) -> None:
-    for name, *_ in sorted(a.flats ^ b.flats):
+    if unshared := a.flats ^ b.flats:
+        name, *_ = min(unshared)
         raise NoPrior(
             f"A Bayes factor needs proper priors, but {name!r} has a flat or other improper one "
             "that the other model does not share. Give it a proper prior."

@@ -73,7 +73,8 @@ class Record:
             )
         if self.values is None:
             return f"only summaries, of {np.sum(self.summary.n) if self.summary else 0:,.0f} values"
-        return f"{len(self.values):,} values, {brief(self.values)}"
+        noun = "value" if len(self.values) == 1 else "values"
+        return f"{len(self.values):,} {noun}, {brief(self.values)}"
 
 
 def log_ways(table: Array) -> float:

@@ -46,15 +46,18 @@ def bridge(density: Density, draws: Array, rng: Generator) -> Estimate:
             "the draws are too far from any normal law for bridge sampling, whose error is "
             f"{error:.2g}, above {_LARGEST_ERROR}"
         )
-    gaps = [Estimate(levels[0] - levels[1], np.hypot(*np.hypot(own, fresh)))]
+    between_halves = Estimate(levels[0] - levels[1], np.hypot(*np.hypot(own, fresh)))
     # Without the mirror image, draws that are off to one side show at once.
-    for gap in gaps + [fold.inconsistency() for fold in (*folds, *plain)]:
+    gaps = [between_halves, *(fold.inconsistency() for fold in (*folds, *plain))]
+    for gap in gaps:
         if abs(gap) > 4 * gap.mcse + _LARGEST_GAP:
             raise Unsure(
                 f"bridge sampling gives estimates that disagree by {abs(gap):.2g}, so the draws "
                 "may not be from this model's posterior"
             )
-    return Estimate(np.mean(levels), error)
+    # A smaller disagreement, as from draws that are slightly too narrow, counts as error.
+    disagreement = max((abs(gap) for gap in gaps if abs(gap) > 4 * gap.mcse), default=0.0)
+    return Estimate(np.mean(levels), np.hypot(error, disagreement))
 
 
 def _weighed(
@@ -111,9 +114,8 @@ def _errors(own: Array, fresh: Array) -> tuple[float, float]:
     """Give the errors of the means of some terms: along the chains, and of independent draws."""
     if not np.isfinite(own).all():
         return np.inf, np.inf
-    return own.std() / np.sqrt(min(effective_size(own), own.size)), fresh.std() / np.sqrt(
-        fresh.size
-    )
+    worth = min(effective_size(own), own.size)
+    return own.std() / np.sqrt(worth), fresh.std() / np.sqrt(fresh.size)
 
 
 @dataclass(frozen=True)

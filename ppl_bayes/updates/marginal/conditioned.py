@@ -29,20 +29,21 @@ from .integral import Integral, first_good, integrate, log_ratio
 type Condition = tuple[Psi, float, float]
 """A quantity, and the ends of the interval that it is in, which may be one value."""
 
+type Naming = Callable[[ModelDensity, Array], Named]
+"""Gives the parameters at some of a density's points, by the names that psi uses."""
+
 
 @dataclass(frozen=True)
 class Conditioner:
-    """``named`` gives the parameters at some of a density's points, by the names that psi uses."""
+    """Holds a model to conditions. ``whole`` is its integral with none."""
 
     marginal: Marginal
     whole: Integral[ModelDensity]
-    named: Callable[[ModelDensity, Array], Named]
+    named: Naming
     rng: Generator
 
     @classmethod
-    def of(
-        cls, marginal: Marginal, named: Callable[[ModelDensity, Array], Named], rng: Generator
-    ) -> Self:
+    def of(cls, marginal: Marginal, named: Naming, rng: Generator) -> Self:
         """Give one that takes its own draws."""
         if not marginal.quick:
             raise Unsure("the chains did not settle")
@@ -55,8 +56,8 @@ class Conditioner:
         ``at_edge`` says that one is near the end of its range. If it is a scale, group effects
         are then well behaved only in non-centred form.
         """
-        forms = sorted(self.marginal.forms, key=lambda form: form is not self.whole.density)
-        forms = self.marginal.forms[::-1] if at_edge else forms
+        first = self.marginal.forms[-1] if at_edge else self.whole.density
+        forms = sorted(self.marginal.forms, key=lambda form: form is not first)
         found = first_good(partial(self._integral, form, conditions) for form in forms)
         if not np.isfinite(found.log):
             raise Unsure("the density is 0 there")

@@ -62,17 +62,15 @@ class Frame:
     def standard(self, points: Array) -> Array:
         """Give the standard points."""
         lengths = np.linalg.norm(self.factor, axis=1)  # so that unlike units lose no digits
-        return np.linalg.solve(
-            self.factor / lengths[:, None], ((points - self.centre) / lengths).T
-        ).T
+        offsets = (points - self.centre) / lengths
+        return np.linalg.solve(self.factor / lengths[:, None], offsets.T).T
 
 
 def _power(matrix: Array, power: float, floor: float = 1e-14) -> Array:
     """Raise a symmetric matrix to a power, with no eigenvalue below ``floor`` of their mean."""
     sizes, axes = np.linalg.eigh(matrix)
-    return (
-        axes * np.maximum(sizes, floor * (sizes.sum() / max(len(sizes), 1) or 1)) ** power
-    ) @ axes.T
+    typical = sizes.sum() / max(len(sizes), 1) or 1
+    return (axes * np.maximum(sizes, floor * typical) ** power) @ axes.T
 
 
 def _agreed(first: Array, second: Array) -> Array:

@@ -101,10 +101,8 @@ class Held(Density):
         self._whole, self.solver, self._ends, self._unit = whole, solver, (lower, upper), unit
         self._is_point = lower == upper
         self._kept = np.delete(np.arange(len(whole.names)), [solver.pivot] * self._is_point)
-        self.names, self.discrete = (
-            [whole.names[i] for i in self._kept.tolist()],
-            whole.discrete[self._kept],
-        )
+        self.names = [whole.names[i] for i in self._kept.tolist()]
+        self.discrete = whole.discrete[self._kept]
         if whole.discrete[solver.pivot] and not self._is_point:
             raise Unsure("the quantity is discrete")
 
@@ -161,6 +159,7 @@ class Held(Density):
         heights = np.fmax(heights + log_factor, -np.inf)
         if slopes is None:
             return heights, None
+        # The chain rule, with the pivot's own movement found by differences.
         pivot = self.solver.pivot
         through_pivot = slopes[:, pivot].copy()
         slopes[:, pivot] = 0

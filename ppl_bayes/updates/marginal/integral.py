@@ -75,8 +75,9 @@ def from_draws[D: Density](density: D, draws: Array, diverged: int, rng: Generat
             f"{len(draws)} × {draws.shape[1]} draws cannot show an effective sample size of "
             f"{_LEAST_EFFECTIVE_SIZE}"
         )
-    for i in np.flatnonzero(~np.isfinite(draws).all(axis=(0, 1))).tolist():
-        raise Unsure(f"some draws of {density.names[i]} are not inside the range of its prior")
+    if not (finite := np.isfinite(draws).all(axis=(0, 1))).all():
+        name = density.names[finite.argmin()]
+        raise Unsure(f"some draws of {name} are not inside the range of its prior")
     _require_mixed(density, draws)
     if diverged > _MOST_DIVERGING * count:
         raise Unsure(f"{diverged:,} of {count:,} transitions diverged")

@@ -37,7 +37,8 @@ def predictions(
     lengths = _set_data(model, at)
     kept = [model[key] for key in draws if key not in fresh]
     for x in kept:
-        for old in set(lengths) & set(draws[x.name].shape[2:]) - set(batch):
+        if changed := set(lengths) & set(draws[x.name].shape[2:]) - set(batch):
+            old = min(changed)
             raise ValueError(
                 f"at may change only the number of rows, but it turns an axis of {old}, as "
                 f"{x.name!r} has, into one of {lengths[old]}. Keep the model's own columns."
