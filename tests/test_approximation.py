@@ -15,6 +15,7 @@ LAWS = {
     "weibull": (stats.weibull_min(3, scale=40), pb.Gamma),
     "triangle": (stats.triang(0.2), pb.Beta),
     "sharp": (stats.truncnorm(-8, 8, 0.3, 1e-5), pb.Beta),
+    "a spike": (pb.Mixture([pb.Normal(0, 1e-3), pb.Normal(100, 1), pb.Normal(-5, 10)]), pb.Normal),
     "two modes": (pb.Mixture([pb.Beta(40, 160), pb.Beta(90, 10)], [0.9, 0.1]), pb.Beta),
 }
 MODELS = {pb.Normal: pb.NormalMeanModel, pb.Gamma: pb.PoissonModel, pb.Beta: pb.BernoulliModel}
@@ -48,6 +49,7 @@ def test_it_takes_the_fewest_components_and_is_the_same_each_time():
 def test_draws_get_no_more_components_than_their_noise_allows():
     rng = np.random.default_rng(0)
     assert len(pb.Mixture.approximate(rng.beta(4, 9, 4000), pb.Beta).components) == 1
+    assert len(pb.Mixture.approximate(rng.beta(40, 90, 4000).round(2), pb.Beta).components) == 1
     draws = np.append(rng.normal(0, 1, 3000), rng.normal(6, 0.5, 1000))
     chains = xr.DataArray(rng.permutation(draws).reshape(1000, 4), dims=("draw", "chain"))
     for source in draws, list(draws), chains:
@@ -73,7 +75,7 @@ def test_past_control_arms_keep_their_worth_in_patients():
         ((stats.norm(), pb.Normal, 0), "components must be a whole number from 1 to 10"),
         ((pb.Finite([0, 1]), pb.Beta), "one continuous law"),
         ((pb.Beta([1, 2], 3), pb.Beta), "one continuous law"),
-        (([0.1, 0.2], pb.Beta), "at least 50 different draws"),
+        (([0.1, 0.2], pb.Beta), "at least 50 draws"),
         ((np.linspace(-1, 1, 99), pb.Gamma), "finite draws from 0 to inf"),
         ((special.expit(np.arange(300.0).reshape(100, 3) / 99), pb.Beta), "one quantity"),
     ],

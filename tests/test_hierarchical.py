@@ -97,6 +97,9 @@ def test_a_point_mass_at_no_spread_has_the_bayes_factor_of_complete_pooling(arms
     factor = weights @ (p**successes * (1 - p) ** (n - successes)) / np.exp(arms.log_marginal)
     assert fit.evidence("tau", 0).bayes_factor == pytest.approx(factor, rel=1e-6)
     assert arms.evidence("tau", 0).ratio == pytest.approx(factor, rel=1e-6)
+    steep = binomial(tau=stats.invgamma(2)).fit(**ARMS)  # whose density underflows long before 0
+    own = factor * np.exp(arms.log_marginal - steep.log_marginal)
+    assert steep.evidence("tau", 0).ratio == pytest.approx(own, rel=1e-5)
     assert fit.test("tau", 0).posterior_prob == pytest.approx(0.3 * factor / (0.3 * factor + 0.7))
 
 
@@ -186,8 +189,13 @@ def test_moments_that_rest_on_the_tail_of_tau():
     square = grid.mean(np.exp(2 * grid.mu + 2 * grid.tau**2))
     assert new.std() == pytest.approx(np.sqrt(square - mean**2), rel=1e-5)
     # Under a half-normal of scale 1 the prior and the growth cancel, and the data decide.
-    edge = study.fit(tau=stats.halfnorm()).posterior("new_effect")
+    edge_fit = study.fit(tau=stats.halfnorm())
+    edge = edge_fit.posterior("new_effect")
     assert edge.median() < edge.mean() < np.inf == edge.std()
+    assert edge_fit.predictive(100).mean() == pytest.approx(100 * edge.mean())
+    barely = pb.HierarchicalModel(pb.PoissonModel, pb.Normal(0, 3), stats.halfnorm())
+    with pytest.raises(ValueError, match="rests on its farthest"):
+        barely.fit(total=[3, 9], exposure=[100, 150]).decide("new_effect", "absolute")
     assert study.fit(tau=CAUCHY).posterior("new_effect").mean() == np.inf
     one, two = (normal(tau=CAUCHY).fit(mean=[1, 2][:k], se=0.5) for k in (1, 2))
     assert one.posterior("tau").std() == one.posterior("new_effect").std() == np.inf

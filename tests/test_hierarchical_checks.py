@@ -74,6 +74,7 @@ def test_every_family_has_both_checks(study):
     ("mu", "tau", "blamed"),
     [
         (MU, TAU, []),
+        (pb.Normal(0, 1000), stats.uniform(0, 100), []),
         (pb.Normal(4, 0.5), TAU, ["mu"]),
         (pb.Normal(4, 0.5), stats.halfcauchy(scale=5), ["mu"]),
         (MU, stats.halfnorm(scale=0.05), ["tau"]),

@@ -360,6 +360,9 @@ class Univariate(Law):
         """Give the smallest set {density ≥ c} with at least this probability."""
         if self.integer and self.batch_shape:
             return Region.joined([law.hpd(prob) for law in self.members()], self.batch_shape)
+        if prod(shape := self.batch_shape) > MEMBERS_AT_ONCE and not self.parts().atoms:
+            runs = chunks(shape, MEMBERS_AT_ONCE // 4)
+            return Region.joined([self.take(shape, run).hpd(prob) for run in runs], shape)
         return self.ordering.holding(prob, HPD)
 
     # Expectations.
@@ -420,6 +423,10 @@ class Univariate(Law):
     def divergence(self, f: Function) -> Array:
         """For draws, give what E f(X) is if it is known to diverge: ±inf or nan. Otherwise 0."""
         return scalar(0)
+
+    def known_mean(self, f: Function) -> Array | None:
+        """Give E f(X) if the law has a surer way to it than an integral of its density."""
+        return None
 
     def nodes(self, size: int, reach: float = 7.0) -> tuple[Array, Array]:
         """Give about ``size`` values, with weights, that stand in for one law in an average.

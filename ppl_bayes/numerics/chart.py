@@ -195,6 +195,8 @@ class Curve:
             inner, innermost = self._chart.at(inward)
             fall = np.maximum(inner - values.flat[far], 0.0)
             growth = np.minimum(np.fmax(fall / (innermost - inner), 1.0), 3.0)
+            straight = np.exp(self._width / 4)  # the growth of a line in x, which tails often near
+            growth = np.where(np.abs(np.log(growth) / np.log(straight) - 1) < 0.1, straight, growth)
             steps = 4 * np.abs(w - held).flat[far]
             total = np.where(growth > 1.001, growth * (growth**steps - 1) / (growth - 1), steps)
             values.flat[far] -= np.where(fall > 0, fall * total, 0.0)

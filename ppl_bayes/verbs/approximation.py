@@ -14,12 +14,14 @@ from ..laws.univariate import Univariate
 from ..numerics import Array
 from ..numerics.rules import Unsure
 from ..numerics.special import log_sum
+from ..numerics.threads import one_thread
 from ..numerics.warp import IDENTITY, LOG, LOGIT, Link
 
 TOLERANCE = 0.002
 MOST_COMPONENTS = 10
-_POINTS = 600
-_STEP = 1e-5
+_POINTS = 300
+_STEP = 1e-4
+_NUDGES = np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
 
 
 class Kind(NamedTuple):
@@ -68,13 +70,17 @@ class Target(NamedTuple):
         """Take a continuous law."""
         x, weights = law.normal_scores(_POINTS, 4.5, law.rough_ppf, lambda q: law.rough_ppf(1 - q))
         marks = law.rough_ppf((np.arange(4000) + 0.5) / 4000)
+        marks = np.union1d(marks, np.linspace(marks[0], marks[-1], 1000))  # across any gap too
         levels = law.rough_tails(marks)[0]
         return cls(x, weights, marks, levels, levels, TOLERANCE)
 
     @classmethod
     def of_draws(cls, draws: Array, effective: float) -> "Target":
         """Take draws that are worth so many independent ones. Those in the tails count singly."""
-        ordered, count = np.sort(draws, axis=None), draws.size
+        values, ties = np.unique(draws, return_counts=True)
+        # Draws that were rounded are spread out again, or a component would close in on each value.
+        count, middles = draws.size, np.cumsum(ties) - (ties + 1) / 2
+        ordered = np.interp(np.arange(count), middles, values)
         edges = np.unique(np.round(count * special.ndtr(np.linspace(-6, 6, 2 * _POINTS)))).astype(
             int
         )
@@ -102,10 +108,25 @@ class _Search:
         return np.clip(self.target.x, *self.kind.link.inside(1e-100))
 
     @cached_property
+    def _weights(self) -> Array:
+        """The points' weights, but for the last mass of a pole, which a spike would follow."""
+        link, weights = self.kind.link, self.target.weights
+        u, levels, tails = link.forward(self._x), np.cumsum(weights), np.array([1e-3, 2e-4])
+        low, high = np.interp([tails, 1 - tails], levels, u)
+        flat = np.log(tails[0] / tails[1])  # how far apart those are under a flat density
+        below = (u < low[0]) & (low[0] - low[1] > flat) & np.isfinite(link.lower)
+        above = (u > high[0]) & (high[1] - high[0] > flat) & np.isfinite(link.upper)
+        return (kept := np.where(below | above, 0.0, weights)) / kept.sum()
+
+    @cached_property
     def _units(self) -> tuple[float, float]:
         u, levels = self.kind.link.forward(self._x), np.cumsum(self.target.weights)
         low, middle, high = np.interp([0.16, 0.5, 0.84], levels, u)
         return middle, (high - low) / 2 or u.std()
+
+    @cached_property
+    def _z(self) -> Array:
+        return (self.kind.link.forward(self._x) - self._units[0]) / self._units[1]
 
     def arguments(self, guess: Array) -> tuple[Array, Array]:
         """Give the components' two arguments."""
@@ -117,21 +138,26 @@ class _Search:
         logs, laws = special.log_softmax(guess[2]), map(self.kind.law, *self.arguments(guess))
         return UnivariateMixture(tuple(laws), np.exp(logs), logs)
 
-    def _nudged(self, guess: Array) -> Univariate:
-        """Give the components as they are, and with each centre and each spread moved both ways."""
-        nudges = _STEP * np.array([[0, 1, -1, 0, 0], [0, 0, 0, 1, -1]])
-        return self.kind.law(*self.arguments((guess[:2, None] + nudges[..., None])[..., None]))
+    def _nudged(self, guess: Array) -> tuple[Univariate, Array]:
+        """Give the components as they are, and with each centre and each spread moved both ways.
+
+        Also gives the lengths of those moves.
+        """
+        steps = _STEP * np.array([np.exp(guess[1]), np.ones(guess.shape[1])])
+        moved = guess[:2, None] + steps[:, None] * _NUDGES[..., None]
+        return self.kind.law(*self.arguments(moved[..., None])), 2 * steps
 
     def _divergence(self, flat: Array) -> tuple[Array, Array]:
         """Give Kullback and Leibler's divergence, but for a constant, and its gradient."""
         guess = flat.reshape(3, -1)
-        logs = np.maximum(self._nudged(guess).logpdf(self._x), -1e15)
+        laws, steps = self._nudged(guess)
+        logs = np.maximum(laws.logpdf(self._x), -1e15)
         log_weights = special.log_softmax(guess[2])
         total = log_sum(terms := logs[0] + log_weights[:, None])
-        shares = np.exp(terms - total) * self.target.weights
-        slopes = np.sum(shares * (logs[1::2] - logs[2::2]), axis=-1) / (2 * _STEP)
+        shares = np.exp(terms - total) * self._weights
+        slopes = np.sum(shares * (logs[1::2] - logs[2::2]), axis=-1) / steps
         gradient = np.append(slopes, shares.sum(axis=1) - np.exp(log_weights))
-        return -total @ self.target.weights - self._offset, -gradient
+        return -total @ self._weights - self._offset, -gradient
 
     @cached_property
     def _offset(self) -> Array:
@@ -141,15 +167,12 @@ class _Search:
         """Give a smooth stand-in for the greatest difference of the cdfs, and its gradient."""
         guess, target = flat.reshape(3, -1), self.target
         some = slice(None, None, 1 + len(target.marks) // 200)
-        levels, weights = (
-            self._nudged(guess).tails(target.marks[some])[0],
-            special.softmax(guess[2]),
-        )
+        laws, steps = self._nudged(guess)
+        levels, weights = laws.tails(target.marks[some])[0], special.softmax(guess[2])
         gaps = (weights @ levels[0] - (target.below + target.above)[some] / 2) / target.tolerance
         size = np.mean(gaps**8) ** (1 / 8)
-        slopes = np.vstack(
-            [*(levels[1::2] - levels[2::2]) / (2 * _STEP), levels[0] - weights @ levels[0]]
-        )
+        moves = (levels[1::2] - levels[2::2]) / steps[..., None]
+        slopes = np.vstack([*moves, levels[0] - weights @ levels[0]])
         pull = (gaps / size) ** 7 / (len(gaps) * target.tolerance)
         return size, np.tile(weights, 3) * (slopes @ pull)
 
@@ -158,26 +181,44 @@ class _Search:
     ) -> tuple[float, Array]:
         from scipy import optimize
 
-        # No component may be a spike, and none may vanish.
-        least = np.maximum(guess - room, np.array([[-np.inf], [-9.0], [-9.0]]))
-        bounds = optimize.Bounds(least.ravel(), (guess + room).ravel())
-        options = {"maxiter": 300, "ftol": 1e-11, "gtol": 1e-7, "maxcor": 30}
-        found = optimize.minimize(cost, guess.ravel(), jac=True, bounds=bounds, options=options)
-        return found.fun, found.x.reshape(3, -1)
+        # No component may lie beyond the points, or be a point itself, or vanish.
+        z = self._z[self._weights > 0]
+        floor, ceiling = np.array([[z[0], -14, -9], [z[-1], np.inf, np.inf]])[..., None]
+        guess = np.clip(guess, floor, ceiling)
+        least, most = np.maximum(guess - room, floor), np.minimum(guess + room, ceiling)
+        # Each centre moves in units of its own spread, and each component as its weight allows.
+        units = np.vstack([np.exp(guess[1]), np.ones((2, guess.shape[1]))])
+        units, start = np.ravel(units / np.sqrt(special.softmax(guess[2]))), guess.ravel()
+
+        def scaled(step: Array) -> tuple[Array, Array]:
+            value, gradient = cost(start + units * step)
+            return value, gradient * units
+
+        bounds = optimize.Bounds((least.ravel() - start) / units, (most.ravel() - start) / units)
+        options = {"maxiter": 150, "ftol": 1e-10, "gtol": 1e-6, "maxcor": 30}
+        found = optimize.minimize(scaled, 0 * start, jac=True, bounds=bounds, options=options)
+        return found.fun, (start + units * found.x).reshape(3, -1)
 
     def _starts(self, last: Array) -> Iterator[Array]:
         """Give mixtures with one more component: over the worst gap, wide, and all afresh."""
-        count, (centre, unit), target = last.shape[1] + 1, self._units, self.target
-        z = (self.kind.link.forward(self._x) - centre) / unit
+        count, z, target = last.shape[1] + 1, self._z, self.target
         edges = np.interp(np.arange(0.25, count, 0.5) / count, np.cumsum(target.weights), z)
         spreads = np.log(np.maximum(edges[1::2] - edges[::2], 1e-3))
         yield np.array([(edges[1::2] + edges[::2]) / 2, spreads, np.zeros(count)])
         if count > 1:
             last = np.array([*last[:2], special.log_softmax(last[2])])
             gaps = target.below - self.mixture(last).tails(target.marks)[0]
-            start = np.argmin(gaps[: 1 + (end := np.argmax(gaps - np.minimum.accumulate(gaps)))])
-            low, high = np.interp(target.marks[[start, end]], self._x, z)
-            yield np.column_stack([last, [(low + high) / 2, np.log((high - low) / 2 + 1e-3), -2.0]])
+            end = np.argmax(gaps - np.minimum.accumulate(gaps))
+            start = np.argmin(gaps[: end + 1])
+            # The middle half of the missing mass says where it lies.
+            missing = np.maximum.accumulate(gaps[start : end + 1])
+            marks = np.interp(
+                np.linspace(missing[0], missing[-1], 5)[[1, 3]],
+                missing,
+                target.marks[start : end + 1],
+            )
+            low, high = np.interp(marks, self._x, z)
+            yield np.column_stack([last, [(low + high) / 2, np.log(high - low + 1e-6), -2.0]])
             yield np.column_stack([last, [0.0, last[1].max() + 0.7, -3.0]])
 
     def fits(self) -> Iterator[Array]:
@@ -215,6 +256,7 @@ def _rounded(search: _Search, guess: Array) -> Approximation:
     return Approximation(law, distance)
 
 
+@one_thread()
 def approximate(target: Target, kind: Kind, components: int | None) -> Approximation:
     """Give the mixture with so many components, or with the fewest that are near enough."""
     search, nearest = _Search(target, kind), np.inf

@@ -14,7 +14,7 @@ from ..laws.level_sets.ordering import Line, Ordering
 from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
 from ..numerics import ALL, NONE, Array, Function, Shape
-from ..numerics.batches import lead, stack
+from ..numerics.batches import lead, pick, stack
 from ..numerics.estimate import mcse_of
 from ..numerics.rules import require
 from ..numerics.warp import Link, Map, Unlink
@@ -26,7 +26,8 @@ from .simulated_belief import SimulatedBelief
 
 type AnyBelief = Belief | SimulatedBelief
 
-_TOWARD_AN_END = np.array([100.0, 200.0])  # on the link's scale
+_TOWARD_AN_END = np.geomspace(2, 200, 21)  # on the link's scale
+_LOST = -1e9  # two log densities below this differ only by rounding
 
 
 def belief_of(
@@ -100,8 +101,9 @@ class Belief:
         assert self._densities
         odds = self.prior.parts().log_odds, self.posterior.parts().log_odds
         shares = special.log_expit(-odds[1]) - special.log_expit(-odds[0])
-        after = self._densities.posterior.logpdf(u)
-        return np.where(after > -np.inf, shares + after - self._densities.prior.logpdf(u), -np.inf)
+        before, after = (law.logpdf(u) for law in self._densities[:2])
+        log = np.where((before > _LOST) | (before == -np.inf), shares + after - before, np.nan)
+        return np.where(after > -np.inf, log, -np.inf)
 
     def _of_masses(self, x: Array) -> Array:
         if self.likelihood and not self.link:
@@ -128,12 +130,15 @@ class Belief:
         if self.likelihood or not np.any(np.isinf(u)):
             log = self._of_densities(u)
         else:
-            centre, ndim = (
-                densities.posterior.bulk()[0],
-                max(np.ndim(u), len(self.posterior.batch_shape)),
-            )
-            steps = centre + np.sign(u) * lead(_TOWARD_AN_END, ndim)
-            near, nearer = self._of_densities(np.where(np.isinf(u), steps, u))
+            ndim = max(np.ndim(u), len(self.posterior.batch_shape))
+            steps = densities.posterior.bulk()[0] + np.sign(u) * lead(_TOWARD_AN_END, ndim)
+            steps = np.where(np.isinf(u), steps, u)
+            # Go as far as the prior's density keeps its digits.
+            kept = np.sum(densities.prior.logpdf(steps) > _LOST, axis=0)
+            last = np.where(kept > 1, kept - 1, -1) % len(steps)
+            steps = np.broadcast_to(steps, (len(steps), *np.shape(last)))
+            before = np.where(last == len(steps) - 1, last - 3, last - 1)
+            near, nearer = self._of_densities(np.array([pick(steps, before), pick(steps, last)]))
             falling = np.where((nearer < near) | (nearer == -np.inf), -np.inf, np.nan)
             log = np.where(np.abs(nearer - near) < 1e-5, nearer, falling)
         return (

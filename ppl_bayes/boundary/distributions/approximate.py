@@ -19,7 +19,7 @@ from ..results.shown import Card
 from .distribution import Distribution
 from .priors import Beta, Gamma, Mixture, Normal
 
-_FEWEST_DRAWS = 50
+_FEWEST_DRAWS, _FEWEST_VALUES = 50, 10
 _PLAIN = {Beta: continuous.Beta, Gamma: continuous.Gamma, Normal: continuous.Normal}
 _COMPONENTS = Rule(
     f"a whole number from 1 to {MOST_COMPONENTS}",
@@ -80,8 +80,9 @@ def _target(source: object, link: Link) -> Target:
     if isinstance(law, Simulated):
         return Target.of_draws(_checked_draws(law.values, link), law.values.size * law.efficiency)
     if not isinstance(law, Univariate) or law.batch_shape or law.parts().atoms:
+        kind = f"a batch of shape {law.batch_shape}" if law.batch_shape else repr(law)
         raise ValueError(
-            f"source must be one continuous law, but it is {law!r}. Select one from a batch, and "
+            f"source must be one continuous law, but it is {kind}. Select one from a batch, and "
             "mix in any point mass afterwards."
         )
     if law.link.lower < link.lower or law.link.upper > link.upper:
@@ -101,10 +102,11 @@ def _checked_draws(draws: Array, link: Link) -> Array:
         "Use a kind that covers them.",
     )
     draws = checked("source", draws, rule)[0]
-    if (count := len(np.unique(draws))) < _FEWEST_DRAWS:
+    values = len(np.unique(draws))
+    if draws.size < _FEWEST_DRAWS or values < _FEWEST_VALUES:
         raise ValueError(
-            f"source must be a distribution, or at least {_FEWEST_DRAWS} different draws, but it "
-            f"has {count}. Draw more."
+            f"source must be a distribution, or at least {_FEWEST_DRAWS} draws of "
+            f"{_FEWEST_VALUES} values, but it has {draws.size} of {values}. Draw more."
         )
     return draws
 

@@ -4,12 +4,15 @@ import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ...families.family import Family
 from ...families.parameters import Parameter
 from ...laws.formulas.finite import Finite
 from ...numerics import quiet, scalar
 from ...numerics.rules import FINITE
 from ...numerics.text import brief
+from ...numerics.warp import LOGIT, Link
 from ...updates.pooling.posterior import EFFECT, SHARED
 from ...updates.pooling.split import Split
 from ..distributions.distribution import Distribution, held, one_quantity
@@ -28,7 +31,6 @@ if TYPE_CHECKING:
 
 MOST_GROUPS = 10**6
 _ONE_PARAMETER = (BernoulliModel, GeometricModel, PoissonModel, ExponentialModel, NormalMeanModel)
-_SCALES = {(False, False): "", (True, False): "log ", (True, True): "logit ", (False, True): "log "}
 
 
 class HierarchicalModel(Shown, Unchanging):
@@ -141,13 +143,15 @@ class HierarchicalModel(Shown, Unchanging):
     def rows(self) -> Rows:
         """Describe the model and its priors, for a fit's card and its report."""
         parameter = self.family.parameters[0]
-        scale = _SCALES[parameter.lower > -float("inf"), parameter.upper < float("inf")]
         return [
             (
                 "each group",
                 re.sub(rf"\b{re.escape(parameter.name)}\b", EFFECT, self.family.description),
             ),
-            ("across groups", f"{scale}effect is normal, with mean mu and standard deviation tau"),
+            (
+                "across groups",
+                f"{_on_link(parameter.link)} is normal, with mean mu and standard deviation tau",
+            ),
             ("prior of mu", repr(self.mu)),
             ("prior of tau", repr(self.tau)),
         ]
@@ -169,6 +173,19 @@ class HierarchicalModel(Shown, Unchanging):
             if kind is not Model and isinstance(value, float)
         ]
         return f"HierarchicalModel({', '.join(listed)})"
+
+
+def _on_link(link: Link) -> str:
+    """Write an effect on its link's scale."""
+    above = f"{EFFECT} - {link.lower:g}".replace("- -", "+ ") if link.lower else EFFECT
+    below = f"{link.upper:g} - {EFFECT}"
+    if link.is_identity:
+        return EFFECT
+    if np.isinf(link.lower):
+        return f"-log({below})"
+    if np.isinf(link.upper):
+        return f"log({above})"
+    return f"logit({EFFECT})" if link == LOGIT else f"log({above}) - log({below})"
 
 
 def _prior(parameter: Parameter, prior: Foreign | float) -> Distribution:

@@ -29,6 +29,8 @@ def expectation(law: Univariate, f: Function) -> Array:
         return law.expect(f)
     base, change = law.on_real_line()
     g = OnLink(f, change.link) if isinstance(change, Unlink) else lambda u: f(change.forward(u))
+    if (known := base.known_mean(g)) is not None:
+        return known
     growth = Growth(base, g)
     if infinite := growth.infinity():
         return scalar(infinite)

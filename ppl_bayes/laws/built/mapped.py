@@ -1,18 +1,19 @@
 """A monotone function of one quantity, by change of variables."""
 
 from functools import cached_property
-from math import prod
 
 import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array, Shape, scalar
-from ...numerics.batches import lead
+from ...numerics.batches import chunks, lead
 from ...numerics.quadrature import Integrand
 from ...numerics.warp import Link, Map, Unlink
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
 from .expectation import expectation, mean_by, std_by
+
+_AT_ONCE = 256  # members
 
 
 class Mapped(Univariate):
@@ -97,19 +98,27 @@ class Mapped(Univariate):
         """The mean and the standard deviation of a whole batch, if both plainly exist."""
         if not isinstance(self.map, Unlink):
             return None
-        shape, count = self.batch_shape, prod(self.batch_shape)
+        shape = self.batch_shape
         far = lead(np.array([-1, 1]) * (1e50 if self.map.link.is_identity else 290.0), len(shape))
         log_size = np.log1p(np.abs(self.map.forward(far)))
-        if not np.all((self.base.ceiling(far) + 3 * log_size < -100) | (log_size < 1)):
+        bounded = np.isfinite(lead(np.array(self.support), len(shape)))
+        if not np.all(bounded | (self.base.ceiling(far) + 3 * log_size < -100)):
             return None
-        centre = np.broadcast_to(self.rough_ppf(scalar(0.5)), shape).ravel()
+        runs = [self.take(shape, run)._integrated(len(run)) for run in chunks(shape, _AT_ONCE)]
+        mean, std = np.hstack([np.empty((2, 0)), *runs]).reshape(2, *shape)
+        return mean, std
+
+    def _integrated(self, count: int) -> Array:
+        """Give the means and the standard deviations of a row of members."""
+        centre = np.broadcast_to(self.rough_ppf(scalar(0.5)), count)
 
         def log_part(x: Array, i: Array) -> Array:
             gap = x - centre[i % count]
             return np.log(np.choose(i // count, [gap, -gap, gap**2]).clip(0))
 
-        above, below, square = np.exp(self.log_expect(log_part, 3 * count)).reshape(3, *shape)
-        return centre.reshape(shape) + above - below, np.sqrt(square - (above - below) ** 2)
+        logs = self.log_expect(log_part, 3 * count, np.tile(centre, 3)[:, None])
+        above, below, square = np.exp(logs).reshape(3, count)
+        return np.array([centre + above - below, np.sqrt(square - (above - below) ** 2)])
 
     def mean(self) -> Array:
         if self._moments:

@@ -6,18 +6,23 @@ from math import prod
 
 import numpy as np
 
-from ...numerics import Array, scalar
+from ...numerics import Array, Function, scalar
 from ...numerics.batches import lead
 from ...numerics.bumps import survey
 from ...numerics.quadrature import Integrand
+from ...numerics.rules import Unsure
 from ...numerics.warp import Link, Warp
 from .tabulated import Kernel, Tabulated
 
 _TRUSTED = 1e-9  # the tail beyond which the quick density may have lost digits
+_SPENT = 1e-12  # and the one beyond which it may have none
+_OUTWARD = np.arange(0.0, 20.0, 0.5)  # in the warped coordinate
 
 
 class Sketch(ABC):
     """Numbered log densities on the real line, each found in two ways that share a constant."""
+
+    name = "A law found by quadrature"
 
     @abstractmethod
     def quick(self, u: Array, member: Array) -> Array:
@@ -34,6 +39,10 @@ class Sketch(ABC):
     def ceiling(self, u: Array, member: Array) -> Array:
         """Give a cheap bound on how the log density falls."""
         return scalar(0)
+
+    def log_moments(self, member: int) -> Array | None:
+        """Give the logs of E exp(u) and E exp(2u), if they are known apart from the density."""
+        return None
 
     def sure(self, member: Array) -> tuple[Array, Array]:
         """Give a range in which ``quick`` is right however low it is; nan if there is none."""
@@ -82,6 +91,10 @@ class Sketched(Tabulated):
     @cached_property
     def _trusted(self) -> Array:
         return self.rough_ppf(lead(np.array([_TRUSTED, 1 - _TRUSTED]), len(self.batch_shape)))
+
+    @cached_property
+    def _bulk_ends(self) -> Array:
+        return self.rough_ppf(lead(np.array([_SPENT, 1 - _SPENT]), len(self.batch_shape)))
 
     def logpdf(self, u: Array) -> Array:
         sketch, (u, member) = self.kernel.sketch, np.broadcast_arrays(u, self.kernel.member)
@@ -133,28 +146,69 @@ class Sketched(Tabulated):
     def log_integrals(self, log_f: Integrand, knots: Array, floor: float = -700.0) -> Array:
         return super().log_integrals(log_f, knots, self.floor)
 
+    def known_mean(self, f: Function) -> Array | None:
+        """Give the mean of a quadratic in exp(u) from the moments, which may barely be finite."""
+        logs = self.kernel.sketch.log_moments(int(self.kernel.member))
+        if logs is None or logs[1] - 2 * logs[0] < 1e-3:  # the moments of a narrow law cancel
+            return None
+        middle = self.rough_ppf(scalar(0.5))
+        low, at, high = f(middle + np.log([0.5, 1.0, 1.5])) + np.zeros(3)
+        square = 2 * (low - 2 * at + high)
+        terms = np.array([at - (high - low) + square, high - low - 2 * square, square])
+        terms[np.abs(terms) < 1e-10 * np.abs(terms).max()] = 0.0
+        u = np.append(self.body(), middle + np.arange(-30.0, 100.0))
+        parts = terms[:, None] * np.exp(u - middle) ** np.arange(3)[:, None]
+        close = np.abs(f(u) - parts.sum(axis=0)) <= 1e-8 * np.abs(parts).sum(axis=0)
+        if not (terms[1:].any() and close.all()):
+            return None
+        moments = np.exp(np.append(0, logs) - middle * np.arange(3))
+        each = (terms * moments)[terms != 0]
+        return each[-1] if np.isinf(each[-1]) else each.sum()
+
     def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         """Integrate over the bulk, and go beyond it for a function that is far larger there."""
         shape, everyone = self.batch_shape, np.arange(count)
-        knots = self.kernel.knots.reshape(prod(shape), -1)[everyone % prod(shape)]
-        ends = outer = knots[:, [0, -1]]
-        if hints is not None:
-            finite = np.where(np.isinf(hints), 690 * np.sign(hints), np.nan_to_num(hints))
-            inner = np.clip(finite, ends[:, :1], ends[:, 1:])
-            knots = np.hstack([knots, inner])
-            outer = np.hstack([ends, np.where(inner == finite, ends[:, :1], finite)])
-        logs = self.quick.log_integrals(log_f, knots)
-        own = self.quick.take(shape, everyone[:, None] % prod(shape))
-        log_tails = own.logpdf(ends) + np.log(own.warp.slope(ends)) + 2
-        log_tails = np.where(outer <= ends[:, :1], log_tails[:, :1], log_tails[:, 1:])
-        beyond = np.fmax.reduce(log_f(outer, everyone[:, None]) + log_tails, axis=1)
-        if (rest := np.flatnonzero(beyond > logs - 14)).size:
-            some = self.take(shape, rest % prod(shape))
-            marks = None if hints is None else hints[rest]
-            logs[rest] = Tabulated.log_expect(
-                some, lambda u, i: log_f(u, rest[i]), len(rest), marks
-            )
+        members = everyone % prod(shape)
+        ends = self._bulk_ends.reshape(2, -1).T[members]
+        low, high = ends[:, :1], ends[:, 1:]
+        marks = (
+            np.empty((count, 0)) if hints is None else np.nan_to_num(hints, posinf=690, neginf=-690)
+        )
+        knots = np.hstack([self.kernel.knots.reshape(prod(shape), -1)[members], ends, marks])
+        logs = self.quick.log_integrals(log_f, np.clip(knots, low, high))
+        outer = np.hstack([ends, np.where((marks < low) | (marks > high), marks, low)])
+        beyond = np.fmax.reduce(log_f(outer, everyone[:, None]) + 0 * outer, axis=1) + np.log(
+            _SPENT
+        )
+        if (rest := np.flatnonzero(beyond > logs + np.log(1e-6))).size:
+            some = self.take(shape, members[rest])
+
+            def log_g(u: Array, i: Array) -> Array:
+                return log_f(u, rest[i])
+
+            logs[rest] = Tabulated.log_expect(some, log_g, len(rest), marks[rest])
+            some._require_spent(log_g, len(rest))
         return logs
+
+    def _require_spent(self, log_f: Integrand, count: int) -> None:
+        """Refuse a row of means that rest on a tail in which the density has few digits."""
+        steps = lead(np.append(-_OUTWARD, _OUTWARD), 1)
+        u = self.warp.inverse(np.broadcast_to(steps, (len(steps), count)))
+        density = self.logpdf(u)
+        terms = (
+            density
+            + np.log(self.warp.slope(u))
+            + (log_f(u.T, np.arange(count)[:, None]) + 0 * u.T).T
+        )
+        nearer = np.where(density < self.deepest, -np.inf, terms).max(axis=0)
+        if np.any((density < self.deepest) & (terms > nearer - 12) & (np.abs(nearer) < 700)):
+            raise Unsure(
+                "A mean must be settled by the posterior's bulk and near tails, but this one rests "
+                "on its farthest. Ask for a median or an interval, or give tau a lighter tail."
+            )
+
+    def __repr__(self) -> str:
+        return self.kernel.sketch.name
 
 
 def _one(u: Array, owner: Array) -> Array:

@@ -11,8 +11,10 @@ from ...numerics.batches import chunks
 from ...numerics.bumps import DEPTH
 from ...numerics.chart import Chart, Curve
 from ...numerics.special import log_sum
+from ...numerics.warp import LOG
 from .hyper import Hyper
 from .lattice import Lattice
+from .moments import log_moment
 from .others import Others
 from .rough import Curves
 
@@ -25,6 +27,8 @@ class Effects(Sketch):
 
     lattice: Lattice
     _curves: dict[int, Curve] = field(default_factory=dict)
+
+    name = "The law of an effect in a hierarchical model"
 
     @property
     def hyper(self) -> Hyper:
@@ -145,6 +149,15 @@ class Effects(Sketch):
     def exact(self, u: Array, member: Array) -> Array:
         return self.hyper.groups.own(u, member) + self.exact_without(u, member)
 
+    def log_moments(self, member: int) -> Array | None:
+        own, counts = self.hyper.groups.own, self.hyper.groups.counts
+        new_rate = own.family.parameters[0].link == LOG and not own.informative[member]
+        return self._of_new_rate if new_rate and counts @ own.informative else None
+
+    @cached_property
+    def _of_new_rate(self) -> Array:
+        return np.array([log_moment(self.hyper, power) for power in (1.0, 2.0)])
+
     def exact_without(self, u: Array, member: Array) -> Array:
         """Give the same with the group's own likelihood divided out."""
         logs = np.empty(len(u))
@@ -160,7 +173,10 @@ class Effects(Sketch):
         (last,) = self.lattice.tau_at([1 - 1e-12])
         mean, variance = (v[:, last] for v in self.lattice.mu_curves)
         reach = np.max(np.abs(mean - centre) + np.sqrt(variance)) + self.lattice.taus[0][last]
-        return hyper.tail(others.log_joint_of_new, centre, scale, 5 * reach)
+        # A probability ends at 1, but the moments of a mean or a rate rest on its farthest tail.
+        link = hyper.groups.own.family.parameters[0].link
+        horizon = 30 + 50 * reach if np.isfinite(link.upper - link.lower) else 5e3 * reach
+        return hyper.tail(others.log_joint_of_new, centre, scale, horizon)
 
 
 class NormalEffects(Effects):

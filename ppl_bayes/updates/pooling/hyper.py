@@ -86,18 +86,9 @@ class Hyper:
         curve(tau[logs > logs.max() - 60])
         return curve
 
-    def tail(self, f: Function, centre: float, scale: float, reach: float) -> Curve:
-        """Chart a function of mu or of an effect, whose posterior lies within a reach."""
-        # No probability or rate that anyone asks about is over 30 from the data on its link.
-        bounded = not self.groups.own.family.parameters[0].link.is_identity
-        return Curve(
-            f,
-            centre,
-            scale,
-            30 + 10 * reach if bounded else 1e3 * reach,
-            3 * self.rough.noise,
-            self.rough.guess[1],
-        )
+    def tail(self, f: Function, centre: float, scale: float, horizon: float) -> Curve:
+        """Chart a function of mu or of an effect."""
+        return Curve(f, centre, scale, horizon, 3 * self.rough.noise, self.rough.guess[1])
 
     def log_likelihood(self, tau: Array) -> Array:
         """Give the log likelihood of tau alone."""

@@ -1,10 +1,9 @@
-"""The mean and the spread of a new rate, which rest on the farthest tail of tau."""
+"""The moments of a new rate, which rest on the farthest tail of tau."""
 
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 
-from ...laws.built.mapped import Mapped
 from ...numerics import Array, scalar
 from ...numerics.bumps import gauss, survey
 from ...numerics.special import log_sum
@@ -47,23 +46,3 @@ def log_moment(hyper: Hyper, power: float) -> Array:
 
     listed = hyper.tau.log_masses + log_term(hyper.tau.atoms)
     return log_sum(np.array([*listed, *map(over, hyper.tau.slabs)])) - hyper.log_evidence
-
-
-class NewRate(Mapped):
-    """A new group's effect under the log link."""
-
-    hyper: Hyper
-
-    @cached_property
-    def _first(self) -> Array:
-        return log_moment(self.hyper, 1.0)
-
-    def mean(self) -> Array:
-        return np.exp(self._first)
-
-    def std(self) -> Array:
-        if self._first == np.inf:
-            return self._first
-        excess = log_moment(self.hyper, 2.0) - 2 * self._first
-        # The moments of a narrow law cancel, but its tails are then of no account.
-        return super().std() if excess < 1e-3 else self.mean() * np.sqrt(np.expm1(excess))

@@ -17,12 +17,11 @@ from ...numerics.bumps import draw_between
 from ...numerics.chart import Curve
 from ...numerics.rules import Unsure
 from ...numerics.special import log_sum
-from ...numerics.warp import LOG, Link, Unlink
+from ...numerics.warp import Link, Unlink
 from .effects import Effects, LeftOut, NormalEffects
 from .groups import IntegratedGroups
 from .hyper import Hyper
 from .lattice import Lattice
-from .moments import NewRate
 from .rough import Curves
 from .split import Slab
 
@@ -79,7 +78,9 @@ class Pool:
         centre, spread = np.median(mean), np.sqrt(variance) + self.lattice.taus[0]
         reach = np.max(np.abs(mean - centre) + spread) + self.hyper.rough.finest
         scale = max(spread.min(), self.hyper.rough.finest)
-        return self.hyper.tail(self.hyper.mu_log_likelihood, centre, scale, reach)
+        # No probability or rate that anyone asks about is over 30 from the data on its link.
+        horizon = 1e3 * reach if self.link.is_identity else 30 + 10 * reach
+        return self.hyper.tail(self.hyper.mu_log_likelihood, centre, scale, horizon)
 
     def _mu_anywhere(self, mu: Array) -> Array:
         return self._mu_curve(mu)
@@ -92,13 +93,6 @@ class Pool:
         """Give the posteriors of some groups' effects. The last group is a new one."""
         masses = self._masses(np.zeros((*np.shape(groups), 1)))
         return self._law(self._effects, groups, np.zeros(np.shape(groups)), masses)
-
-    def effect(self, group: int) -> Univariate:
-        """Give the posterior of one group's effect."""
-        law, has_data = self.effects(np.array(group)), self.hyper.groups.own.informative[group]
-        if self.link == LOG and self.informative and not has_data and isinstance(law, Mapped):
-            return NewRate(law.base, law.map, self.hyper)
-        return law
 
     @property
     def dispensable(self) -> Array:

@@ -93,7 +93,7 @@ class Pooled(Hierarchy):
         if name in ("mu", "tau"):
             return pool.marginal(str(name))
         row = pool.new if name == NEW_EFFECT else self.rows[self.groups.positions[name]]
-        return pool.effect(int(row))
+        return pool.effects(np.array(row))
 
     @cached_property
     def _effects(self) -> Univariate:

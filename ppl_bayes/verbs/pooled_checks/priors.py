@@ -2,13 +2,17 @@
 
 The spread is replicated around the data's own centre, and the centre with the data's own spread.
 So neither prior is blamed for the other's fault, and a vague one hides none.
+
+Under a vague prior most replicates of counts are all or none, and their estimates pile up at two
+ends, beside which any real data would look rare. So a conflict must also show
+among replicates whose estimates have normal errors. That can only lower the level.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from ...families.capabilities import Discrepancy
+from ...families.capabilities import Discrepancy, Parabolic
 from ...laws.draws.draws import Draws
 from ...laws.formulas.continuous import Normal
 from ...laws.univariate import Univariate
@@ -18,6 +22,8 @@ from ...updates.pooling.pool import Pool
 from ...updates.pooling.split import Split
 from .replicates import REPLICATES, Replicable
 
+_NAMES = "spread of the groups' estimates", "centre of the groups' estimates"
+_BOUNDS = (0, np.inf), (-np.inf, np.inf)
 _MOST_ESTIMATES = 400_000
 _MOST_GROUPS = 400  # more would add no power
 
@@ -32,19 +38,25 @@ def prior_conflicts(fit: Replicable) -> dict[str, Discrepancy]:
     groups, free = rng.permutation(groups)[:_MOST_GROUPS], _with_any_mu(fit)
     count = min(REPLICATES, _MOST_ESTIMATES // len(groups))
 
-    def replicated(mu: Array, tau: Univariate) -> Array:
-        effects = rng.normal(mu, np.minimum(tau.draw((count,), rng), 1e100), (len(groups), count))
-        curves = [fit.replicated(g, u, rng) for g, u in zip(groups.tolist(), effects, strict=True)]
-        return _spread_and_centre(*np.stack(curves, axis=1))
+    estimate, precision = (v[groups] for v in own.curves)
+    observed = _spread_and_centre(estimate, precision)
 
-    spread, centre = _spread_and_centre(*(v[groups] for v in own.curves))
+    def located(which: int, mu: Array, tau: Univariate) -> Discrepancy:
+        effects = rng.normal(mu, np.minimum(tau.draw((count,), rng), 1e100), (len(groups), count))
+        noise = rng.normal(0, precision[:, None] ** -0.5, effects.shape)
+        plain = _spread_and_centre(effects + noise, precision[:, None] + 0 * noise)[which]
+        laws = [Draws.of(plain, _BOUNDS[which])]
+        if not isinstance(fit.family, Parabolic):
+            pairs = zip(groups.tolist(), effects, strict=True)
+            curves = np.stack([fit.replicated(group, u, rng) for group, u in pairs], axis=1)
+            laws.append(Draws.of(_spread_and_centre(*curves)[which], _BOUNDS[which]))
+        law = max(laws, key=lambda law: float(law.p_value(observed[which])))
+        return Discrepancy(law, observed[which], _NAMES[which], note=note)
+
     of_tau = Discrepancy.lacking("it needs two groups")
     if len(groups) > 1:
-        spreads = Draws.of(replicated(free.mu.median(), hyper.tau.prior)[0], (0, np.inf))
-        of_tau = Discrepancy(spreads, spread, "spread of the groups' estimates", note=note)
-    centres = Draws.of(replicated(hyper.mu.prior.draw((count,), rng), free.hyper.tau_law)[1])
-    of_mu = Discrepancy(centres, centre, "centre of the groups' estimates", note=note)
-    return {"tau": of_tau, "mu": of_mu}
+        of_tau = located(0, free.mu.median(), hyper.tau.prior)
+    return {"tau": of_tau, "mu": located(1, hyper.mu.prior.draw((count,), rng), free.hyper.tau_law)}
 
 
 def _with_any_mu(fit: Replicable) -> Pool:
