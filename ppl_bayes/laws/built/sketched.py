@@ -12,6 +12,9 @@ from ...numerics.bumps import survey
 from ...numerics.quadrature import Integrand
 from ...numerics.rules import Unsure
 from ...numerics.warp import Link, Warp
+from ..univariate import Univariate
+from .mapped import Mapped
+from .mixture import through
 from .tabulated import Kernel, Tabulated
 
 _TRUSTED = 1e-9  # the tail beyond which the quick density may have lost digits
@@ -165,28 +168,31 @@ class Sketched(Tabulated):
         each = (terms * moments)[terms != 0]
         return each[-1] if np.isinf(each[-1]) else each.sum()
 
+    def log_bulk_means(
+        self, log_f: Integrand, count: int, hints: Array | None
+    ) -> tuple[Array, Array]:
+        """Give the logs of some means over the bulk, and of how much they may leave out."""
+        everyone = np.arange(count)
+        members, size = everyone % prod(self.batch_shape), prod(self.batch_shape)
+        ends = self._bulk_ends.reshape(2, size).T[members]
+        low, high = ends[:, :1], ends[:, 1:]
+        marks = ends if hints is None else np.nan_to_num(hints, posinf=690, neginf=-690)
+        knots = np.hstack([self.kernel.knots.reshape(size, -1)[members], ends, marks])
+        outer = np.hstack([ends, np.where((marks < low) | (marks > high), marks, low)])
+        greatest = np.fmax.reduce(log_f(outer, everyone[:, None]) + 0 * outer, axis=1)
+        return self.quick.log_integrals(log_f, np.clip(knots, low, high)), greatest + np.log(_SPENT)
+
     def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
         """Integrate over the bulk, and go beyond it for a function that is far larger there."""
-        shape, everyone = self.batch_shape, np.arange(count)
-        members = everyone % prod(shape)
-        ends = self._bulk_ends.reshape(2, -1).T[members]
-        low, high = ends[:, :1], ends[:, 1:]
-        marks = (
-            np.empty((count, 0)) if hints is None else np.nan_to_num(hints, posinf=690, neginf=-690)
-        )
-        knots = np.hstack([self.kernel.knots.reshape(prod(shape), -1)[members], ends, marks])
-        logs = self.quick.log_integrals(log_f, np.clip(knots, low, high))
-        outer = np.hstack([ends, np.where((marks < low) | (marks > high), marks, low)])
-        beyond = np.fmax.reduce(log_f(outer, everyone[:, None]) + 0 * outer, axis=1) + np.log(
-            _SPENT
-        )
+        logs, beyond = self.log_bulk_means(log_f, count, hints)
         if (rest := np.flatnonzero(beyond > logs + np.log(1e-6))).size:
-            some = self.take(shape, members[rest])
+            some = self.take(self.batch_shape, rest % prod(self.batch_shape))
 
             def log_g(u: Array, i: Array) -> Array:
                 return log_f(u, rest[i])
 
-            logs[rest] = Tabulated.log_expect(some, log_g, len(rest), marks[rest])
+            marks = None if hints is None else hints[rest]
+            logs[rest] = Tabulated.log_expect(some, log_g, len(rest), marks)
             some._require_spent(log_g, len(rest))
         return logs
 
@@ -209,6 +215,22 @@ class Sketched(Tabulated):
 
     def __repr__(self) -> str:
         return self.kernel.sketch.name
+
+
+class _Bulk(Sketched):
+    def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
+        return self.log_bulk_means(log_f, count, hints)[0]
+
+
+def in_bulk(law: Univariate) -> Univariate:
+    """Give a law whose means leave out any dear tails, where an error of 1e-12 is of no account."""
+
+    def cheap(part: Univariate) -> Univariate:
+        if isinstance(part, Mapped) and isinstance(part.base, Sketched):
+            return Mapped(_Bulk(**part.base.fields), part.map)
+        return part
+
+    return through(law, cheap)
 
 
 def _one(u: Array, owner: Array) -> Array:

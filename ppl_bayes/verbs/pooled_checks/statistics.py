@@ -8,6 +8,7 @@ from scipy import special
 
 from ...families.capabilities import OneStatistic
 from ...laws.built.compound import Compound
+from ...laws.built.sketched import in_bulk
 from ...laws.level_sets.ordering import Line, Ordering
 from ...laws.univariate import Ends, Univariate
 from ...numerics import Array, scalar
@@ -86,7 +87,7 @@ def p_values_of(family: OneStatistic[Any], s: Summary, effects: Univariate, far:
 
     def statistics(size: Array) -> Univariate:
         sampling = _Sampling(family, np.broadcast_to(size, s.n.shape))
-        return _Statistics(effects, sampling, sampling.best, far)
+        return _Statistics(effects if far else in_bulk(effects), sampling, sampling.best, far)
 
     (found,) = family.conflicts(s, statistics).values()
     return judge(found).p_value
