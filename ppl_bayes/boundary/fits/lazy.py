@@ -336,7 +336,7 @@ class LazyFit(Fit):
         return LazyDistribution(self._deferred.then(ExactFit.predict, g))
 
     def _checks(self, deferred: Deferred[Checks]) -> Checks:
-        def fields(checks: Checks) -> dict[tuple[str, ...], Answer]:
+        def fields(checks: Checks) -> dict[tuple[Hashable, ...], Answer]:
             each = {
                 (name, k): v for name, check in checks.items() for k, v in columns_of(check).items()
             }
