@@ -23,10 +23,11 @@ TRIAL = pb.Design((COIN, HISTORY), LOOKS, BETTER, LITTLE)
 CELLS = (np.arange(4000) + 0.5) / 4000
 
 
-def chance_above(a, m, b, k, gap):
-    """Give TRIAL's posterior probability that the difference exceeds a gap."""
+def chance_above(m, k, gap):
+    """Give a table of TRIAL's posterior probability that the difference exceeds a gap."""
+    a, b = np.arange(m + 1)[:, None], np.arange(k + 1)[:, None]
     control = (0.75 * stats.beta.pdf(CELLS, 8, 24) + 0.25) * CELLS**b * (1 - CELLS) ** (k - b)
-    return control @ stats.beta.sf(CELLS + gap, 1 + a, 1 + m - a) / control.sum()
+    return stats.beta.sf(CELLS + gap, 1 + a, 1 + m - a) @ control.T / control.sum(axis=1)
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +35,7 @@ def decisions():
     """For each look of TRIAL, tables of which counts succeed and which are futile."""
     found = []
     for m, k in LOOKS:
-        above = np.array(
-            [
-                chance_above(a, m, b, k, gap)
-                for gap, a, b in product((0, 0.1), range(m + 1), range(k + 1))
-            ]
-        ).reshape(2, m + 1, k + 1)
+        above = [chance_above(m, k, gap) for gap in (0, 0.1)]
         found.append((above[0] > 0.9, (above[0] <= 0.9) & (above[1] < 0.3)))
     return found
 

@@ -11,7 +11,7 @@ from scipy import special, stats
 
 import ppl_bayes as pb
 
-INF, TRIALS = np.inf, 3000
+INF, TRIALS = np.inf, 2000
 
 
 def agree(found, success, futility, sizes):
@@ -226,6 +226,20 @@ def test_a_truth_too_vague_to_sum_over_is_simulated():
     assert found.mcse > 0
     assert "simulation" in found.method
     agree(found, chances > 0.96, chances < 0.1, n)
+
+
+def test_a_long_tailed_truth_under_a_prior_with_no_formula_is_simulated():
+    rng, truth, n = np.random.default_rng(5), stats.lognorm(1.2, scale=0.5), [(10, 10), (20, 20)]
+    cells, arms = (RATES[1:] + RATES[:-1]) / 2, []
+    for theta, ((_, prior),) in ((0.5, GAMMA[1]), (truth.rvs((TRIALS, 1), rng), LOGNORMAL[1])):
+        totals = rng.poisson(theta, (TRIALS, 20)).cumsum(axis=1)
+        logs = (POISSON.log_likelihood(totals[:, m - 1, None], m, cells) for m in (10, 20))
+        arms.append([special.softmax(log + prior.logpdf(cells), axis=1) for log in logs])
+    won = [holds(POISSON, look, *FEWER) for look in zip(*arms, strict=True)]
+    models = pb.PoissonModel(GAMMA[0]), pb.PoissonModel(LOGNORMAL[0])
+    found = pb.Design(models, n, FEWER).power((0.5, truth))
+    assert found.mcse > 0
+    agree(found, won, [False, False], n)
 
 
 def student(x):

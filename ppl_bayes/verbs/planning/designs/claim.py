@@ -151,6 +151,11 @@ class Claim:
     def of_summaries(self, summaries: Sequence[Summary]) -> Array:
         """Give its posterior probability, from a row of each arm's data sets."""
         pairs = list(zip((arm.study for arm in self.arms), summaries, strict=True))
+        if self.exact and self.shared:
+            read = [arm.statistic.read(s) for arm, s in zip(self.arms, summaries, strict=True)]
+            places, sizes = np.swapaxes(read, 0, 1)
+            if np.isfinite(places).all():
+                return self.of_statistics(places[0], places[1], sizes)
         if self.has_law:
             return self.of_laws([study.posteriors(s) for study, s in pairs])
         values, *others = (study.posterior_draws(s, _DRAWS) for study, s in pairs)

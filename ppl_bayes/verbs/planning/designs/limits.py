@@ -15,16 +15,10 @@ from .scenario import Scenario
 _LIKELY = 1e-3  # of a statistic's law, that lies beyond the range to show
 
 
-def bounded(plan: Plan, arm: int, look: int) -> bool:
-    """Say whether an arm's statistic has a greatest value."""
-    own, size = plan.statistics[arm], plan.sizes[look, arm]
-    return bool(not size or (own.counts and own.support(size)[1] < 1e100))
-
-
 def shown(plan: Plan, truth: Scenario, arm: int, look: int) -> Array:
     """Give a statistic's whole range if that has an end, and otherwise its likely one."""
     own, size = plan.statistics[arm], plan.sizes[look, arm]
-    if bounded(plan, arm, look):
+    if own.bounded(size):
         return own.support(size)
     return own.window(truth.thetas(_LIKELY), size, _LIKELY)
 
@@ -41,7 +35,7 @@ def stretches(plan: Plan, look: int, second: Array, window: Array) -> list[list[
     edges, decisions = pieces(plan, look, Lines.at(second, plan.sizes[look], wide))
     if own.counts or not size:
         first, last = np.maximum(edges[:-1] + 1, support[0]), edges[1:]
-        last = np.minimum(last, support[1]) if bounded(plan, 0, look) else last
+        last = np.minimum(last, support[1]) if own.bounded(size) else last
         real = (first <= last) & (edges[:-1] < edges[1:])
     else:
         first, last = own.link.inverse(edges[:-1]), own.link.inverse(edges[1:])
@@ -82,7 +76,9 @@ def why_never(plan: Plan, truths: Sequence[Scenario]) -> str:
             "Some data would succeed, but this truth all but rules them out, or the trial has "
             "stopped for futility before they can arise."
         )
-    whole = all(bounded(plan, arm, look) for arm in arms for look in looks)
+    whole = all(
+        plan.statistics[arm].bounded(plan.sizes[look, arm]) for arm in arms for look in looks
+    )
     opening = "It can never succeed" if whole else "It cannot succeed with any likely data"
     for rule in plan.success:
         if not _possible(replace(plan, success=(rule,)), windows):

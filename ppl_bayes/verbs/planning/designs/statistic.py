@@ -10,6 +10,7 @@ from ....families.capabilities import OneStatistic
 from ....laws.built.extent import extent
 from ....laws.univariate import Univariate
 from ....numerics import Array, Numbers, scalar
+from ....numerics.batches import Summary
 from ....numerics.memo import Kept
 from ....numerics.warp import IDENTITY, Link
 from ..study import Study
@@ -61,6 +62,10 @@ class Statistic:
         ends = self.link.forward(np.array(np.broadcast_arrays(lower, upper, size)[:2]))
         return np.where(size > 0, ends, 0.0)
 
+    def bounded(self, size: float) -> bool:
+        """Say whether the statistic has a greatest value."""
+        return bool(not size or (self.counts and self.support(scalar(size))[1] < 1e100))
+
     def window(self, thetas: Array, size: float, tail: float) -> Array:
         """Give the range of places under some values of the parameter, but for a tail."""
         if not size:
@@ -87,6 +92,11 @@ class Statistic:
         law = self.family.law_at(theta, size)
         mean = law.mean()
         return self.link.forward(mean), law.std() / self.link.slope(mean)
+
+    def read(self, s: Summary) -> Array:
+        """Give a row of some data sets' places, and a row of their sizes."""
+        values, sizes = np.broadcast_arrays(*self.family.statistic(s))
+        return np.array([self.link.forward(values), sizes], float)
 
     def values(self, places: Array, size: Numbers) -> Array:
         """Carry points from the link's scale to the statistic's own."""

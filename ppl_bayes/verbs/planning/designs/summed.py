@@ -25,6 +25,7 @@ from .scenario import Scenario
 _REACHES = (1e-13, 6_000), (1e-9, 20_000), (1e-7, 110_000)
 _MOST_CELLS = 12_000_000  # pairs of statistics at one look
 _MOST_LINES = 16_000
+_MOST_DEAR = 2_500  # lines along a count's long tail, where posteriors have no formula
 _PANEL = 6.0  # in units of the narrowest spread that it must resolve
 _ROUGHNESS = 1e-8
 _GOOD, _FAIR = 1e-6, 1e-5  # errors of a chance
@@ -171,7 +172,9 @@ class _Lattice:
             self._size(arm, look),
             self._window(arm, look),
         )
-        if not listed or not size or (own.counts and np.ptp(window) < self.most):
+        dear = arm == 1 and self.plan.arms[-1].dear and self.truths[-1].random
+        most = _MOST_DEAR if dear and not own.bounded(size) else self.most
+        if not listed or not size or (own.counts and np.ptp(window) < most):
             return Axis(own, size, window)
         if own.counts:
             raise TooWide
