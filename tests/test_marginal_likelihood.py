@@ -274,7 +274,18 @@ def test_a_ratio_that_falls_to_zero_at_the_end_of_a_range_has_a_close_bound():
 
 
 def test_evidence_that_groups_do_not_differ():
-    fit, whole, at_zero = schools(5.0)
+    unsampled, whole, at_zero = schools(5.0)
+    rng, shape = np.random.default_rng(SEED), (4, 500)
+    grid = np.linspace(1, 120, 600)
+    logs = [
+        stats.multivariate_normal(cov=np.eye(8) * (25 + t**2) + 25).logpdf(SCORES) for t in grid
+    ]
+    tau = rng.choice(grid, shape, p=special.softmax(logs + stats.halfcauchy.logpdf(grid, scale=5)))
+    precision = 8 / (25 + tau**2) + 1 / 25
+    mu = rng.normal(SCORES.sum() / (25 + tau**2) / precision, precision**-0.5)
+    weight = (tau**2 / (25 + tau**2))[..., None]
+    theta = rng.normal(weight * SCORES + (1 - weight) * mu[..., None], 5 * weight**0.5)
+    fit = with_draws(unsampled.model, mu=mu, tau=tau, theta=theta)
     assert agrees(fit.evidence("tau", 0).log_ratio, at_zero - whole)
 
 

@@ -7,6 +7,7 @@ the cost of its interpreter over many replicates.
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from pytensor.graph.rewriting.db import RewriteDatabaseQuery
 from pytensor.link.vm import VM, Loop, VMLinker
 from pytensor.scalar.basic import Add, Mul
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.basic import Split
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import Elemwise
 
@@ -86,6 +88,18 @@ def _batch_triangular_solves(_graph: FunctionGraph, node: Apply) -> list[TensorV
     return [x[..., 0] if solve.b_ndim == 1 else x]
 
 
+@node_rewriter([Blockwise])  # type: ignore[untyped-decorator]
+def _batch_splits(_graph: FunctionGraph, node: Apply) -> list[TensorVariable] | None:
+    """Cut a whole batch at once. The gradient of a simplex or a zero-sum vector needs this."""
+    split = node.op.core_op
+    if not isinstance(split, Split) or not all(node.inputs[1].type.broadcastable[:-1]):
+        return None
+    x, sizes = node.inputs
+    axis, before = node.op.batch_ndim(node) + split.axis, (slice(None),)
+    ends = [0, *(sizes.ravel()[: i + 1].sum() for i in range(len(node.outputs)))]
+    return [x[(*before * axis, slice(start, end))] for start, end in pairwise(ends)]
+
+
 @node_rewriter([OpFromGraph])  # type: ignore[untyped-decorator]
 def inline(_graph: FunctionGraph, node: Apply) -> list[TensorVariable]:
     """Open a nested graph, such as a log-sum-exp, which could be batched only by a loop."""
@@ -140,7 +154,7 @@ NUMPY_MODE = Mode(
             "local_pow_to_nested_squaring",
         ],
     ),
-).register((in2out(_use_ufuncs, _batch_triangular_solves), 60))
+).register((in2out(_use_ufuncs, _batch_triangular_solves, _batch_splits), 60))
 
 
 @contextmanager
