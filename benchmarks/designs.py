@@ -93,7 +93,8 @@ def by_draws(data):
 
 def compare(task, ours, peer, theirs, new=history):
     time = seconds(ours, new)
-    row(task, written(time), peer, written(theirs), f"{theirs / time:.3g}×")
+    ratio = theirs / time
+    row(task, written(time), peer, written(theirs), f"{ratio:,.{0 if ratio >= 10 else 1}f}×")
 
 
 machine()

@@ -414,7 +414,7 @@ DIE = pb.MultinomialModel(pb.Dirichlet({"a": 1, "b": 1}))
         (lambda: pb.Design((MEAN, MEAN), (5, 5), ("odds_ratio", (1, 2), 0.9)), "psi must"),
         (lambda: pb.Design((COIN, COIN), (5, 5), BETTER[:2]), "success must be a rule"),
         (lambda: pb.Design((COIN, COIN), (5, 5), (*BETTER[:2], 95)), "0.95 for 95%"),
-        (lambda: pb.Design(TRIAL.models, LOOKS, (*BETTER[:2], [0.9, 0.9])), "each of the 3 looks"),
+        (lambda: pb.Design(TRIAL.models, LOOKS, (*BETTER[:2], [0.9, 0.9])), "the looks number 3"),
         (lambda: pb.Design(TRIAL.models, [(20, 10), (40,)], BETTER), "n must be a pair"),
         (lambda: TRIAL.power(("high", 0.3)), "at must give theta a number"),
         (lambda: TRIAL.power(0.3), "at must be a pair"),

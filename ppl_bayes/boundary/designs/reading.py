@@ -162,8 +162,8 @@ def _probabilities(prob: Container, looks: int) -> list[float]:
         return [probability("prob", prob)]
     if values.shape != (looks,) or not values.all() or values.min() == 1:
         raise ValueError(
-            f"A rule's prob must be one number, or one above 0 for each of the {looks} look"
-            f"{'s' * (looks > 1)} with some below 1, but it is {show(prob)}. Use 1 at a look where "
-            "the rule does not apply."
+            f"A rule's prob must be one number, or one above 0 for each look with some below 1, "
+            f"but it is {show(prob)} and the looks number {looks}. Use 1 at a look where the rule "
+            "does not apply."
         )
     return list(map(float, values))

@@ -151,7 +151,7 @@ class Claim:
     def of_summaries(self, summaries: Sequence[Summary]) -> Array:
         """Give its posterior probability, from a row of each arm's data sets."""
         pairs = list(zip((arm.study for arm in self.arms), summaries, strict=True))
-        if self.exact and self.shared:
+        if self.exact and any(arm.dear for arm in self.arms) and self.shared:
             read = [arm.statistic.read(s) for arm, s in zip(self.arms, summaries, strict=True)]
             places, sizes = np.swapaxes(read, 0, 1)
             if np.isfinite(places).all():

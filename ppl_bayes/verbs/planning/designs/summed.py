@@ -64,6 +64,7 @@ def _cut_together(lattices: Sequence["_Lattice"]) -> None:
     for lattice in lattices:
         plan = lattice.plan
         with suppress(TooWide):
+            lattice.require_room()
             for look, lines in enumerate([lattice.lines(i) for i in range(len(plan.sizes))]):
                 for rule in plan.rules_at(look):
                     wanted.setdefault(rule, []).append(lines)
@@ -115,7 +116,7 @@ class _Lattice:
         before: tuple[Axis, Axis] | None = None
         going = running = np.ones((1, 1))
         if looks > 1:
-            self._require_room()
+            self.require_room()
             _cut_together([self])
         for look in range(looks):
             first = self._axis(0, look, before and before[0], listed=looks > 1)
@@ -147,8 +148,10 @@ class _Lattice:
         own, truth = self.plan.statistics[-arm], self.truths[-arm]
         return own.window(truth.thetas(self.tail), self._size(arm, look), self.tail)
 
-    def _require_room(self) -> None:
-        """Refuse now what the last and widest look would."""
+    def require_room(self) -> None:
+        """Refuse now what the last and widest of several looks would."""
+        if len(self.plan.sizes) == 1:
+            return
         first, second = (self._axis(arm, len(self.plan.sizes) - 1) for arm in range(2))
         if len(first.places) * len(second.places) > _MOST_CELLS:
             raise TooWide
