@@ -394,3 +394,37 @@ def funnel_without_end(y=COACHING):
 def test_what_is_beyond_it_is_refused_with_the_reason(build, reason):
     with pytest.raises(ValueError, match=reason):
         exact(build)
+
+
+def test_a_tail_that_steepens_without_end_keeps_its_moments():
+    top = exact(lambda: pm.Uniform("y", 0, pm.HalfFlat("top"), observed=[2, 7.3, 4.1, 5.5]))
+    assert moments(top.posterior("top")) == close(moments(stats.pareto(3, scale=7.3)))
+
+
+class Spread:
+    """The spread of normal effects, whose density levels off far below its top toward 0."""
+
+    y = np.array([1.8, -0.7, 13.5, 0.2, 3])
+
+    @classmethod
+    def fit(cls):
+        def build():
+            effects = pm.Normal("effects", 0, pm.HalfNormal("tau", 2), shape=5)
+            pm.Normal("y", effects, 1, observed=cls.y)
+
+        return exact(build)
+
+    @classmethod
+    def density(cls, tau):
+        spread = np.hypot(tau, 1)[..., None]
+        return stats.norm.pdf(tau, 0, 2) * stats.norm.pdf(cls.y, 0, spread).prod(axis=-1)
+
+    @classmethod
+    def below(cls, tau):
+        return integrate.quad(cls.density, 0, tau, epsabs=0)[0]
+
+
+def test_a_tail_that_levels_off_beyond_the_table_is_followed():
+    total = Spread.below(30)
+    assert Spread.below(Spread.fit().posterior("tau").ppf(1e-40)) / total == close(1e-40, 1e-3)
+    assert Spread.fit().posterior("tau").pdf(0) == close(Spread.density(0.0) / total, 1e-3)

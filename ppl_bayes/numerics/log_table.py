@@ -33,7 +33,7 @@ class LogTable:
         inner = np.unique(warp.forward(marks.clip(*limits)))
         if not np.isfinite(heights := self._heights(inner)).any():  # a peak may be at a wall
             heights = self._heights(inner := np.union1d(inner - 0.3, inner + 0.3))
-        self._top, self._depth = np.fmax.reduce(heights), depth
+        self._top, self._depth, self._depths = np.fmax.reduce(heights), depth, [depth, depth]
         if not np.isfinite(self._top):
             raise Unsure(_ROUGH)
         first, last = np.flatnonzero(heights > -np.inf)[[0, -1]]
@@ -47,16 +47,23 @@ class LogTable:
         )
 
     def deepen(self, u: Array) -> None:
-        """Extend the table on both sides, until it is well below a point, or nothing is left."""
-        while self._depth - 6 < (drop := self._drop_to(u)) < 2 * DEEPEST:
-            if self._depth >= DEEPEST:
-                break
-            self._depth = min(drop + 16, DEEPEST)
-            for side, end in enumerate((self._left[0], self._right[-1])):
+        """Extend the table until it is well below some points, or nothing is left.
+
+        A tail that seems to leave nothing at a point may yet level off, so it is followed too.
+        """
+        u = np.extract(np.abs(u) < 1e100, u)
+        for side in (0, 1):
+            while self._depths[side] < DEEPEST and self._tails[side][0] < np.inf:
+                end = (self._left[0], self._right[-1])[side]
+                beyond = (2 * side - 1) * (self.warp.forward(u) - end) > 0
+                near_end = self.holds(u) & ((u > self.warp.centre) == side)
+                if (drop := self._drop_to(u[beyond | near_end])) <= self._depths[side] - 6:
+                    break
+                self._depth = self._depths[side] = min(drop + 16, DEEPEST)
                 self._fill(self._walk(end, self._drop(end), side))
 
     def _drop_to(self, u: Array) -> float:
-        return float(self._top - np.min(self(u) + np.log(self.warp.slope(u))))
+        return float(self._top - np.min(self(u) + np.log(self.warp.slope(u)), initial=np.inf))
 
     def _heights(self, w: Array) -> Array:
         u = self.warp.inverse(w)
@@ -151,20 +158,36 @@ class LogTable:
         return np.where(np.abs(t) <= 1 + 1e-9, chebyshev.chebval(t, terms, False), -np.inf)
 
     def _tail(self, panel: int) -> Array:
-        """Say how the log density falls beyond an end: with w, with u, and with the square of u."""
+        """Say how the log density falls beyond an end: with w, with u, and with a bend in u.
+
+        The last number is the rate at which that bend grows, as it does for a gamma's log.
+        """
         end, other = np.array([self._left[panel], self._right[panel]])[:: -1 if panel else 1]
         w = end + np.clip(other - end, -0.5, 0.5) * np.array([0, 0.5, 1])
         logs, u = self._inside(w), self.warp.inverse(w)
         fall, run = np.diff(logs), np.abs(np.diff(u))
         deep = logs[0] + np.log(self.warp.slope(u[0])) < self._top - NEGLIGIBLE / 2
         if not fall[0] > 0 or not (deep or np.isclose(end, self._limits[panel])):
-            return np.array([np.inf, 0, 0])  # a wall
+            return np.array([np.inf, 0, 0, 0])  # a wall
         if fall[0] < 1.02 * fall[1]:
             power = _snapped(fall[0] / abs(w[1] - w[0]))
-            return np.array([power if power > 1 else np.inf, 0, 0])
+            return np.array([power if power > 1 else np.inf, 0, 0, 0])
         slope, inner = fall / run
         bend = max(slope - inner - 1e-3 * slope, 0.0) / run.sum()
-        return np.array([0, slope + bend * run[0] if bend else _snapped(slope), bend])
+        if bend and (steep := self._steepening(u[0], u[2])) is not None:
+            return steep
+        return np.array([0, slope + bend * run[0] if bend else _snapped(slope), bend, 0])
+
+    def _steepening(self, end: float, inner: float) -> Array | None:
+        """Fit a tail whose log is a line less an exponential, if its bend plainly grows."""
+        logs = self._inside(self.warp.forward(np.linspace(end, inner, 4)))
+        step, (outer, before) = abs(end - inner) / 3, -np.diff(logs, 2)
+        if not (before > 1e-3 and outer > 1.02 * before):
+            return None
+        ratio = outer / before
+        rate, size = np.log(ratio) / step, outer * (ratio / (ratio - 1)) ** 2
+        slope = (logs[1] - logs[0] - size * (1 - 1 / ratio)) / step + size * rate
+        return np.array([0, slope, size * rate**2 / 2, rate])
 
     def __call__(self, u: Array) -> Array:
         """Give the log density. Beyond the table, a tail goes on as it was going."""
@@ -173,9 +196,11 @@ class LogTable:
         log = self._inside(held)
         if np.all(inside := np.abs(w - held) < 1e-12):
             return log
-        power, slope, bend = (np.where(w < held, a, b) for a, b in zip(*self._tails, strict=True))
+        power, slope, bend, rate = (np.where(w < held, *x) for x in zip(*self._tails, strict=True))
         gap = np.abs(u - self.warp.inverse(held))
-        beyond = np.fmax(log - power * np.abs(w - held) - gap * (slope + bend * gap), -np.inf)
+        square = np.where(rate > 0, 2 * (np.expm1(rate * gap) - rate * gap) / rate**2, gap**2)
+        beyond = log - power * np.abs(w - held) - gap * slope - np.where(bend, bend * square, 0)
+        beyond = np.fmax(beyond, -np.inf)
         return np.where(inside, log, beyond)
 
 

@@ -17,7 +17,9 @@ from ...updates.sampling import graphs
 from ...updates.sampling import groups as trees
 from ...updates.sampling.adoption import observed_data
 from ...verbs.measure import Measure
+from ..distributions.distribution import in_brief
 from ..inputs.kinds import Answer
+from ..results.shown import Card
 from .any_model import PyMCFit
 
 _TREE_DRAWS = 4000
@@ -106,6 +108,16 @@ class ExactPyMCFit(PyMCFit):
         """Independent draws from the exact posterior, as a sampler would lay them out."""
         draws = self._with(self._solved.draws(_TREE_DRAWS, fixed()), list(self._elements.shapes))
         return xr.DataTree.from_dict({"posterior": trees.as_dataset(self.model, draws)})
+
+    @quiet
+    def card(self) -> Card:
+        names = self.before.headline
+        quick = [name for name in names if not self.after.is_slow(name)]
+        if len(quick) == len(names):
+            return super().card()
+        rows = [(str(name), in_brief(self.after.marginal(name), 0.95)) for name in quick[:12]]
+        rest = f"{len(names) - len(rows)} more; posterior(name) takes a while for each group effect"
+        return Card(f"Fit ({self.method})", [*self.ingredients().rows, *rows, ("…", rest)])
 
     def _conditioner(self) -> NoReturn:
         raise Unsure("an exact fit runs no sampler")

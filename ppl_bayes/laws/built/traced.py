@@ -1,5 +1,6 @@
 """A law on the real line whose density is an integral at each point, kept as a table of its log."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -58,9 +59,23 @@ class Traced(Tabulated):
         self.kernel.table.deepen(u)
         return not self.kernel.table.holds(u)
 
+    def attend(self, points: Callable[[], Array]) -> None:
+        """Extend the table toward a user's points, as it would be for each alone."""
+        self.kernel.table.deepen(points())
+
     def tails(self, u: Array) -> tuple[Array, Array]:
         self._reach_for(u)
         return super().tails(u)
+
+    def invert(self, p: Array, q: Array) -> Array:
+        u, table = super().invert(p, q), self.kernel.table
+        while not np.all(table.holds(u)):  # such a quantile moves as the table grows
+            before = len(table.edges)
+            table.deepen(u)
+            if len(table.edges) == before:
+                break
+            u = super().invert(p, q)
+        return u
 
     def logpdf(self, u: Array) -> Array:
         beyond, log = self._reach_for(u), super().logpdf(u)

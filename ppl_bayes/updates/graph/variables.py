@@ -161,6 +161,12 @@ class Exact(ModelVariables):
             require_proper(model, [model[variable]])
         return variable, int(numbered(self._elements.shapes[variable])[index])
 
+    def is_slow(self, name: Hashable) -> bool:
+        """Say whether an element rests on an effect under three or more shared parameters."""
+        roles = self._solved.posterior.roles
+        _, numbers = self._solved.density.element(*self.place(name))
+        return len(roles.shared) >= 3 and bool(np.isin(numbers, roles.effects).any())
+
     def marginal(self, name: Hashable) -> Univariate:
         """Give one element's law."""
         if name not in self._exact:
