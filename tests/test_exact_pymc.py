@@ -428,3 +428,10 @@ def test_a_tail_that_levels_off_beyond_the_table_is_followed():
     total = Spread.below(30)
     assert Spread.below(Spread.fit().posterior("tau").ppf(1e-40)) / total == close(1e-40, 1e-3)
     assert Spread.fit().posterior("tau").pdf(0) == close(Spread.density(0.0) / total, 1e-3)
+
+
+@pytest.mark.parametrize("columns", [2, 6])
+def test_groups_may_be_the_rows_of_a_table(columns):
+    y = np.random.default_rng(0).poisson(3, (6, columns))
+    fit = exact(lambda: pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=6)[:, None], observed=y))
+    assert fit.posterior("rate[1]").mean() == close((2 + y[1].sum()) / (1 + columns))

@@ -6,6 +6,7 @@ own. One that is not understood is run by PyTensor, and taken to use all of its 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial, reduce
+from itertools import combinations
 from math import prod
 from typing import Any, NamedTuple
 
@@ -141,15 +142,32 @@ def _conditions(x: Variable) -> Iterator[Variable]:
 
 def _required(x: Tensor, condition: Tensor) -> Tensor:
     """Give a density that is 0 where its parameters are not valid."""
-    size, lead = condition.node.size, condition.shape[:-1]
     if isinstance(condition.node, Constant) and condition.node.values.all():
         return x
+    if condition.node.size > 1 and len(condition.shape) < len(x.shape):
+        condition = _aligned(condition, x)
+    size, lead = condition.node.size, condition.shape[:-1]
     if not _fits(condition.shape, x.shape):
         lead = lead if _fits(lead, x.shape) else ()
         whole = nodes.Reduced(prod(lead), (condition.node,), np.all) if size else constant(True)
         condition = Tensor(nodes.folded(whole), lead)
     inputs = [condition.spread(x.shape), x.node, constant(-np.inf)]
     return Tensor(apply(nodes.switch, inputs, x.node.size), x.shape)
+
+
+def _aligned(condition: Tensor, x: Tensor) -> Tensor:
+    """Restore the unit axes that PyTensor drops from a check, so that it ties no groups."""
+    axes, program = range(len(x.shape)), Program([condition.node, x.node])
+    numbers = [step.numbers for step in program.steps if isinstance(step, nodes.Coordinates)]
+    checked, used = program.reach(1 + max((own.max(initial=0) for own in numbers), default=0))
+    for chosen in combinations(axes, len(condition.shape)):
+        lengths = dict(zip(chosen, condition.shape, strict=True))
+        placed = Tensor(condition.node, tuple(lengths.get(axis, 1) for axis in axes))
+        if _fits(placed.shape, x.shape):
+            rows = np.broadcast_to(placed.positions, x.shape).ravel()
+            if np.all(checked[rows] <= used):
+                return placed
+    return condition
 
 
 def _fits(shape: Shape, into: Shape) -> bool:
