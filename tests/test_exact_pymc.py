@@ -435,3 +435,10 @@ def test_groups_may_be_the_rows_of_a_table(columns):
     y = np.random.default_rng(0).poisson(3, (6, columns))
     fit = exact(lambda: pm.Poisson("y", pm.Gamma("rate", 2, 1, shape=6)[:, None], observed=y))
     assert fit.posterior("rate[1]").mean() == close((2 + y[1].sum()) / (1 + columns))
+
+
+def test_an_array_of_far_values_is_as_exact_as_one():
+    far, total, fit = np.array([15.0, 25.0]), Spread.below(30), Spread.fit()
+    assert fit.posterior("tau").pdf(far) == close(Spread.density(far) / total)
+    ratio = stats.norm.pdf(Spread.y).prod() / (2 * total)
+    assert fit.evidence("tau", 0).ratio == close(ratio, 1e-3)

@@ -118,6 +118,9 @@ class Univariate(Law):
 
         return self if link.is_identity else Linked(self, link)
 
+    def attend(self, points: Callable[[], Array]) -> None:
+        """Prepare for a user's question. A law whose table can grow asks for the points."""
+
     def on_real_line(self) -> "tuple[Univariate, Map]":
         """Give a continuous law as a law on the real line, and the map from there."""
         return self.linked(self.link), Unlink(self.link)

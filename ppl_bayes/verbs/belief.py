@@ -193,6 +193,8 @@ class Belief:
     def at_point(self, x: Array, hypothesis: str) -> Measure:
         """Measure the evidence for one value."""
         require_in_support(x, self.prior)
+        self.prior.attend(lambda: np.clip(x, *self.prior.inside()))
+        self.posterior.attend(lambda: np.clip(x, *self.posterior.inside()))
         log = self.log_ratio(x)
         message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
         require((log < np.inf) & ~self._undefined(x), message, "Ask about an interval around it.")

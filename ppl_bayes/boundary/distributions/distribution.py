@@ -94,6 +94,8 @@ class Distribution(Plotted, Unchanging):
     def _ask(self, question: Callable[..., Numbers], points: Points, pairs: bool = True) -> Answer:
         """Put a question to the plain law, matching the points' labels with the batch's."""
         values, labels = points.against(self.batch_shape, self.labels, pairs)
+        if pairs:  # and so they are values, not probabilities
+            self._one.attend(lambda: np.concatenate([np.ravel(x) for x in values]))
         return dress(question(self._one, *values), labels)
 
     def _points(self, x: Container) -> Points:
