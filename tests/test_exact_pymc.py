@@ -442,3 +442,9 @@ def test_an_array_of_far_values_is_as_exact_as_one():
     assert fit.posterior("tau").pdf(far) == close(Spread.density(far) / total)
     ratio = stats.norm.pdf(Spread.y).prod() / (2 * total)
     assert fit.evidence("tau", 0).ratio == close(ratio, 1e-3)
+
+
+def test_flat_priors_on_both_ends_of_a_support():
+    y = [2, 7.3, 4.1, 5.5, 3, 6]
+    fit = exact(lambda: pm.Uniform("y", pm.Flat("low"), pm.Flat("high"), observed=y))
+    assert fit.posterior("high").mean() == close(max(y) + np.ptp(y) / (len(y) - 3))

@@ -35,7 +35,9 @@ def prior_frame(groups: Groups) -> tuple[Array, Array]:
             return program(read)[0].sum(axis=0, keepdims=True) + 0 * u
 
         top, spread, _ = (x.item() for x in locate(f, centre[k, None, None], np.ones((1, 1))))
-        centre[k], scale[k] = (top, spread) if 0 < spread < 1e12 else (centre[k], np.nan)
+        is_level = not np.ptp(f(centre[k] + np.arange(-1.0, 2).reshape(1, 3, 1), centre))
+        has_hump = 0 < spread < 1e12 and not is_level
+        centre[k], scale[k] = (top, spread) if has_hump else (centre[k], np.nan)
     return centre, scale
 
 
