@@ -442,6 +442,7 @@ def test_an_array_of_far_values_is_as_exact_as_one():
     assert fit.posterior("tau").pdf(far) == close(Spread.density(far) / total)
     ratio = stats.norm.pdf(Spread.y).prod() / (2 * total)
     assert fit.evidence("tau", 0).ratio == close(ratio, 1e-3)
+    assert Spread.fit().relative_belief("tau").ratio([0, 1])[0] == close(ratio, 1e-3)
 
 
 def test_flat_priors_on_both_ends_of_a_support():

@@ -182,8 +182,14 @@ class Belief:
         """Give the smallest level set of the ratio with this posterior content."""
         return replace(self.ordering.holding(prob, CREDIBLE), method=self.method)
 
+    def _attend(self, x: Array) -> None:
+        """Prepare both laws for some points. At an end, the limit lies far down a tail."""
+        self.prior.attend(lambda: np.clip(x, *self.prior.inside()))
+        self.posterior.attend(lambda: np.clip(x, *self.posterior.inside()))
+
     def ratio(self, x: Array) -> Array:
         """Give the ratio; nan where it is not defined."""
+        self._attend(x)
         if self.prior.labelled:
             return np.exp(self.log_ratio(x))
         lower, upper = self.prior.support
@@ -193,8 +199,7 @@ class Belief:
     def at_point(self, x: Array, hypothesis: str) -> Measure:
         """Measure the evidence for one value."""
         require_in_support(x, self.prior)
-        self.prior.attend(lambda: np.clip(x, *self.prior.inside()))
-        self.posterior.attend(lambda: np.clip(x, *self.posterior.inside()))
+        self._attend(x)
         log = self.log_ratio(x)
         message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
         require((log < np.inf) & ~self._undefined(x), message, "Ask about an interval around it.")
