@@ -449,3 +449,12 @@ def test_flat_priors_on_both_ends_of_a_support():
     y = [2, 7.3, 4.1, 5.5, 3, 6]
     fit = exact(lambda: pm.Uniform("y", pm.Flat("low"), pm.Flat("high"), observed=y))
     assert fit.posterior("high").mean() == close(max(y) + np.ptp(y) / (len(y) - 3))
+
+
+def test_a_moment_that_diverges_only_beyond_the_table_is_infinite():
+    assert Spread.fit().posterior(lambda tau: 1 / tau).mean() == np.inf
+
+
+def test_far_values_of_a_vector_are_as_exact_as_those_of_one_element():
+    together = Spread.fit().posterior("effects").sf([[16.0], [18.0]])
+    assert together[1, 0] / Spread.fit().posterior("effects[0]").sf(18.0) == close(1, 1e-3)

@@ -291,7 +291,7 @@ def test_a_new_study_comes_last_however_its_index_is_named():
     added = pd.DataFrame({"n": [20, 5], "successes": [5, 1]}, index=["0 new", "B"])
     for more in (
         fit.update(**added),
-        fit.update([1] * 6 + [0] * 19, by=[*["0 new"] * 5, "B"] + [*["0 new"] * 15, *"BBBB"]),
+        fit.update([1] * 6 + [0] * 19, by=["0 new"] * 5 + ["B"] + ["0 new"] * 15 + ["B"] * 4),
     ):
         assert more.groups == [*NAMES, "0 new"]
         assert list(more.n) == [20, 112, *ARMS["n"][2:], 20]

@@ -121,5 +121,5 @@ class OnLattice(Update[Likelihood[Any], OnLinks]):
 
     def log_evidence(self, s: Summary) -> Array:
         if self.prior.origin.links:
-            return self._integrated(s).log_total
+            return np.where(s.n, self._integrated(s).log_total, 0.0)
         return self.log_likelihood(s, self.prior.origin.points(np.empty(0)))

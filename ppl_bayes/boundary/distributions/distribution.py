@@ -1,6 +1,7 @@
 """A distribution as users hold it: a plain law, with the labels of its batch."""
 
 from collections.abc import Callable, Hashable, Set
+from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -95,7 +96,8 @@ class Distribution(Plotted, Unchanging):
         """Put a question to the plain law, matching the points' labels with the batch's."""
         values, labels = points.against(self.batch_shape, self.labels, pairs)
         if pairs:  # and so they are values, not probabilities
-            self._one.attend(lambda: np.concatenate([np.ravel(x) for x in values]))
+            for x in values:
+                self._one.attend(partial(np.asarray, x))
         return dress(question(self._one, *values), labels)
 
     def _points(self, x: Container) -> Points:

@@ -1,7 +1,7 @@
 """A batch of laws that share no formula, answered one member at a time."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -43,19 +43,19 @@ class Each(Univariate):
     def members(self) -> list[Self]:
         return list(self.laws.flat)
 
-    def _at(self, method: str, *points: Array) -> Array:
-        """Call each member with its own slice of the points."""
+    def _paired(self, *points: Array) -> tuple[Shape, list[tuple[Univariate, list[Array]]]]:
+        """Give a batch's shape, and each member with its own slice of the points."""
         shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, points))
         batch = shape[len(shape) - len(self.batch_shape) :]
         laws, points = (
             np.broadcast_to(self.laws, batch),
             tuple(np.broadcast_to(p, shape) for p in points),
         )
-        answers = [
-            np.asarray(getattr(laws[index], method)(*(p[..., *index][()] for p in points)))
-            for index in np.ndindex(batch)
-        ]
-        return stack(answers, batch)
+        return batch, [(laws[i], [p[..., *i][()] for p in points]) for i in np.ndindex(batch)]
+
+    def _at(self, method: str, *points: Array) -> Array:
+        batch, pairs = self._paired(*points)
+        return stack([np.asarray(getattr(law, method)(*own)) for law, own in pairs], batch)
 
     @property
     def support(self) -> tuple[Array, Array]:
@@ -65,6 +65,10 @@ class Each(Univariate):
     @property
     def labelled(self) -> bool:
         return bool(self.laws.flat[0].labelled)
+
+    def attend(self, points: Callable[[], Array]) -> None:
+        for law, (own,) in self._paired(points())[1]:
+            law.attend(partial(np.asarray, own))
 
     def logpdf(self, x: Array) -> Array:
         return self._at("logpdf", x)

@@ -16,6 +16,7 @@ from ..univariate import Univariate
 from .mixture import UnivariateMixture
 
 _EVEN = np.linspace(1e-3, 1 - 1e-3, 200)
+_FAR = np.array([-1e50, 1e50])
 _RUNGS = 2.0 ** np.arange(0, 432, 1.0)
 
 
@@ -31,6 +32,7 @@ def expectation(law: Univariate, f: Function) -> Array:
     g = OnLink(f, change.link) if isinstance(change, Unlink) else lambda u: f(change.forward(u))
     if (known := base.known_mean(g)) is not None:
         return known
+    base.attend(lambda: _FAR)  # a tail that falls steeply may level off, and the function win
     growth = Growth(base, g)
     if infinite := growth.infinity():
         return scalar(infinite)
