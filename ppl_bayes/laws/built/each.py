@@ -43,7 +43,7 @@ class Each(Univariate):
     def members(self) -> list[Self]:
         return list(self.laws.flat)
 
-    def _paired(self, *points: Array) -> tuple[Shape, list[tuple[Univariate, list[Array]]]]:
+    def _paired(self, *points: Array) -> tuple[Shape, list[tuple[Any, list[Array]]]]:
         """Give a batch's shape, and each member with its own slice of the points."""
         shape = np.broadcast_shapes(self.batch_shape, *map(np.shape, points))
         batch = shape[len(shape) - len(self.batch_shape) :]
