@@ -38,6 +38,10 @@ class Discrepancy(NamedTuple):
     """How many simulated replicates failed, and were left out."""
     given: Given | None = None
     """The statistic's law at values of the parameters, where ``law`` is its average."""
+    finding: str = ""
+    """What was expected and what the data say, where the law and the statistic do not tell it."""
+    advice: str = ""
+    """What to do if the check fails, with the call that comes next."""
 
     @classmethod
     def lacking(cls, reason: str = "there are too few observations") -> "Discrepancy":

@@ -46,6 +46,8 @@ class Check(Result, Plotted):
     reason: str | None = None
     failed: int = 0
     statistic: str = ""
+    finding: str = ""
+    advice: str = ""
     reference: Distribution | None = None
     observed: Answer | None = None
 
@@ -100,6 +102,8 @@ def check_of(name: Hashable, found: Discrepancy, keep_law: bool = True) -> Check
         reason=reason,
         failed=found.failed,
         statistic=found.statistic,
+        finding=found.finding,
+        advice=found.advice,
     )
     if not (keep_law and found.law and np.all(found.usable)) or np.ndim(p_value):
         return check
