@@ -1,13 +1,24 @@
 """The progress bar shown on long work."""
 
+import os
+import sys
 import warnings
 from collections.abc import Iterable, Iterator
+from typing import TextIO
 
 _DELAY = 1.0  # seconds of work before a bar appears
 
 
-def progress_bar[T](iterable: Iterable[T], description: str, enabled: bool = True) -> Iterator[T]:
-    """Iterate under a bar that appears only on slow work, and is erased at the end.
+def watched(stream: TextIO | None) -> bool:
+    """Say whether a bar belongs on a stream: in a terminal or in Jupyter, but not in a log."""
+    if os.environ.get("TQDM_DISABLE"):
+        return False
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") or bool(getattr(stream, "isatty", bool)())
+
+
+def progress_bar[T](iterable: Iterable[T], description: str) -> Iterator[T]:
+    """Iterate under a bar that appears only on slow work, where someone is watching.
 
     Parameters
     ----------
@@ -15,15 +26,13 @@ def progress_bar[T](iterable: Iterable[T], description: str, enabled: bool = Tru
         The steps of the work.
     description
         The label beside the bar.
-    enabled
-        Whether a bar may be shown at all.
 
     Examples
     --------
     >>> sum(progress_bar(range(4), "Adding"))
     6
     """
-    if not enabled:
+    if not watched(sys.stderr):
         yield from iterable
         return
     with warnings.catch_warnings():

@@ -1,6 +1,6 @@
 """Sample a user's PyMC model, and make the groups of its DataTree."""
 
-import os
+import sys
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -12,6 +12,7 @@ from numpy.random import Generator
 from pymc.backends.arviz import dict_to_dataset, find_constants
 
 from ...numerics import Array, Shape
+from ...numerics.progress import watched
 from . import forward, graphs
 from .adoption import observed_data, private_copy, require_drawable
 from .interrupts import interruptible
@@ -22,7 +23,7 @@ _PRIOR_DRAWS = 1000
 
 def sample(model: pm.Model, rng: Generator, options: Mapping[str, object]) -> xr.DataTree:
     """Run ``pm.sample``, leaving the model as it is."""
-    bar = options.get("progressbar", not os.environ.get("TQDM_DISABLE"))  # as the other bars do
+    bar = options.get("progressbar", watched(sys.stdout))  # where PyMC draws it, for nutpie too
     usual = {"chains": 4, "progressbar": bar, "quiet": not bar, "compute_convergence_checks": False}
     try:
         with interruptible():
