@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from math import prod
-from typing import TYPE_CHECKING, Protocol, cast, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, Self, cast, runtime_checkable
 
 import numpy as np
 
@@ -31,6 +31,7 @@ from ..results.checks import Checks
 from ..results.decisions import Decision, Test
 from ..results.evidence import Evidence, RelativeBelief
 from ..results.region import held_region
+from ..results.repair import Repair, Repairing, with_repair
 from ..results.result import Result, dressed, stacked
 from ..results.shown import Card, Plotted, Rows, Unchanging, first_members
 from .data import Data
@@ -74,6 +75,7 @@ class Fit(Plotted, Unchanging):
 
     batch_shape: Shape = ()
     labels: Labels | None = None
+    repairing: Repairing | None = None
 
     @property
     def method(self) -> str:
@@ -168,6 +170,23 @@ class Fit(Plotted, Unchanging):
     def check_prior(self, level: float = 0.05, invariant: bool = False) -> Checks:
         """Check whether the data are surprising under the prior."""
         raise NotImplementedError
+
+    def repair(self, level: float = 0.05) -> "Fit":
+        """Give the fit under the first wider prior that passes the prior check."""
+        raise NotImplementedError
+
+    @property
+    def repaired(self) -> Repair | None:
+        """What ``repair`` changed, with the fit before it; None if the prior is as stated."""
+        return self.repairing and Repair(self, *self.repairing)
+
+    def remembering(self, repairing: Repairing | None) -> Self:
+        """Give the same fit, with the record of the repair that its prior came from."""
+        if repairing is None:
+            return self
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), repairing=repairing)
+        return twin
 
     def _about[R: Result](
         self, psi: PsiLike, hypothesis: Hypothesis, verb: Callable[["Fit", Psi, Event], R | None]
@@ -380,7 +399,8 @@ class Fit(Plotted, Unchanging):
         if self.batch_shape:
             title += f", a batch of shape {self.batch_shape}"
         rows = [*self.ingredients().rows, *posterior_rows(self)]
-        return Card(title, rows, [f"Warning: {problem}." for problem in self.problems])
+        warnings = [f"Warning: {problem}." for problem in self.problems]
+        return with_repair(Card(title, rows, warnings), self.repaired)
 
 
 def not_one(verb: str, shape: Shape) -> ValueError:
