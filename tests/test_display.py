@@ -38,11 +38,17 @@ def shaded(ax):
 @pytest.mark.parametrize(
     ("region", "text"),
     [
-        (pb.Normal(1234.5, 0.2).interval(), "95% equal-tailed interval: 1234.11 to 1234.89"),
-        (pb.Beta(1, 5e7).hpd(), "95% HPD region: 0 to 5.99e-08"),
-        (pb.Normal(1e9, 1).hpd(0.5), "50% HPD region: 999999999.33 to 1000000000.67"),
-        (pb.Normal(0, 1).hpd(0.99999), "99.999% HPD region: -4.42 to 4.42"),
-        (pb.Finite({"a": 3, "b": 1}).hpd(0.5), "75% HPD region: {a}"),
+        (
+            pb.Normal(1234.5, 0.2).interval(),
+            "95% equal-tailed credible interval: 1234.11 to 1234.89",
+        ),
+        (pb.Beta(1, 5e7).hpd(), "95% highest-density credible region: 0 to 5.99e-08"),
+        (
+            pb.Normal(1e9, 1).hpd(0.5),
+            "50% highest-density credible region: 999999999.33 to 1000000000.67",
+        ),
+        (pb.Normal(0, 1).hpd(0.99999), "99.999% highest-density credible region: -4.42 to 4.42"),
+        (pb.Finite({"a": 3, "b": 1}).hpd(0.5), "75% highest-density credible region: {a}"),
     ],
 )
 def test_digits_follow_the_uncertainty(region, text):

@@ -207,7 +207,7 @@ def test_a_point_mass_far_from_the_data_keeps_a_finite_log_ratio():
     )
     right = stats.binom.logpmf(4900, 5000, 0.5) + np.log(5001 * 2)
     assert fit.evidence("theta", 0.5).log_ratio == pytest.approx(right)
-    assert "Strong evidence against theta = 0.5" in str(fit.evidence("theta", 0.5))
+    assert "Evidence against theta = 0.5" in str(fit.evidence("theta", 0.5))
 
 
 def test_risks_against_integrals():

@@ -20,7 +20,10 @@ MOST_ERRORS = 5
 
 FINDINGS = {
     "bernoulli_shrinkage": ["worth 10 trials", "weight on the data 0.800, posterior mean 0.360"],
-    "contrast_admissions": ["against difference = 0", "Department A: 95% HPD region: -0.275"],
+    "contrast_admissions": [
+        "against difference = 0",
+        "Department A: 95% highest-density credible region: -0.275",
+    ],
     "decision": ["is rework", "quadratic loss is 0.06"],
     "die_and_diagnosis": ["| even) = 0.667", "| odd) = 0.333", "'ill': 0.1071"],
     "exponential_lifetimes": ["Mean life: 110 hours", "100 hours: 0.387", "lives are censored"],
@@ -29,7 +32,7 @@ FINDINGS = {
         "Beta(1, 20): p = 0.29, no conflict",
         "grid of 10: p = 0.000574, conflict",
     ],
-    "jeffreys_lindley": ["2071.68     0.050         0.000           0.988", "Weak evidence for"],
+    "jeffreys_lindley": ["2071.68     0.050         0.000           0.988", "Evidence for"],
     "map_invariance": [
         "Mode: theta 0.3000, squared 0.0900, of the square 0.0494",
         "Relative belief: theta 0.3000, squared 0.0900, of the square 0.0900",
@@ -38,7 +41,11 @@ FINDINGS = {
     "normal_heights": ["no misfit found", "no conflict", "66.76 to 68.62"],
     "normal_mean": ["posterior mean 2.500, conflict p-value 0.0124", "The limit is 0.0124"],
     "poisson_discoveries": ["the data contradict the model", "no conflict"],
-    "priors_by_name": ["no conflict", "0.264 to 0.383", "prior: 95% HPD region: 0.263 to 0.382"],
+    "priors_by_name": [
+        "no conflict",
+        "0.264 to 0.383",
+        "prior: 95% highest-density credible region: 0.263 to 0.382",
+    ],
     "regression_cars": ["no misfit found", "no conflict", "At 20 mph, with probability 95%: 31 to"],
     "regression_galton": ["the data contradict the model", "0.561 to 0.718", "against excess = 1"],
     "robust_prior": ["worth 100 patients", "mean 0.314", "mean 0.595", "has weight 0.9994"],
@@ -100,7 +107,7 @@ def test_demo_runs_the_whole_workflow(run, tmp_path):
     assert "no misfit found" in michelson
     assert "no conflict" in michelson
     assert "299836.9 to 299867.8" in michelson
-    assert "Strong evidence against mu = 299734.5" in michelson
+    assert "Evidence against mu = 299734.5" in michelson
     assert "the data contradict the model" in newcomb
 
     assert (folder / "posterior.png").read_bytes().startswith(b"\x89PNG")

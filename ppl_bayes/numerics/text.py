@@ -43,10 +43,45 @@ def measured(value: object, mcse: float, spread: Numbers = 0.0) -> str:
 
 
 def chance(p: float, mcse: float = 0.0) -> str:
-    """Write a probability so that one near 1 does not print as 1."""
+    """Write a probability so that one near 1 does not print as 1.
+
+    Where two of its errors would reach past 0 or 1, it is written as a bound.
+
+    >>> chance(0.0005, 0.0005), chance(0.92, 0.2)
+    ('below 0.0015 (a bound from simulation)', 'above 0.52 (a bound from simulation)')
+    """
+    low, high = p - 2 * mcse, p + 2 * mcse
+    if mcse > 0 and low <= 0 and high >= 1:
+        return "anywhere from 0 to 1 (the simulation cannot tell)"
+    if mcse > 0 and low <= 0:
+        return f"below {number(_rounded_up(high), digits=2)} (a bound from simulation)"
+    if mcse > 0 and high >= 1:
+        least = 1 - _rounded_up(max(1 - low, 1e-12))
+        return f"above {number(least, digits=14)} (a bound from simulation)"
     if mcse > 0.02:  # a third digit would be noise
         return f"{p:.2f} (± {mcse:.2f} Monte Carlo error)"
     return measured(p, mcse, 10 * (1 - p) if 1e-7 < 1 - p < 0.01 else 0.0)
+
+
+def _rounded_up(x: float) -> float:
+    """Give the least number of two figures that is not below a positive one."""
+    unit = 10.0 ** (math.floor(math.log10(max(x, 1e-300))) - 1)
+    return math.ceil(max(x, 1e-300) / unit - 1e-9) * unit
+
+
+def in_short(p: float, mcse: float = 0.0) -> str:
+    """Write a probability for a table's cell, as ``0.3 ± 0.01`` or ``below 0.002``."""
+    value, _, rest = chance(p, mcse).partition(" (")
+    return f"{value} {rest.removesuffix(' Monte Carlo error)')}" if "±" in rest else value
+
+
+def p_equals(p: float, mcse: float = 0.0) -> str:
+    """Write a p-value as ``p = 0.3``, or as a bound such as ``p < 0.002``."""
+    if p == mcse == 0:
+        return "p < 1e-300"
+    word, _, rest = (text := chance(p, mcse)).partition(" ")
+    signs = {"below": f"< {rest}", "above": f"> {rest}", "anywhere": f"is {text}"}
+    return f"p {signs.get(word, f'= {text}')}"
 
 
 def percent(p: float) -> str:
@@ -67,6 +102,11 @@ def brief(values: Numbers | Sequence[float], digits: int = 6) -> str:
     cut = len(values) > 6
     items = [brief(v, digits) for v in ([*values[:3], values[-1]] if cut else values)]
     return f"[{', '.join([*items[:3], '…', items[3]] if cut else items)}]"
+
+
+def listed(names: Sequence[str], most: int = 12) -> str:
+    """Write some names on one line, cutting a long list short."""
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
 
 
 def show(value: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..families.capabilities import Discrepancy, OneStatistic, Sufficient
+from ..families.categories import Categorical
 from ..families.family import Family
 from ..families.linear import NormalErrors
 from ..families.parameters import Values
@@ -29,6 +30,7 @@ from ..numerics.triangles import triangle
 from ..updates.choose import choose
 from ..updates.linear import Residue, SpreadLikelihood, as_linear
 from ..updates.predictive import predictive
+from .conflict_words import Conflict, OfCounts, OfEstimate, OfLocations, OfSpread
 
 _REPLICATES = 2000
 
@@ -49,7 +51,11 @@ def conflicts(
     if isinstance(prior, Improper):
         return {"prior": Discrepancy.lacking("it needs a proper prior, and this one is improper")}
     if isinstance(family, Sufficient):
-        return family.conflicts(s, partial(predictive, family, prior))
+        kind = OfCounts if isinstance(family, Categorical) else Conflict
+        return {
+            name: kind(family, prior, s, family.parameters[0], found).explained()
+            for name, found in family.conflicts(s, partial(predictive, family, prior)).items()
+        }
     if isinstance(family, NormalErrors):
         return _of_normal_errors(family, prior, s, invariant)
     return _of_estimates(family, prior, s)
@@ -70,10 +76,10 @@ def _of_normal_errors(
             family.space.marginal(prior, "sigma"), given, partial(_spread_near, degrees, power)
         )
     name = "root sum of squares" if invariant else "sum of squares"
-    spread = Discrepancy(
-        law, squares**power, name, degrees > 0, given=lambda at: given(at["sigma"])
-    )
-    location = family.parameters[0]
+    location, sigma = family.parameters
+    plain = Discrepancy(law, squares**power, name, degrees > 0)
+    of_spread = OfSpread(family, prior, s, sigma, plain, power)
+    spread = of_spread.explained()._replace(given=lambda at: given(at["sigma"]))
     if not np.any(s.n) or not response.size:
         return {"sigma2": spread, location.name: Discrepancy.lacking()}
     if not conjugate:
@@ -96,6 +102,7 @@ def _of_normal_errors(
             s.n > 0,
             given=partial(family.sampling, n=size),
         )
+    found = OfLocations(family, prior, s, location, found, of_spread).explained()
     return {"sigma2": spread, location.name: found}
 
 
@@ -182,7 +189,7 @@ def _of_estimates(family: Family[Any], prior: Law, s: Summary) -> dict[str, Disc
         name, link = parameter.name, parameter.link
         own, value = link.forward(replicates[name]), link.forward(observed[name])
         kept = own[~np.isnan(own)]
-        found[name] = Discrepancy(
+        plain = Discrepancy(
             Draws.of(kept) if len(kept) else None,
             value,
             f"estimate of {name}" + ("" if link.is_identity else ", on its link's scale"),
@@ -190,6 +197,7 @@ def _of_estimates(family: Family[Any], prior: Law, s: Summary) -> dict[str, Disc
             "the data, or most of the replicates, have no estimate",
             failed=_REPLICATES - len(kept),
         )
+        found[name] = OfEstimate(family, prior, s, parameter, plain).explained()
     return found
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.text import chance, measured, number
+from ...numerics.text import chance, in_short, measured
 from ...verbs.planning.designs.chances import Chances
 from ...verbs.planning.designs.limits import why_never
 from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
@@ -102,7 +102,7 @@ class DesignPower(Result, Plotted):
         errors = self.outcomes.error(stops)
         shown = (SUCCESS, FUTILITY) if design.plan.futility else (SUCCESS,)
         return [
-            (str(look), size, *(_brief(stops[k, i, 0], errors[k, i, 0]) for k in shown))
+            (str(look), size, *(in_short(stops[k, i, 0], errors[k, i, 0]) for k in shown))
             for i, (look, size) in enumerate(zip(design.looks, sizes_in_words(design), strict=True))
         ]
 
@@ -134,10 +134,6 @@ def _method(simulated: Array, summable: bool) -> str:
         return "exact"
     why = ", since the truth spreads the data too widely to sum over" if summable else ""
     return ("simulation" if simulated.all() else "exact, or simulation") + why
-
-
-def _brief(value: float, error: float) -> str:
-    return chance(value) + f" ± {number(error, digits=2)}" * bool(error)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

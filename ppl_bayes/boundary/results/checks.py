@@ -1,24 +1,38 @@
 """The checks of a model, and of a prior against the data."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import TYPE_CHECKING, Self, cast
+from functools import cached_property, partial, reduce
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from ...families.capabilities import Discrepancy
-from ...numerics import Array, Shape
-from ...numerics.text import brief, chance, number
+from ...numerics import Array, Shape, quiet
+from ...numerics.text import brief, in_short, number, p_equals
+from ...updates.sampling.names import as_text
 from ...verbs.checks import judge
+from ...verbs.explanations import REPAIR, expected
 from ..distributions.distribution import Distribution, held
 from ..inputs.kinds import Answer
 from ..inputs.labels import Labels, dress
 from .result import Result, dressed, stacked, table
-from .shown import Card, Plotted, Rows
+from .shown import MOST_MEMBERS, Card, Plotted, Rows, member_rows
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from ...families.capabilities import Words
+
+_MOST_FINDINGS = 5
+_ADVICE = {
+    "model": "Look at the data with fit.plot_predictive(), and change what the model gets wrong.",
+    "prior": REPAIR,
+}
+_MODEL_FIRST = (
+    "Mend the model first: fit.check_model() fails too, and this check rests on the model. The "
+    "conflict may go when the model is right."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -36,7 +50,9 @@ class Check(Result, Plotted):
     failed
         How many simulated replicates failed, and were left out.
     reference, observed
-        The statistic's law and its value, for one data set.
+        The statistic's distribution and its value, for one data set.
+    finding, advice
+        What was expected and what the data say; and, if it fails, what to do next.
     """
 
     name: Hashable
@@ -46,8 +62,8 @@ class Check(Result, Plotted):
     reason: str | None = None
     failed: int = 0
     statistic: str = ""
-    finding: str = ""
-    advice: str = ""
+    ingredient: str = "model"
+    words: "tuple[Words, Words]" = "", ""  # the finding and the advice, until they are read
     reference: Distribution | None = None
     observed: Answer | None = None
 
@@ -57,6 +73,27 @@ class Check(Result, Plotted):
     def __bool__(self) -> bool:
         """Give ``passed``, for one check that was made."""
         return _truth(self.passed, f"the check of {self.name}")
+
+    def _written(self, words: "Words") -> str:
+        return words if isinstance(words, str) else words(float(self.threshold))
+
+    @cached_property
+    @quiet
+    def finding(self) -> str:
+        """What the ingredient expected, and what the data say; for one data set."""
+        if self.batch_shape or self.passed is None:
+            return ""
+        law, subject = self.reference and self.reference.law, f"The {self.ingredient}"
+        plain = partial(expected, subject, self.statistic or "statistic", law, self.observed)
+        return self._written(self.words[0] or plain)
+
+    @cached_property
+    @quiet
+    def advice(self) -> str:
+        """What to do next; empty unless one data set fails."""
+        if self.batch_shape or self.passed is not False:
+            return ""
+        return self._written(self.words[1] or _ADVICE[self.ingredient])
 
     def verdict(self) -> str:
         """Say whether it passes."""
@@ -73,13 +110,23 @@ class Check(Result, Plotted):
         """Write the p-value."""
         if self.batch_shape:
             return f"p = {brief(np.ravel(self.p_value), digits=3)}"
-        p, error = float(self.p_value), float(self.mcse)
-        if 0 < p < 0.01 and error > 0.99 * p:  # next to no draw was as extreme
-            return f"p < {number(p + 2 * error, digits=1)}, beyond what the draws resolve"
-        return "" if self.passed is None else f"p = {chance(p, error)}"
+        return "" if self.passed is None else p_equals(float(self.p_value), float(self.mcse))
+
+    def held_to(self) -> str:
+        """Write the threshold, and say if the simulation leaves it open which side p is on."""
+        if np.isnan(np.asarray(self.p_value)).all():
+            return ""
+        low, high = (number(f(np.asarray(self.threshold))) for f in (np.min, np.max))
+        close = not self.batch_shape and abs(self.p_value - self.threshold) < 2 * self.mcse
+        return f"(threshold {low}{f' to {high}' * (low != high)}{', too close to call' * close})"
 
     def sentence(self) -> str:
-        return f"Check of {self.name}: " + ", ".join(filter(None, [self.p_text(), self.verdict()]))
+        verdict = ", ".join(filter(None, [self.p_text(), self.verdict()]))
+        return f"Check of {self.name}: {verdict} {self.held_to()}".rstrip()
+
+    def card(self) -> Card:
+        said = [self.finding, f"Next: {self.advice}"] if self.advice else []
+        return super().card()._replace(paragraphs=said)
 
 
 def _truth(passed: object, what: str) -> bool:
@@ -102,12 +149,12 @@ def check_of(name: Hashable, found: Discrepancy, keep_law: bool = True) -> Check
         reason=reason,
         failed=found.failed,
         statistic=found.statistic,
-        finding=found.finding,
-        advice=found.advice,
     )
     if not (keep_law and found.law and np.all(found.usable)) or np.ndim(p_value):
         return check
-    return replace(check, reference=held(found.law), observed=dress(found.observed, None))
+    reference, observed = held(found.law), dress(found.observed, None)
+    words = found.finding, found.advice
+    return replace(check, reference=reference, observed=observed, words=words)
 
 
 def check_members(each: Sequence[Mapping[str, Check]], shape: Shape) -> list[Check]:
@@ -139,6 +186,7 @@ class Checks(Mapping[Hashable, Check], Plotted):
     level: float
     passed: Answer | None
     mcse: Answer
+    model_check: "Callable[[], Checks] | None" = None  # what a failed prior check rests on
 
     @classmethod
     def of(
@@ -161,7 +209,7 @@ class Checks(Mapping[Hashable, Check], Plotted):
         shared = threshold.size and np.ptp(threshold) == 0
         own = float(threshold.flat[0]) if shared else dress(threshold, labels)
         judged = (
-            replace(c, p_value=p, passed=passed(p), threshold=own)
+            replace(c, p_value=p, passed=passed(p), threshold=own, ingredient=ingredient)
             for c, p in zip(checks, p_values, strict=True)
         )
         mcse = reduce(np.fmax, [np.broadcast_to(check.mcse, shape) for check in checks])
@@ -172,6 +220,47 @@ class Checks(Mapping[Hashable, Check], Plotted):
             passed=dress(passed(np.fmin.reduce(p_values)), labels),
             mcse=dress(mcse, labels),
         )
+
+    def resting_on(self, check_model: "Callable[[float], Checks]") -> Self:
+        """Let a prior check that fails find out, when it is read, whether the model fails too."""
+        if self.passed is not False:
+            return self
+        return replace(self, model_check=partial(check_model, self.level))
+
+    @property
+    def failures(self) -> list[Check]:
+        """The checks that fail, in any member of a batch."""
+        return [c for c in self.values() if np.any(np.asarray(c.p_value) < np.asarray(c.threshold))]
+
+    @cached_property
+    def findings(self) -> list[str]:
+        """For the worst failures in order, what was expected and what the data say."""
+        told = [check for check in self.failures if not check.batch_shape]
+        worst = sorted(told, key=lambda check: float(check.p_value))[:_MOST_FINDINGS]
+        names = {check.name for check in worst}
+        return [
+            f"{as_text(check.name)}: " * (len(self) > 1) + check.finding
+            for check in told
+            if check.name in names and check.finding
+        ]
+
+    @cached_property
+    def advice(self) -> str:
+        """What to do next; empty if nothing fails."""
+        if not (failures := self.failures):
+            return ""
+        if failures[0].batch_shape:
+            return (
+                "Select a member that fails, with fit.sel(...) or fit[i], and check it to see why."
+            )
+        if self.model_check and self.model_check().passed is False:
+            return _MODEL_FIRST
+        each = [check.advice for check in failures[:_MOST_FINDINGS]]
+        return " ".join(dict.fromkeys(each))
+
+    def explanation(self) -> list[str]:
+        """Give the paragraphs that follow a failure."""
+        return [*self.findings, f"Next: {self.advice}"] if self.advice else []
 
     def __getitem__(self, name: Hashable) -> Check:
         """Give one check."""
@@ -220,10 +309,34 @@ class Checks(Mapping[Hashable, Check], Plotted):
             title += f": {words[self.ingredient][bool(self.passed)]} at level {number(self.level)}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
-        rows: Rows = [(str(name), check.p_text(), check.verdict()) for name, check in self.items()]
-        if not any(p_value for _, p_value, _ in rows):
-            rows = [(name, verdict) for name, _, verdict in rows]
-        return Card(title, rows, self.notes())
+        if shape:
+            return self._batch_card(title)
+        return Card(title, rows_of(self.values()), self.notes(), paragraphs=self.explanation())
+
+    def _batch_card(self, title: str) -> Card:
+        """Tabulate the members' p-values, with those that fail first if not all fit."""
+        summary = [
+            f"{name}: {check.verdict()} {check.held_to()}".rstrip()
+            + f"; {check.reason}" * bool(check.reason)
+            for name, check in self.items()
+        ]
+        columns = {f"p of {name}": check.p_value for name, check in self.items()}
+        verdicts = {True: "passes", False: "FAILS", None: "not checked"}
+        failing = np.ravel(self.passed) == False  # noqa: E712, since some may be None
+        members = np.arange(failing.size)
+        if failing.size > MOST_MEMBERS:
+            members = np.argsort(~failing, kind="stable")[:MOST_MEMBERS]
+        errors = {f"p of {name}": np.ravel(check.mcse) for name, check in self.items()}
+
+        def write(column: str, member: Mapping[str, Any], position: int) -> str:
+            if column not in errors:
+                return verdicts[member[column]]
+            p = float(member[column])
+            return "" if np.isnan(p) else in_short(p, errors[column][position])
+
+        header, rows = member_rows(columns | {"": self.passed}, members.tolist(), write)
+        made = not all(np.isnan(np.asarray(p)).all() for p in columns.values())
+        return Card(title, rows * made, self.notes(), header, summary + self.explanation())
 
     def notes(self) -> list[str]:
         """Say how each check was made, unless it is exact."""
@@ -238,3 +351,11 @@ class Checks(Mapping[Hashable, Check], Plotted):
             for method, names in users.items()
             if method != "exact"
         ]
+
+
+def rows_of(checks: Iterable[Check]) -> Rows:
+    """Give a row for each of one data set's checks."""
+    rows: Rows = [
+        (as_text(c.name), c.p_text(), f"{c.verdict()} {c.held_to()}".rstrip()) for c in checks
+    ]
+    return rows if any(p for _, p, _ in rows) else [(name, verdict) for name, _, verdict in rows]

@@ -1,27 +1,29 @@
 """Evidence by relative belief (Evans, 2015, chapter 4)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from ...laws.draws.heavy_tails import Unresolved
 from ...numerics import quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.text import chance, measured, number
+from ...numerics.text import chance, measured, number, percent
 from ...verbs.belief import AnyBelief, Beliefs
-from ...verbs.measure import Bound, Measure
+from ...verbs.measure import PLAUSIBLE, Bound, Measure
 from ..inputs.arguments import probability, read_points
 from ..inputs.kinds import Answer, Container
 from ..inputs.labels import Labels, dress
 from .region import Region, held_region
 from .result import Result
-from .shown import Plotted, Rows
+from .shown import Card, Plotted, Rows
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _LIMITS: dict[object, str] = {"upper": "at most ", "lower": "at least ", None: ""}
+_FOR, _AGAINST = "Evidence for", "Evidence against"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -41,6 +43,14 @@ class Evidence(Result):
     bound
         None, or ``"upper"`` or ``"lower"`` where too few draws lie near the hypothesis, so that the
         numbers are limits and not estimates.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> pb.BernoulliModel(pb.Beta(4, 4)).fit(n=20, successes=8).evidence("theta", 0.5)
+    Evidence for theta = 0.5: ratio 1.42, strength 0.311
+      The data raised belief in it by 42%. The strength compares it with other values: those that
+      the data favour more have 68.9% of the posterior probability.
     """
 
     psi: str
@@ -71,31 +81,62 @@ class Evidence(Result):
             _found=found,
         )
 
-    def sentence(self) -> str:
-        log, limit = float(self.log_ratio), _LIMITS[self.bound]
+    @property
+    def _verdict(self) -> str:
+        log = float(self.log_ratio)
         unclear = {
             "upper": log >= 0,
             "lower": log <= 0,
             None: abs(float(self.ratio) - 1) < 2 * float(self.mcse),
         }
         if unclear[cast("Bound", self.bound)]:
-            verdict = "Too few draws to tell the evidence on"
-        elif abs(log) < 1e-9:
-            verdict = "No evidence either way on"
-        else:
-            doubt = self.strength if log < 0 else 1 - self.strength
-            degree = "Strong" if doubt <= 0.05 else "Moderate" if doubt <= 0.25 else "Weak"
-            graded = not self._found.strength_is_most or (log < 0 and doubt <= 0.05)
-            verdict = f"{degree} evidence" if graded else "Evidence"
-            verdict += " for" if log > 0 else " against"
-        ratio = _ratio_text(log, float(self.mcse))
-        return f"{verdict} {self.hypothesis}: ratio {limit}{ratio}{self._strength_text()}"
+            return "Too few draws to tell the evidence on"
+        if abs(log) < 1e-9:
+            return "No evidence either way on"
+        return _FOR if log > 0 else _AGAINST
+
+    def sentence(self) -> str:
+        ratio = _LIMITS[self.bound] + _ratio_text(float(self.log_ratio), float(self.mcse))
+        return f"{self._verdict} {self.hypothesis}: ratio {ratio}{self._strength_text()}"
+
+    def reading(self) -> str:
+        """Say how much belief changed, and what the strength adds to that."""
+        if self._verdict not in (_FOR, _AGAINST):
+            return ""
+        log, strength, found = float(self.log_ratio), float(self.strength), self._found
+        change = f"The data {_change(log, 'at least ' * bool(self.bound))}."
+        if found.strength_is_most and strength >= 1:
+            return change
+        at_most = found.strength_is_most or self.bound == "upper"
+        error = 0.0 if at_most else mcse_of(self.strength)
+        if self.bayes_factor != self.ratio and found.mass is None:
+            share = _LIMITS[self.bound] + _share(strength, error)
+            return f"{change} The strength is its posterior probability: {share}."
+        share = "at least " * at_most + _share(1 - strength, error)
+        if self.bound == "lower":
+            share = f"at most {share}"
+        return (
+            f"{change} The strength compares it with other values: those that the data favour "
+            f"more have {share} of the posterior probability."
+        )
+
+    def card(self) -> Card:
+        card = super().card()
+        return card if self.batch_shape else card._replace(paragraphs=[self.reading()])
+
+    def printed_columns(self) -> dict[str, Answer]:
+        columns = super().printed_columns()
+        if np.array_equal(self.bayes_factor, self.ratio):
+            del columns["bayes_factor"]
+        if not np.any(np.asarray(self.bound).astype(bool)):
+            del columns["bound"]
+        return columns
 
     def _strength_text(self) -> str:
         strength = float(self.strength)
         if not self._found.strength_is_most:
-            limit = _LIMITS[self.bound]
-            return f", strength {limit}{chance(strength, mcse_of(self.strength))}"
+            error = 0.0 if self.bound else mcse_of(self.strength)
+            return f", strength {_LIMITS[self.bound]}{chance(strength, error)}"
         return "" if strength == 1 else f", strength at most {chance(max(strength, 1e-300))}"
 
     def details(self) -> Rows:
@@ -133,6 +174,24 @@ class BayesFactor(Result):
         else:
             verdict = f"The data favour the {'first' if log > 0 else 'second'} model"
         return f"{verdict}: Bayes factor {_ratio_text(log, mcse_of(self.value))}"
+
+
+def _change(log: float, limit: str) -> str:
+    """Say what a ratio did to belief: in percent, or as a factor once that is 2 or more."""
+    verb = "raised" if log > 0 else "lowered"
+    if log == -np.inf:
+        return "ruled it out"
+    if abs(log) < np.log(2):
+        return f"{verb} belief in it by {limit}{number(100 * abs(np.expm1(log)), digits=2)}%"
+    factor = number(np.exp(abs(log))) if abs(log) <= 700 else _ratio_text(abs(log), 0.0)
+    return f"{verb} belief in it by a factor of {limit}{factor}"
+
+
+def _share(p: float, mcse: float) -> str:
+    """Write a probability as a percentage, with no more certainty than it has."""
+    if p + 2 * mcse > 0.999:
+        return f"over {percent(min(0.999, max(np.floor(1000 * (p - 2 * mcse)) / 1000, 0.0)))}"
+    return "about " * (mcse > 0) + percent(p)
 
 
 def _ratio_text(log: float, mcse: float) -> str:
@@ -189,6 +248,16 @@ class RelativeBelief(Result, Plotted):
         width = np.nan_to_num(self.plausible.upper - self.plausible.lower) / 4
         estimate = measured(self.estimate, float(self.mcse), width)
         return f"The data favour {self.psi} = {estimate} most"
+
+    def printed_columns(self) -> dict[str, Answer]:
+        content = self.plausible.prob
+        return super().printed_columns() | {PLAUSIBLE: content, "its probability": content}
+
+    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+        if column != PLAUSIBLE:
+            return super().cell(column, member, position)
+        index = tuple(map(int, np.unravel_index(position, self.batch_shape)))
+        return self.plausible.plain.member(self.batch_shape, index).where()
 
     def details(self) -> Rows:
         return [tuple(self.plausible.sentence().split(": ", 1))]

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...numerics.text import number
 from ...updates.sampling.names import as_text
-from .checks import Check, Checks
+from .checks import Check, Checks, rows_of
 from .shown import Card
 
 if TYPE_CHECKING:
@@ -48,11 +48,11 @@ class GroupChecks(Checks):
                 else f"no misfit found{level}"
             )
         shown = self.worst(_MOST_ROWS)
-        rows = [(as_text(check.name), check.p_text(), check.verdict()) for check in shown]
         notes = [f"These are the {len(shown)} least p-values of {len(self):,}."] * (
             len(shown) < len(self)
         )
-        return Card(f"Model check: {title}", rows, [*notes, *self.notes()])
+        notes += self.notes()
+        return Card(f"Model check: {title}", rows_of(shown), notes, paragraphs=self.explanation())
 
     def plot(self, *args: object, **options: object) -> "PlotCollection":
         """Draw each group's p-value against the threshold."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import prod
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -9,10 +10,10 @@ import numpy as np
 from ...numerics import Shape
 from ...numerics.batches import stack
 from ...numerics.estimate import Estimate
-from ...numerics.text import brief, number
+from ...numerics.text import number
 from ..inputs.kinds import Answer, is_dataarray
 from ..inputs.labels import Labels, dress
-from .shown import Card, Rows, Shown
+from .shown import MOST_MEMBERS, Card, Rows, Shown, member_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,12 +55,24 @@ class Result(Shown):
         if not self.batch_shape:
             return Card(self.sentence(), self.details(), notes)
         name = getattr(self, "kind", self.heading or type(self).__name__)
+        if about := getattr(self, "hypothesis", getattr(self, "psi", "")):
+            name += f" ({about})"
         title = f"{name[0].upper()}{name[1:]} for a batch of shape {self.batch_shape}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
-        return Card(
-            title, [(c, brief(np.ravel(getattr(self, c)), digits=4)) for c in self.columns], notes
-        )
+        columns = self.printed_columns()
+        members = range(min(prod(self.batch_shape), MOST_MEMBERS))
+        header, rows = member_rows(columns, members, self.cell)
+        return Card(title, rows, notes, header)
+
+    def printed_columns(self) -> dict[str, Answer]:
+        """Give the columns of a batch's printed table."""
+        columns = columns_of(self)
+        return columns if np.any(self.mcse) else {name: columns[name] for name in self.columns}
+
+    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+        """Write one of a member's values."""
+        return number(member[column], digits=4)
 
 
 def columns_of(result: Result) -> dict[str, Answer]:

@@ -1,13 +1,15 @@
 """What every object that users see has in common: its text, its HTML and its plot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from html import escape
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from textwrap import wrap
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
 from ...numerics import Shape
+from ..inputs.kinds import Answer, is_dataarray
 from ..inputs.labels import Labels
 
 if TYPE_CHECKING:
@@ -15,21 +17,31 @@ if TYPE_CHECKING:
 
 type Rows = list[tuple[str, ...]]
 
+MOST_MEMBERS = 12
+"""Of a batch, in a printed table."""
+
+
+def wrapped(text: str) -> list[str]:
+    """Break a paragraph into lines for a terminal."""
+    return wrap(text, 94, break_long_words=False, break_on_hyphens=False)
+
 
 class Card(NamedTuple):
-    """What is shown of something: a title, rows of cells, and notes."""
+    """What is shown of something: a title, rows of cells, paragraphs about them, and notes."""
 
     title: str
     rows: Sequence[tuple[str, ...]] = ()
     notes: Sequence[str] = ()
     header: tuple[str, ...] = ()
+    paragraphs: Sequence[str] = ()
 
     @property
     def lines(self) -> list[str]:
-        """The rows as text, with the columns lined up, and then the notes."""
+        """The rows as text, with the columns lined up, and then the prose."""
         rows = [self.header, *self.rows] if self.header and self.rows else self.rows
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return [*("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows), *self.notes]
+        table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        return [*table, *(line for text in self.paragraphs for line in wrapped(text)), *self.notes]
 
     def __str__(self) -> str:
         """Give it all as text."""
@@ -48,7 +60,8 @@ class Card(NamedTuple):
             if self.rows
             else ""
         )
-        notes = "".join(f"<p><small>{escape(note)}</small></p>" for note in self.notes)
+        notes = "".join(f"<p>{escape(text)}</p>" for text in self.paragraphs if text)
+        notes += "".join(f"<p><small>{escape(note)}</small></p>" for note in self.notes)
         # The classes keep Jupyter from reading a label's dollar signs as mathematics.
         title = f"<p><strong>{escape(self.title)}</strong></p>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{title}{table}{notes}</div>'
@@ -98,3 +111,27 @@ def first_members(
         for i, index in zip(range(most), np.ndindex(shape), strict=False)
     ]
     return rows + [("…", f"{prod(shape) - most:,} more")] * (prod(shape) > most)
+
+
+def member_rows(
+    columns: Mapping[str, Answer], members: Sequence[int], write: Callable[[str, Any, int], str]
+) -> tuple[tuple[str, ...], Rows]:
+    """Give the header and the rows of a batch's table, for some members by their flat positions.
+
+    Each row opens with the member's labels, or else its position. ``write`` takes a column's name,
+    a member's values by name, and its position.
+    """
+    first = next(iter(columns.values()))
+    shape, values = np.shape(first), {name: np.asarray(own) for name, own in columns.items()}
+    axes = [first[dim].values for dim in first.dims] if is_dataarray(first) else None
+    rows: Rows = []
+    for position in members:
+        index = np.unravel_index(position, shape)
+        names = [str(axis[i]) for axis, i in zip(axes, index, strict=True)] if axes else []
+        own = {name: column[index] for name, column in values.items()}
+        names = names or [str(list(map(int, index)))]
+        rows.append((*names, *(write(name, own, position) for name in own)))
+    header = (*(map(str, first.dims) if axes else ["member"]), *columns)
+    if left := prod(shape) - len(rows):
+        rows.append((f"… {left:,} more", *[""] * (len(header) - 1)))
+    return header, rows

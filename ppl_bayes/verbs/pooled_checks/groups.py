@@ -1,6 +1,7 @@
 """The model check: each group is located in the law that all the others give it."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
@@ -12,12 +13,17 @@ from ...numerics.batches import chunks
 from ...numerics.estimate import fixed
 from ...numerics.progress import progress_bar
 from ...updates.predictive import predictive
+from ..explanations import expected, scale_in_words
 from .replicates import REPLICATES, Replicable
 from .statistics import p_values_of
 
 _PLAIN = 1e-5  # a smaller p-value needs the tails, and is found for its group alone
 _AT_ONCE = 256  # groups
 _MOST_LAWS = 12
+_ADVICE = (
+    "Look for an error in that group's data, or for what sets it apart. Fit again without it, to "
+    "see how much it matters."
+)
 
 
 def group_misfits(fit: Replicable) -> Iterator[tuple[int, Discrepancy]]:
@@ -52,7 +58,7 @@ def _located(fit: Replicable, group: int, p_value: Array) -> Discrepancy:
             p_value = p_values_of(family, fit.own.summaries(row), others, far)[0]
     statistic, size = family.statistic(fit.own.summaries(group))
     law = predictive(family, others.take((1,), 0), np.where(size > 0, size, 1.0)[()])
-    return Discrepancy(law, statistic, family.statistic_name, p_value=p_value)
+    return _explained(Discrepancy(law, statistic, family.statistic_name, p_value=p_value))
 
 
 def _by_simulation(fit: Replicable, group: int, others: Univariate) -> Discrepancy:
@@ -63,4 +69,10 @@ def _by_simulation(fit: Replicable, group: int, others: Univariate) -> Discrepan
         law = Draws.of(fit.replicated(group, u, rng)[0])
         if law.p_value(estimate) > 0.01:
             break
-    return Discrepancy(law, estimate, "estimate, on the link's scale")
+    return _explained(Discrepancy(law, estimate, "estimate" + scale_in_words(fit.pool.link)))
+
+
+def _explained(found: Discrepancy) -> Discrepancy:
+    subject = "From the other groups, the model"
+    finding = partial(expected, subject, found.statistic, found.law, found.observed)
+    return found._replace(finding=finding, advice=_ADVICE)

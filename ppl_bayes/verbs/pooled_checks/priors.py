@@ -9,6 +9,7 @@ among replicates whose estimates have normal errors. That can only lower the lev
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from ...numerics import Array
 from ...numerics.estimate import fixed
 from ...updates.pooling.pool import Pool
 from ...updates.pooling.split import Split
+from ..explanations import advice_on, expected, scale_in_words
 from .replicates import REPLICATES, Replicable
 
 _NAMES = "spread of the groups' estimates", "centre of the groups' estimates"
@@ -40,6 +42,7 @@ def prior_conflicts(fit: Replicable) -> dict[str, Discrepancy]:
 
     estimate, precision = (v[groups] for v in own.curves)
     observed = _spread_and_centre(estimate, precision)
+    scale = scale_in_words(fit.pool.link)
 
     def located(which: int, mu: Array, tau: Univariate) -> Discrepancy:
         effects = rng.normal(mu, np.minimum(tau.draw((count,), rng), 1e100), (len(groups), count))
@@ -51,7 +54,10 @@ def prior_conflicts(fit: Replicable) -> dict[str, Discrepancy]:
             curves = np.stack([fit.replicated(group, u, rng) for group, u in pairs], axis=1)
             laws.append(Draws.of(_spread_and_centre(*curves)[which], _BOUNDS[which]))
         law = max(laws, key=lambda law: float(law.p_value(observed[which])))
-        return Discrepancy(law, observed[which], _NAMES[which], note=note)
+        value, name = observed[which], _NAMES[which]
+        finding = partial(expected, "The prior", name + scale, law, value)
+        advice = partial(advice_on, ("tau", "mu")[which], (hyper.tau, hyper.mu)[which].prior, value)
+        return Discrepancy(law, value, name, note=note, finding=finding, advice=advice)
 
     of_tau = Discrepancy.lacking("it needs two groups")
     if len(groups) > 1:
