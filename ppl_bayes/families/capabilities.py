@@ -15,10 +15,14 @@ from ..numerics.batches import Summary, rebuilt
 from ..numerics.rules import SIZE, Rule
 from ..numerics.text import percent
 from .family import Family, Tensor
+from .misfit.pictures import Picture
 from .parameters import Values
 from .sample import Columns, Sample
 
 type Given = Callable[[Values], Law]
+
+type Words = str | Callable[[float], str]
+"""Text, or what writes it from the check's threshold when it is first read. It must pickle."""
 
 
 class Discrepancy(NamedTuple):
@@ -38,10 +42,12 @@ class Discrepancy(NamedTuple):
     """How many simulated replicates failed, and were left out."""
     given: Given | None = None
     """The statistic's law at values of the parameters, where ``law`` is its average."""
-    finding: str = ""
+    finding: Words = ""
     """What was expected and what the data say, where the law and the statistic do not tell it."""
-    advice: str = ""
+    advice: Words = ""
     """What to do if the check fails, with the call that comes next."""
+    picture: Picture | None = None
+    """The data, drawn so as to show the fault."""
 
     @classmethod
     def lacking(cls, reason: str = "there are too few observations") -> "Discrepancy":
