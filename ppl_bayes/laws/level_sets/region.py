@@ -15,8 +15,8 @@ from ...numerics.text import number, percent, span
 
 type Listed = tuple[Hashable, ...]
 
-HPD = "HPD region"
-EQUAL_TAILED = "equal-tailed interval"
+HPD = "highest-density credible region"
+EQUAL_TAILED = "equal-tailed credible interval"
 
 
 @dataclass(frozen=True, eq=False)
