@@ -1,262 +1,241 @@
-"""Panels in ArviZ's PlotCollection, and the marks that every plot is made of."""
+"""Panels in ArviZ's PlotCollection, with their axes and their legend."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from textwrap import fill, shorten
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from arviz_plots import PlotCollection
+from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
-from numpy.typing import ArrayLike
 
-from ...laws.level_sets.region import Region
-from ...laws.univariate import Univariate
-from ...numerics import Array
-from ...numerics.text import number, percent
+from ...numerics.text import number
 from ...updates.sampling.names import variable_name
+from . import sharing
+from .labels import distinct, lend_fonts, text
+from .sharing import ALERT, GUIDE, ITSELF, LIKELIHOOD, MAIN, MUTED, Sheet
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+__all__ = ["ALERT", "GUIDE", "ITSELF", "LIKELIHOOD", "MAIN", "MUTED", "text"]
 
 type Span = tuple[float, float]
+type Size = tuple[float, float]
+"""A panel's width and height, in inches."""
 
-MAIN, ALERT, MUTED = "C0", "C1", "0.45"
 MOST_PANELS = 12
-_MOST_BARS = 120
-_LANDMARKS = np.array([5e-4, 0.02, 0.1, 0.9, 0.98, 1 - 5e-4])
+PANEL: Size = 4.3, 3.2
+_OPTIONS = "ax", "label", "figure_kwargs", "col_wrap", "backend"
 
 
-def text(label: object, width: int = 46) -> str:
-    """Keep a label as text: Matplotlib would read a pair of dollar signs as mathematics."""
-    short = shorten(str(label), 3 * width, placeholder="…") or str(label)[:width]
-    return fill(short, width).replace("$", r"\$")
+class Panel(NamedTuple):
+    """A panel that is yet to be drawn."""
+
+    key: Hashable
+    draw: Callable[[Axes], None]
+    size: Size = PANEL
+
+
+def compose(
+    shown: Sequence[Panel], options: Mapping[str, Any], words: str = "", color: str = GUIDE
+) -> PlotCollection:
+    """Draw some panels, under any words about them all."""
+    keys, sizes = [each.key for each in shown], [each.size for each in shown]
+    collection, axes = panels(keys, options, sizes=sizes)
+    for ax, each in zip(axes, shown, strict=True):
+        each.draw(ax)
+    if words:
+        _heading(axes, words, color)
+    legend(axes)
+    return collection
 
 
 def panels(
-    keys: Iterable[Hashable], options: Mapping[str, Any], height: float = 3.2
-) -> tuple[PlotCollection, "list[Axes]"]:
-    """Make one panel for each key, which ``get_target(name, {})`` finds again."""
+    keys: Iterable[Hashable],
+    options: Mapping[str, Any],
+    height: float = PANEL[1],
+    sizes: Sequence[Size] = (),
+    name: object = None,
+) -> tuple[PlotCollection, list[Axes]]:
+    """Make one panel for each key, which ``get_target(key, {})`` finds again; or take the user's.
+
+    Every plot starts here and ends with ``legend``. ``name`` tells it from others on its panels.
+    """
+    if unknown := set(options) - set(_OPTIONS):
+        raise TypeError(
+            f"Besides its own arguments a plot takes {', '.join(_OPTIONS)}, but {unknown.pop()}= "
+            "was given. To change anything else, use the panel that get_target(name, {}) gives."
+        )
     names = [variable_name(key) for key in keys]
-    columns = min(len(names), 2 if len(names) == 4 else 3)
-    size = (6.4 if columns == 1 else 4.3 * columns, height * -(-len(names) // columns) + 0.4)
-    figure = {"figsize": size, "layout": "constrained", **options.get("figure_kwargs", {})}
-    layout = {"cols": ["__variable__"], "col_wrap": columns, "backend": "matplotlib"}
-    data = xr.Dataset({name: (("chain", "draw"), np.zeros((1, 1))) for name in names})
-    collection = PlotCollection.wrap(data, **{**layout, **options, "figure_kwargs": figure})
-    axes = [collection.get_target(name, {}) for name in names]
+    if (given := options.get("ax")) is None:
+        axes = _new_axes(list(sizes) or [(PANEL[0], height)] * len(names), options)
+    else:
+        axes = _given_axes(given, names)
     for ax in axes:
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.ticklabel_format(axis="x", scilimits=(-4, 7), useOffset=False)
-        ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if engine := axes[0].figure.get_layout_engine():
-        engine.set(wspace=0.06)
-    for ax in set(axes[0].figure.axes) - set(axes):
-        ax.set_visible(False)
-    return collection, axes
+        if not ax.has_data() and ax.get_xscale() == "linear":
+            ax.spines[["top", "right"]].set_visible(False)
+            ax.ticklabel_format(scilimits=(-4, 6), useOffset=False)
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+        label, own = (None if x is None else _entry(x) for x in (options.get("label"), name))
+        sharing.begin(ax, label, own)
+    return _collection(dict(zip(names, axes, strict=True))), axes
 
 
-def finish(ax: "Axes", xlabel: object, title: str = "", density: bool = True) -> None:
+def _entry(label: object) -> str:
+    """Write a name for a legend, which would leave out one that starts with an underscore."""
+    short = text(label, 44, 1)
+    return f" {short}" if short.startswith("_") else short
+
+
+def _new_axes(sizes: list[Size], options: Mapping[str, Any]) -> list[Axes]:
+    from arviz_plots.backend.matplotlib import create_plotting_grid
+
+    if options.get("backend", "matplotlib") != "matplotlib":
+        raise ValueError(
+            f"backend must be 'matplotlib', but backend={options['backend']!r}. For another, plot "
+            "fit.to_datatree() with ArviZ."
+        )
+    count = len(sizes)
+    columns = min(count, options.get("col_wrap") or (2 if count == 4 else 3))
+    grid = np.array(sizes + [(0, 0)] * (-count % columns)).reshape(-1, columns, 2)
+    widths, heights = grid[..., 0].max(axis=0), grid[..., 1].max(axis=1)
+    usual = {
+        "figsize": (max(6.4, widths.sum()), heights.sum() + 0.4),
+        "width_ratios": widths / widths.mean() / 2 + 0.5,
+        "height_ratios": heights - 0.8,
+        "layout": "constrained",
+    }
+    figure, made = create_plotting_grid(
+        count, len(heights), columns, squeeze=False, **usual | options.get("figure_kwargs", {})
+    )
+    if engine := figure.get_layout_engine():
+        engine.set(**{"wspace": 0.06} if "wspace" in engine.get() else {})
+    for ax, (_, height), row in zip(made.flat, sizes, heights.repeat(columns), strict=False):
+        if height < row / 1.6:  # beside a long forest plot
+            ax.set(box_aspect=0.7, anchor="N")
+    for ax in made.flat[count:]:
+        ax.remove()
+    vars(figure)["ppl_bayes_legend"] = None
+    return list(made.flat[:count])
+
+
+def _given_axes(given: object, names: list[str]) -> list[Axes]:
+    if isinstance(given, PlotCollection):
+        given = list(dict.fromkeys(each.item() for each in given.viz["plot"].data_vars.values()))
+    axes = list(np.ravel(np.array(given, object)))
+    if not all(isinstance(ax, Axes) for ax in axes):
+        raise TypeError(
+            f"ax must be Matplotlib's Axes, a list of them or an earlier plot, but ax={given!r}. "
+            "Make some with plt.subplots()."
+        )
+    if len(set(axes)) != len(names):
+        raise ValueError(
+            f"ax must have a panel for each of {', '.join(names)}, which is {len(names)}, but it "
+            f"has {len(set(axes))}. Pass that many, or name what to draw."
+        )
+    return axes
+
+
+def _collection(axes: Mapping[str, Axes]) -> PlotCollection:
+    """Lay out what ``PlotCollection.wrap`` would, for panels that exist already."""
+    places = {name: ax.get_subplotspec() for name, ax in axes.items()}
+    groups = {
+        "plot": {name: np.array(ax, object) for name, ax in axes.items()},
+        "row_index": {name: at.rowspan.start if at else 0 for name, at in places.items()},
+        "col_index": {name: at.colspan.start if at else 0 for name, at in places.items()},
+    }
+    figure = np.array(next(iter(axes.values())).get_figure(root=True), object)
+    children = {key: xr.DataTree(xr.Dataset(group)) for key, group in groups.items()}
+    data = xr.Dataset({name: (("chain", "draw"), np.zeros((1, 1))) for name in axes})
+    viz = xr.DataTree(xr.Dataset({"figure": figure}), children)
+    return PlotCollection(data, viz, backend="matplotlib")
+
+
+def finish(ax: Axes, xlabel: object, title: str = "", density: bool = True) -> None:
     """Label a panel. A density's axis is left off, as ArviZ leaves it."""
-    ax.set_xlabel(text(xlabel))
-    ax.set_title(text(title), fontsize="medium")
-    if density and not ax.get_ylabel():
+    if xlabel != "":
+        ax.set_xlabel(text(xlabel))
+    if title:
+        ax.set_title(text(title), fontsize="medium")
+    if density and not ax.get_ylabel() and not Sheet.of(ax).limits:
         ax.set_ylim(bottom=0)
         ax.set_yticks([])
         ax.spines["left"].set_visible(False)
     low, high = ax.get_xlim()
-    if high - low < 1e-5 * abs(high):  # the ticks would otherwise all read the same
+    if high - low < 1e-4 * abs(high):  # the ticks would otherwise collide, or all read the same
         ax.xaxis.set_major_locator(MaxNLocator(3))
         ax.xaxis.set_major_formatter(lambda x, _: number(x, high - low))
 
 
-def log_axis(ax: "Axes", span: Span) -> None:
+def _heading(axes: list[Axes], words: str, color: str) -> None:
+    """Say something above all the panels; or, in a figure of the user's, above the first."""
+    figure = axes[0].figure
+    if "ppl_bayes_legend" in vars(figure):
+        figure.suptitle(text(words, int(11 * figure.get_figwidth())), size="medium", color=color)
+    else:
+        axes[0].set_title(text(f"{words} {axes[0].get_title()}"), size="medium", color=color)
+
+
+def log_axis(ax: Axes, span: Span) -> None:
     """Show a range on a log scale, with plain numbers at the ticks."""
     ax.set_xscale("log")
     ax.set_xlim(*span)
     ratio = span[1] / span[0]
-    ticks = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=9)
+    ticks = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=9 if ratio < 1e4 else 6)
     ax.xaxis.set_major_locator(ticks if ratio > 8 else MaxNLocator(5))
     ax.xaxis.set_major_formatter(lambda x, _: number(x, digits=10))
     ax.xaxis.set_minor_formatter(NullFormatter())
 
 
-def legend(axes: "list[Axes]") -> None:
-    """Put one legend under all the panels, where it hides nothing."""
+def name_columns(ax: Axes, labels: Iterable[object]) -> np.ndarray:
+    """Give categories their places along the axis, and name as many as there is room for."""
+    sheet = Sheet.of(ax)
+    places, names = sheet.places(list(map(str, labels))), list(sheet.categories)
+    room = 12 * ax.bbox.width / ax.figure.dpi  # in letters
+    width, step = int(room / len(names)) - 1, 1 + int(len(names) / (room / 2.2))
+    if _longest_word(names) <= width or width >= 12:
+        ax.set_xticks(range(len(names)), distinct(names, width, 3))
+    else:
+        ax.set_xticks(range(0, len(names), step), distinct(names[::step], 16, 1), rotation=90)
+    ax.set_xlim(-0.6, len(names) - 0.4)
+    return places
+
+
+def _longest_word(names: Iterable[str]) -> int:
+    """Count the letters of the longest word in some labels."""
+    return max((len(word) for name in names for word in name.split()), default=1)
+
+
+def legend(axes: list[Axes]) -> None:
+    """End a plot. Its legend goes under the panels, or in a figure of the user's on the first."""
+    for ax in axes:
+        sharing.end(ax)
+    figure = axes[0].get_figure(root=True)
+    ours = "ppl_bayes_legend" in vars(figure)
     entries = {
         label: handle
-        for ax in axes
+        for ax in (figure.axes if ours else axes)
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
-    figure = axes[0].figure
-    if entries:
-        fits = sum(len(label) + 10 for label in entries) < 14 * figure.bbox.width / figure.dpi
-        figure.legend(
+    if entries and ours:
+        if earlier := vars(figure)["ppl_bayes_legend"]:
+            earlier.remove()
+        vars(figure)["ppl_bayes_legend"] = figure.legend(
             entries.values(),
             entries,
-            loc="outside lower center",
-            ncols=len(entries) if fits else 2,
+            loc="outside lower center" if figure.get_constrained_layout() else "lower center",
+            ncols=_columns([len(label) + 9 for label in entries], 15 * figure.get_figwidth()),
             frameon=False,
             fontsize="small",
         )
+    elif entries:
+        axes[0].legend(entries.values(), entries, fontsize="small", edgecolor="none")
+    lend_fonts(figure)
 
 
-def window(law: Univariate, *marks: float) -> tuple[float, float]:
-    """Give the range worth drawing: the bulk, short of any heavy tail, and some marked points."""
-    # A vague prior has quantiles beyond floating point, and Matplotlib needs room to do sums.
-    first, low, near, far, high, last = np.clip(law.rough_ppf(_LANDMARKS), -1e150, 1e150)
-    lower, upper = law.support
-    bulk, ends = far - near, [first, last]
-    if law.integer and not bulk:  # nearly all of it is on one value
-        ends = [low - 2, high + 2]
-    elif bulk and not (law.hides_mass and last < 1e100):  # else the bulk is a spike at one end
-        ends[0] = max(first, min(low, near - bulk), near - 3 * bulk)
-        ends[1] = min(last, max(high, far + bulk), far + 3 * bulk)
-    ends += [mark for mark in marks if np.isfinite(mark)]
-    margin = (max(ends) - min(ends)) / 12 or max(abs(ends[0]) / 10, 0.5)
-    return max(min(ends) - margin, lower), min(max(ends) + margin, upper)
-
-
-def points_in(law: Univariate, span: tuple[float, float], extra: ArrayLike = ()) -> Array:
-    """Give points that resolve a law's density within a range."""
-    body = np.ravel(law.body())
-    steps = np.linspace(*span, 240), np.linspace(*window(law), 160)
-    x = np.concatenate([*steps, body[:: 1 + len(body) // 300], np.ravel(extra)])
-    x = np.unique(np.round(x) if law.integer else x)
-    return x[(x >= span[0]) & (x <= span[1])]
-
-
-def draw_law(
-    ax: "Axes",
-    law: Univariate,
-    span: Span,
-    label: str | None,
-    region: Region | Callable[[Array], Array] | None = None,
-    color: str = MAIN,
-    shade: str = MAIN,
-    back: bool = False,
-    kind: str | None = None,
-    marks: ArrayLike = (),
-) -> float:
-    """Draw a density or masses, shading a Region, or wherever a function of x is true.
-
-    ``back`` draws it lightly, as a prior is drawn. Gives the height that the panel needs for it.
-    """
-    atoms, log_odds, line = law.parts()
-    inside = region.contains if isinstance(region, Region) else region
-    if isinstance(region, Region):
-        marks = region.pieces
-        kind = kind or f"{percent(float(region.prob))} {region.kind}"
-    if atoms and not line:
-        x, heights = atoms.ordered, np.exp(atoms.log_masses)
-        held = np.asarray(inside(x)) if inside else None
-        if not atoms.numeric:
-            ax.set_xticks(range(len(x)), [text(value, 14) for value in x])
-            x = np.arange(len(x))
-        else:
-            shown = (x >= span[0]) & (x <= span[1])
-            x, heights, held = x[shown], heights[shown], held if held is None else held[shown]
-        return _bars(ax, x, heights, held, label, kind, color, shade, back)
-    assert line
-    x = points_in(line, span, marks)
-    heights = np.exp(line.logpdf(x)) / (1 + np.exp(log_odds))
-    held = np.asarray(inside(x)) if inside else None
-    if line.integer and span[1] - span[0] < _MOST_BARS:
-        return _bars(ax, x, heights, held, label, kind, color, shade, back)
-    # A pole would flatten everything else, so the height is set away from the ends.
-    room = np.minimum(x - line.support[0], line.support[1] - x)
-    inner = (room > 0.005 * np.ptp(window(line))) & np.isfinite(heights)
-    top = min(float(heights[inner].max(initial=0)) * 1.3, float(heights.max(initial=0)))
-    heights = np.minimum(heights, 10 * top) if top else heights
-    ax.plot(x, heights, color=color, ls="--" if back else "-", lw=1.3 if back else 1.8, label=label)
-    if held is not None and held.any():
-        ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
-    if atoms:
-        _stems(ax, atoms.ordered, np.exp(atoms.log_masses) / (1 + np.exp(-log_odds)), color, back)
-    return top
-
-
-def _stems(ax: "Axes", values: Array, masses: Array, color: str, back: bool) -> None:
-    """Draw point masses beside a density. They have none, so a height is a share of the panel."""
-    place = ax.get_xaxis_transform()
-    ax.vlines(values, 0, 0.9 * masses, color=color, ls="--" if back else "-", transform=place)
-    ax.plot(values, 0.9 * masses, "o", color=color, mfc="white" if back else color, transform=place)
-    for value, mass in zip(values, masses, strict=True) if len(values) <= 4 else ():
-        note, tip = f"P = {mass:.2g}", (value, 0.9 * mass)
-        offset, side = ((-8, 0), "right") if back else ((8, 0), "left")
-        ax.annotate(note, tip, offset, place, "offset points", ha=side, color=color, size="small")
-
-
-def _bars(
-    ax: "Axes",
-    x: Array,
-    heights: Array,
-    held: Array | None,
-    label: str | None,
-    kind: str | None,
-    color: str,
-    shade: str,
-    back: bool,
-) -> float:
-    ax.set_ylabel("probability")
-    many = len(x) > 4 * _MOST_BARS
-    if back:
-        mark = "o" if len(x) <= _MOST_BARS else "--"
-        ax.plot(x, heights, mark, color=color, mfc="white", ms=5, label=label, zorder=3)
-        return float(heights.max(initial=0))
-    if np.all(x % 1 == 0) and len(x) > 1 and isinstance(ax.xaxis.get_major_locator(), MaxNLocator):
-        ax.xaxis.set_major_locator(MaxNLocator(8, integer=True))
-    width = 0.8 * np.diff(x).min() if len(x) > 1 else 0.05 * max(np.abs(x).max(initial=0), 1e-3)
-    if len(x) == 1:
-        ax.set_xlim(x[0] - 20 * width, x[0] + 20 * width)
-    width = max(width, np.ptp(x) / 250) if len(x) else width
-    if many:
-        ax.plot(x, heights, color=color, lw=1, label=label)
-    else:
-        edge = 1.2 if len(x) < 40 else 0.5
-        ax.bar(x, heights, width, facecolor="none", edgecolor=color, lw=edge, label=label)
-    if held is not None and held.any():
-        if many:
-            ax.fill_between(x, heights, where=held, color=shade, alpha=0.3, lw=0, label=kind)
-        else:
-            ax.bar(x[held], heights[held], width, color=shade, alpha=0.45, lw=0, label=kind)
-    return float(heights.max(initial=0))
-
-
-def draw_values(ax: "Axes", values: Array, law: Univariate, span: Span, label: str) -> float:
-    """Draw data or draws behind a law, on the same scale."""
-    atoms, _, line = law.parts()
-    values, size = np.ravel(values), np.size(values)
-    if atoms and not line:
-        x = atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered))
-        found = atoms.find(values.astype(atoms.ordered.dtype if not atoms.numeric else float))
-        shares = np.bincount(found[found >= 0], minlength=len(x)) / size
-        width = 0.55 * np.diff(x).min(initial=np.ptp(x) or 1)
-        ax.bar(x, shares, width, color="0.8", label=label, zorder=0)
-        return float(shares.max())
-    assert line
-    values = (values[atoms.find(values) < 0] if atoms else values).astype(float)
-    edges = _bins(values, span, line.integer)
-    heights = np.histogram(values, edges)[0] / (size * np.diff(edges))
-    ax.stairs(heights, edges, fill=True, color="0.82", label=label, zorder=0)
-    return float(heights.max())
-
-
-def _bins(values: Array, span: tuple[float, float], whole: bool) -> Array:
-    """Give a histogram's edges. Whole or rounded values get bins that fit their grid."""
-    low, high = span
-    bulk = 3 * np.ptp(np.quantile(values, [0.2, 0.8])) or high - low
-    count = int(np.clip(2 * len(values) ** (1 / 3) * (high - low) / bulk, 10, 60))
-    distinct = np.unique(values)
-    if not (whole or 2 < len(distinct) < len(values) / 5):
-        return np.linspace(low, high, count + 1)
-    grid = 1.0 if whole else np.median(np.diff(distinct))
-    step, start = grid * np.ceil((high - low) / count / grid / 1.5), distinct[0] - grid / 2
-    return start + step * np.arange((low - start) // step, (high - start) // step + 2)
-
-
-def set_view(ax: "Axes", law: Univariate, span: Span, height: float) -> None:
-    """Fit a panel to a range and a height."""
-    if law.parts()[2] and not (law.integer and span[1] - span[0] < _MOST_BARS):
-        ax.set_xlim(*span)
-    ax.set_ylim(0, 1.08 * height or 1)
+def _columns(widths: list[int], room: float) -> int:
+    """Give the most columns in which a legend's entries fit, in the fewest rows."""
+    for rows in range(1, len(widths)):
+        columns = np.array_split(widths, -(-len(widths) // rows))
+        if sum(column.max() for column in columns) < room:
+            return len(columns)
+    return 1

@@ -12,7 +12,7 @@ from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power
 from ..results.shown import Plotted
-from . import laws, results
+from . import laws, posteriors, results
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _PLOTS: dict[type, Callable[..., "PlotCollection"]] = {
     JointDistribution: laws.plot_joint,
     Distribution: laws.plot_law,
-    Fit: laws.plot_fit,
+    Fit: posteriors.plot_fit,
     Check: results.plot_checks,
     Checks: results.plot_checks,
     Comparison: results.plot_comparison,

@@ -22,7 +22,9 @@ from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power, SampleSize
 from . import canvas
-from .canvas import ALERT, MAIN, MUTED
+from .canvas import ALERT, GUIDE, MAIN, MUTED
+from .marks import draw_law, draw_values, set_view
+from .windows import traced, window
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -63,10 +65,10 @@ def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
         statistic, label = reference.logpdf(statistic), f"log density of the {label}"
         reference = _LowIsSurprising.of(reference.logpdf(reference.draw((10_000,), fixed())))
     law, observed = one_quantity(reference), float(statistic)
-    bulk = canvas.window(law)
+    bulk = window(law)
     reach = 6 * (bulk[1] - bulk[0])
     mark = float(np.clip(observed, bulk[0] - reach, bulk[1] + reach))
-    span = canvas.window(law, mark)
+    span = window(law, mark)
     span = min(span[0], mark), max(span[1], mark)
     level = law.rank(scalar(observed))
     level = level + 1e-9 * (1 + abs(level)) if np.isfinite(level) else level
@@ -75,13 +77,13 @@ def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
         return law.rank(x) <= level
 
     name, kind = "reference distribution", "as surprising, or more"
-    height = canvas.draw_law(ax, law, span, name, tail, shade=ALERT, kind=kind, marks=[mark])
+    height = draw_law(ax, law, span, name, tail, shade=ALERT, kind=kind, marks=[mark])
     ax.axvline(mark, color=ALERT, lw=2, label="observed", clip_on=False)
     if mark != observed:
         side = "right" if observed > mark else "left"
         note = f"{number(observed)} → " if observed > mark else f" ← {number(observed)}"
         ax.text(mark, 0.9, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
-    canvas.set_view(ax, law, span, height)
+    set_view(ax, law, span, height)
     return label
 
 
@@ -96,12 +98,12 @@ def plot_comparison(comparison: Comparison, **options: object) -> "PlotCollectio
     laws = {name: comparison.laws[name] for name in names}
     collection, axes = canvas.panels(laws, options)
     for ax, (name, (law, draws)) in zip(axes, laws.items(), strict=True):
-        span = (0.0, 0.0) if law.labelled else canvas.window(law, *np.quantile(draws, [0.02, 0.98]))
+        span = (0.0, 0.0) if law.labelled else window(law, *np.quantile(draws, [0.02, 0.98]))
         height = max(
-            canvas.draw_values(ax, draws, law, span, "MCMC draws"),
-            canvas.draw_law(ax, law, span, "exact"),
+            draw_values(ax, draws, law, span, "MCMC draws"),
+            draw_law(ax, law, span, "exact"),
         )
-        canvas.set_view(ax, law, span, height)
+        set_view(ax, law, span, height)
         canvas.finish(ax, name)
     canvas.legend(axes)
     return collection
@@ -120,28 +122,24 @@ def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotColle
     atoms, _, line = law.parts()
     shaded = f"plausible region, with posterior probability {percent(float(region.prob))}"
     if line:
-        low, high = canvas.window(law)
+        low, high = window(law)
         reach = 2 * (high - low)
-        span = canvas.window(
+        span = window(
             law, *np.clip([region.lower, region.upper, found.estimate], low - reach, high + reach)
         )
-        x = canvas.points_in(line, span, region.pieces)
-        ratio = belief.ratio(x)
+        x, ratio = traced(belief.ratio, line, span, region.pieces)
         ax.plot(x, ratio, color=MAIN, lw=1.8, label="posterior / prior")
         ax.fill_between(
             x, ratio, where=region.contains(x), color=MAIN, alpha=0.3, lw=0, label=shaded
         )
         ax.set_xlim(*span)
     if atoms:
-        x = atoms.numbers if atoms.numeric else np.arange(len(atoms.ordered))
+        x = atoms.numbers if atoms.numeric else canvas.name_columns(ax, atoms.ordered)
         ratio = belief.ratio(atoms.ordered)
         ax.vlines(x, 0, ratio, color=MAIN, lw=1)
         ax.plot(x, ratio, "o", color=MAIN, mfc="white", label=None if line else "posterior / prior")
         ax.plot(x[ratio > 1], ratio[ratio > 1], "o", color=MAIN, label=None if line else shaded)
-        if not atoms.numeric:
-            ax.set_xticks(x, [canvas.text(value, 14) for value in atoms.ordered])
-            ax.set_xlim(-0.5, len(x) - 0.5)
-    ax.axhline(1, color=MUTED, ls="--", lw=1.2, label="ratio 1: no evidence either way")
+    ax.axhline(1, color=GUIDE, ls="--", lw=1.2, label="ratio 1: no evidence either way")
     ax.set(ylabel="relative belief ratio", ylim=(0, None))
     canvas.finish(ax, found.psi, density=False)
     canvas.legend([ax])

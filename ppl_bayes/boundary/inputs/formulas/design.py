@@ -10,6 +10,7 @@ import numpy as np
 from ....numerics import Array
 from ....numerics.rules import FINITE
 from ..observations import Observations
+from .excerpt import Tabled
 from .factor import Evaluated, Factor
 from .formula import Expression, Formula
 from .tables import Frame, among, as_whole, cell, like, names_in, read_table, require_numbers
@@ -126,7 +127,15 @@ class Design:
         table = self._typed(table)
         y = (known or _response(wanted, table)).on(table).held.reshape(-1)
         _require_finite([wanted.name], y[:, None], sample.x)
-        return replace(sample, columns={"data": y, "design": self._design(table, sample.x)})
+        sample = replace(sample, columns={"data": y, "design": self._design(table, sample.x)})
+        return Tabled.of(sample, self, wanted.name, {name: table[name] for name in self._wanted})
+
+    @property
+    def categories(self) -> set[str]:
+        """The columns that enter as categories, even if they hold numbers."""
+        states = self.spec.encoder_state
+        coded = {name for name, (_, state) in states.items() if state.get("categories") is not None}
+        return {f.expression.bare for f in self.predictors if f.expression.name in coded}
 
 
 def _columns(expressions: Iterable[Expression]) -> list[str]:
