@@ -10,9 +10,10 @@ from ...laws.draws.heavy_tails import Unresolved
 from ...laws.joint import Joint
 from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
+from ...laws.widening import obstacle, pieces, widened
 from ...numerics import Array, Numbers, Shape, quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.rules import COUNT, NUMBER, SHARE, Unsure
+from ...numerics.rules import COUNT, NUMBER, SHARE, Rule, Unsure
 from ...numerics.text import chance, measured, show
 from ..inputs.arguments import (
     batch,
@@ -26,7 +27,7 @@ from ..inputs.arguments import (
 )
 from ..inputs.containers import as_numbers
 from ..inputs.kinds import Answer, Container, Hypothesis, Seed
-from ..inputs.labels import Labels, Points, dress
+from ..inputs.labels import Labels, Points, dress, join
 from ..results.region import Region, held_region
 from ..results.result import table
 from ..results.shown import Card, Plotted, Unchanging, first_members
@@ -35,6 +36,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _HOLDERS: dict[type[Law], type["Distribution"]] = {}
+_FACTOR = Rule(
+    "finite and at least 1", lambda x: (x >= 1) & (x < np.inf), "Pass 2 to double the spread."
+)
 
 
 class Distribution(Plotted, Unchanging):
@@ -202,6 +206,42 @@ class Distribution(Plotted, Unchanging):
         if self.labels and np.ndim(draws) > len(shape):
             return self.labels.wrap(draws, ("component",))
         return dress(draws, self.labels)
+
+    @quiet
+    def widen(self, factor: Container) -> "Distribution":
+        """Give a prior of the same kind and median, with more spread.
+
+        The distance between the quartiles is multiplied by ``factor``: on the logit scale for a
+        bounded range, and on the log scale for a positive one. Where its kind cannot do both, as a
+        half-normal cannot, the distribution is stretched about its median on that scale.
+
+        A mixture widens each component, and keeps any point mass. A ``NormalGamma`` widens its
+        gamma and multiplies ``tau0``. A ``Dirichlet`` divides its total by the factor's square,
+        and is uniform once the total is down to the number of categories.
+
+        Parameters
+        ----------
+        factor
+            At least 1. An array gives a batch.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.Beta(30, 70).widen(3)
+        Beta(alpha=3.58982, beta=7.99331)
+        """
+        if why := obstacle(self.law):
+            raise ValueError(
+                f"widen needs a proper continuous prior, but {why}: it is {self.law!r}. State "
+                "another prior."
+            )
+        factors, own = checked("factor", factor, _FACTOR)
+        shape, labels, (mine, places) = join(
+            ("the prior", self.batch_shape, self.labels), ("factor", factors.shape, own)
+        )
+        law = self.law if mine is None else self.law.take(self.batch_shape, mine)
+        factors = factors if places is None else factors.flat[places]
+        return held(widened(law, dict.fromkeys(pieces(law), factors)).spread(shape), labels)
 
     @quiet
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":

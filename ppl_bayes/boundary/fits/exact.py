@@ -8,7 +8,7 @@ from numpy.random import Generator
 
 from ...families.capabilities import OneStatistic
 from ...families.parameters import Values
-from ...laws.law import Improper
+from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
 from ...numerics.batches import numbered
@@ -16,6 +16,7 @@ from ...numerics.rules import require
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.update import ByFormula, Reference, Update, log_ratio_of
+from ...verbs.repair import Ladder, Verdicts, parts_checked
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, sampler_options
 from ..inputs.kinds import Container, Index, Seed, Table
@@ -24,6 +25,7 @@ from ..results.shown import Card
 from .data import Data
 from .fit import not_one
 from .of_model import ModelFit, predictive_of
+from .repairing import concluded, mended, of_members, verdicts
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -70,7 +72,8 @@ class ExactFit(ModelFit):
             return self
         prior = self.model.prior.law.take(self.batch_shape, position)
         model = self.model.with_prior(held(prior, labels if prior.batch_shape else None))
-        return ExactFit(model, self.data.placed(np.shape(position), labels, position))
+        part = ExactFit(model, self.data.placed(np.shape(position), labels, position))
+        return part.remembering(of_members(self, part, position))
 
     @quiet
     def __getitem__(self, index: Index) -> "ExactFit":
@@ -103,7 +106,29 @@ class ExactFit(ModelFit):
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "ExactFit":
         """Give the fit to all the data so far, under the original prior; see ``fit``."""
-        return ExactFit(*self.with_more(data, options))
+        model, more = self.with_more(data, options)
+        if not (record := self.repairing):
+            return ExactFit(model, more)
+        stated = model.with_prior(cast("ModelFit", record.original).model.prior)
+        record = record._replace(original=ExactFit(stated, more), updated=True)
+        return ExactFit(model, more).remembering(record)
+
+    @quiet
+    def repair(self, level: float = 0.05) -> "ExactFit":
+        model, checks = self.model, self.check_prior(level)
+
+        def check(prior: Law, members: Array) -> Verdicts:
+            data = self.data.placed(members.shape, None, members) if self.batch_shape else self.data
+            return verdicts(ExactFit(model.with_prior(held(prior)), data).check_prior(level))
+
+        ladder = Ladder(model.prior.law, self.batch_shape, check, model.family, self.data.summary)
+        parts = parts_checked(model.family, ladder.prior)
+        prior, changes = mended(ladder, parts, checks, self.labels)
+        if not changes:
+            return self
+        if any(np.any(change.factor != 1) for change in changes):
+            model = model.with_prior(held(prior, self.labels if prior.batch_shape else None))
+        return concluded(ExactFit(model, self.given), self, changes, checks.level)
 
     def sample(
         self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
@@ -122,7 +147,8 @@ class ExactFit(ModelFit):
         if isinstance(self._update, Reference):
             self._update.likelihood.reference(self.data.summary)  # refuse an improper posterior
         seed = either_seed(seed, options)
-        return SampledFit(self.model, self.given, seed, sampler_options(draws, chains, options))
+        fit = SampledFit(self.model, self.given, seed, sampler_options(draws, chains, options))
+        return fit.remembering(self.repairing)
 
     def card(self) -> Card:
         if isinstance(self._update, Reference) and not np.any(self.data.summary.n):

@@ -172,8 +172,35 @@ class Fit(Plotted, Unchanging):
         raise NotImplementedError
 
     def repair(self, level: float = 0.05) -> "Fit":
-        """Give the fit under the first wider prior that passes the prior check."""
-        raise NotImplementedError
+        """Give the fit under the first wider prior that passes the prior check.
+
+        Each part of the prior that fails is widened 2, 4, 8, … times, the scale before the
+        location, and on a bounded range at last made uniform (Evans and Jang, 2011). The other
+        parts, and the members of a batch that pass, stay as they are. If nothing fails, this fit
+        itself is given. If no rung helps, that part is kept, and a warning says so.
+
+        Parameters
+        ----------
+        level
+            The level of the prior check.
+
+        Returns
+        -------
+        Fit
+            Its ``model.prior`` is the new prior. Its ``repaired`` says what changed and how far
+            the inferences moved, and has the fit before as ``original``.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.NormalMeanModel(pb.Normal(0, 0.5), sigma=3).fit(n=25, mean=6.0)
+        >>> fit.repair().model.prior
+        Normal(mu=0, sigma=4)
+        """
+        raise TypeError(
+            f"repair needs the fit of a model to data, but this is a {type(self).__name__}. Repair "
+            "the fits that it was made from."
+        )
 
     @property
     def repaired(self) -> Repair | None:

@@ -2,9 +2,9 @@
 
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.random import Generator
@@ -12,6 +12,9 @@ from numpy.random import Generator
 from ...families.capabilities import Discrepancy
 from ...families.parameters import Named
 from ...families.sample import Columns
+from ...laws.built.integrated import Independent
+from ...laws.law import Law
+from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
 from ...numerics.batches import Summary, rebuilt
 from ...numerics.estimate import fixed
@@ -24,6 +27,7 @@ from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, SHARED, GroupNames,
 from ...verbs.pooled_checks.groups import group_misfits
 from ...verbs.pooled_checks.priors import prior_conflicts
 from ...verbs.pooled_checks.replicates import Replicable
+from ...verbs.repair import Ladder, Verdicts
 from ..distributions.distribution import Distribution
 from ..inputs.arguments import either_seed, generator, probability, sampler_options, single
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
@@ -35,6 +39,7 @@ from .data import Data
 from .fit import Fit
 from .grouped_data import with_groups
 from .of_model import log_constants, predictive_of
+from .repairing import concluded, mended, verdicts
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -160,11 +165,17 @@ class HierarchicalFit(Fit):
         Each statistic is ranked among simulated replicates of these groups. Both are on the link's
         scale, where they are invariant already, so ``invariant`` changes nothing.
         """
-        return Checks.of("prior", self._conflicts, probability("level", level))
+        checks = Checks.of("prior", self._conflicts, probability("level", level))
+        return checks.resting_on(self.check_model)
+
+    @cached_property
+    def discrepancies(self) -> dict[str, Discrepancy]:
+        """The statistics of the prior check, with their distributions."""
+        return prior_conflicts(self._replicable)
 
     @cached_property
     def _conflicts(self) -> list[Check]:
-        return [check_of(name, found) for name, found in prior_conflicts(self._replicable).items()]
+        return [check_of(name, found) for name, found in self.discrepancies.items()]
 
     @property
     @quiet
@@ -311,7 +322,29 @@ class ExactHierarchicalFit(HierarchicalFit):
         Labelled groups are matched by name, so they may bring more data or be new. Groups with no
         labels, or with only pandas' default index, are always new.
         """
-        return ExactHierarchicalFit(self.model, self.with_more(data, options))
+        more = self.with_more(data, options)
+        if record := self.repairing:
+            stated = cast("HierarchicalFit", record.original).model
+            record = record._replace(original=ExactHierarchicalFit(stated, more), updated=True)
+        return ExactHierarchicalFit(self.model, more).remembering(record)
+
+    @quiet
+    def repair(self, level: float = 0.05) -> "ExactHierarchicalFit":
+        """Widen the prior of ``tau`` if it fails, and then that of ``mu``; see ``Fit.repair``."""
+
+        @cache
+        def under(*priors: Univariate) -> ExactHierarchicalFit:
+            return ExactHierarchicalFit(self.model.with_priors(*priors), self.data)
+
+        def check(prior: Law, _: Array) -> Verdicts:
+            return verdicts(under(*cast("Independent", prior).laws).check_prior(level))
+
+        checks = self.check_prior(level)
+        stated = Independent(tuple(part.prior for part in self.model.parts), ("mu", "tau"))
+        prior, changes = mended(Ladder(stated, (), check), {"tau": ["tau"], "mu": ["mu"]}, checks)
+        if not changes:
+            return self
+        return concluded(under(*cast("Independent", prior).laws), self, changes, checks.level)
 
     def sample(
         self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
@@ -320,7 +353,8 @@ class ExactHierarchicalFit(HierarchicalFit):
         from .hierarchical_sampled import SampledHierarchicalFit
 
         seed, options = either_seed(seed, options), sampler_options(draws, chains, options)
-        return SampledHierarchicalFit(self.model, self.data, seed, options)
+        fit = SampledHierarchicalFit(self.model, self.data, seed, options)
+        return fit.remembering(self.repairing)
 
     def draws(self, rng: Generator, count: int) -> tuple[Named, None]:
         named = self.after.draws(4 * count, rng)[0]

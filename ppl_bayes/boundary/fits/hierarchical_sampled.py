@@ -19,7 +19,7 @@ from ..distributions.distribution import Distribution, held, one_quantity
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Answer, Container, Seed, Table
 from .data import Data
-from .hierarchical import HierarchicalFit
+from .hierarchical import ExactHierarchicalFit, HierarchicalFit
 
 if TYPE_CHECKING:
     from ..models.hierarchical import HierarchicalModel
@@ -86,8 +86,17 @@ class SampledHierarchicalFit(HierarchicalFit):
         self, data: Container | Table | None = None, **options: Container
     ) -> "SampledHierarchicalFit":
         """Give the fit to all the data so far, sampled afresh; see the exact fit's ``update``."""
-        more = self.with_more(data, options)
-        return SampledHierarchicalFit(self.model, more, self._seed, self._options)
+        return self._by_quadrature.update(data, **options).sample(seed=self._seed, **self._options)
+
+    @cached_property
+    def _by_quadrature(self) -> ExactHierarchicalFit:
+        return ExactHierarchicalFit(self.model, self.data).remembering(self.repairing)
+
+    def repair(self, level: float = 0.05) -> "SampledHierarchicalFit":
+        """Give the fit under repaired priors, sampled afresh; see ``Fit.repair``."""
+        if (found := self._by_quadrature.repair(level)) is self._by_quadrature:
+            return self
+        return found.sample(seed=self._seed, **self._options)
 
     def draws(self, rng: Generator, count: int) -> tuple[Named, xr.Dataset]:
         named = {name: self.after.named[name].copy() for name in (*self.after.headline, EFFECT)}

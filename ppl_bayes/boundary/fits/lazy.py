@@ -186,6 +186,9 @@ class LazyDistribution(Distribution):
         """Give the law of one named quantity of a joint law."""
         return LazyDistribution(self.deferred.then(lambda law: law.marginal(name)))
 
+    def widen(self, factor: Container) -> Distribution:
+        return self.compute().widen(factor)
+
     def _at(self, question: str, x: Container) -> Answer:
         if isinstance(self.deferred.probe, JointDistribution):  # x is one point, of several entries
             return self.deferred.then(methodcaller(question, x)).array()
@@ -387,6 +390,10 @@ class LazyFit(Fit):
     def update(self, data: Container | None = None, **options: Container) -> ExactFit:
         """Load the data, and give the fit to all of it so far."""
         return self.compute().update(data, **options)
+
+    def repair(self, level: float = 0.05) -> ExactFit:
+        """Load the data, and repair the prior of each member that fails; see ``Fit.repair``."""
+        return self.compute().repair(level)
 
     def sample(self, *args: int, **options: object) -> NoReturn:
         """Refuse, as for any batch."""

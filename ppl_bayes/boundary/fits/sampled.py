@@ -139,7 +139,20 @@ class SampledFit(ModelFit, DrawnFit):
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "SampledFit":
         """Give the fit to all the data so far, sampled afresh. It takes what ``fit`` does."""
-        return ExactFit(*self.with_more(data, options)).sample(seed=self._seed, **self._options)
+        return self._exact.update(data, **options).sample(seed=self._seed, **self._options)
+
+    @property
+    def _exact(self) -> ExactFit:
+        return ExactFit(self.model, self.given).remembering(self.repairing)
+
+    def repair(self, level: float = 0.05) -> "SampledFit":
+        """Give the fit under a repaired prior, sampled afresh; see ``Fit.repair``.
+
+        The rung is chosen by the exact check, so that it does not depend on the seed.
+        """
+        if (found := (exact := self._exact).repair(level)) is exact:
+            return self
+        return found.sample(seed=self._seed, **self._options)
 
     def draws(self, rng: Generator, count: int) -> tuple[Values, xr.Dataset | None]:
         return {name: np.array(x) for name, x in self._values.items()}, self._stats

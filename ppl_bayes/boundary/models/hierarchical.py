@@ -1,26 +1,30 @@
 """Groups that share a family, and whose parameters are drawn around one mean."""
 
 import re
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Hashable, Mapping
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from ...families.family import Family
 from ...families.parameters import Parameter
 from ...laws.formulas.finite import Finite
+from ...laws.univariate import Univariate
 from ...numerics import quiet, scalar
 from ...numerics.rules import FINITE
 from ...numerics.text import brief
 from ...numerics.warp import LOGIT, Link
 from ...updates.pooling.posterior import EFFECT, SHARED
 from ...updates.pooling.split import Split
+from ...verbs.informativity import averaged, simulated_groups
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..fits.data import Data
 from ..fits.grouped_data import with_distinct_labels
 from ..fits.hierarchical import ExactHierarchicalFit
-from ..inputs.arguments import single
+from ..inputs.arguments import probability, single
 from ..inputs.kinds import Container, Foreign, Table
+from ..results.informativity import Informativity
 from ..results.shown import Card, Rows, Shown, Unchanging
 from .by_name import prior_for
 from .model import Model
@@ -73,7 +77,7 @@ class HierarchicalModel(Shown, Unchanging):
         tau: Foreign | float,
         **constants: object,
     ) -> None:
-        priors = _prior(Parameter("mu"), mu), _prior(Parameter("tau", lower=0), tau)
+        priors = _priors(mu, tau)
         vars(self).update(
             group_model=_one_group(family, constants),
             mu=priors[0],
@@ -90,6 +94,53 @@ class HierarchicalModel(Shown, Unchanging):
     def parameters(self) -> tuple[Hashable, ...]:
         """The names that ``psi`` may use. A fit also has ``effect[label]`` for each group."""
         return (*SHARED, EFFECT)
+
+    def with_priors(self, mu: Univariate, tau: Univariate) -> Self:
+        """Give the same model under priors that are known to suit it."""
+        twin = copy(self)
+        own = (
+            old if old.law is new else held(new) for old, new in ((self.mu, mu), (self.tau, tau))
+        )
+        vars(twin).update(zip(("mu", "tau"), own, strict=True), parts=(Split.of(mu), Split.of(tau)))
+        return twin
+
+    @quiet
+    def weak_informativity(
+        self, other: Mapping[str, Foreign | float], *, n: Container, level: float = 0.05
+    ) -> Informativity:
+        """Give how much rarer conflict is under other priors; see ``Model.weak_informativity``.
+
+        The degrees of ``tau`` and ``mu`` are averaged over some simulated sets of groups.
+
+        Parameters
+        ----------
+        other
+            A mapping with another prior for ``mu``, for ``tau`` or for both.
+        n
+            The size of each group.
+        level
+            The level of each check.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 1), tau=0.5)
+        >>> model.weak_informativity({"mu": pb.Normal(0, 4)}, n=[10] * 4).value["mu"] > 0.99
+        True
+        """
+        if not (isinstance(other, Mapping) and other and set(other) <= {"mu", "tau"}):
+            raise TypeError(
+                f"other must map mu, tau or both to a prior, but other={other!r}. Write "
+                "{'tau': prior}, say."
+            )
+        level, sizes = probability("level", level), np.ravel(self.group_model.sizes(n)[0])
+        priors = _priors(**{"mu": self.mu, "tau": self.tau, **other})
+        models = self, self.with_priors(*(one_quantity(prior.law) for prior in priors))
+        drawn = simulated_groups(self.family, *(part.prior for part in self.parts), sizes)
+        pairs = (
+            [ExactHierarchicalFit(model, Data(s)).discrepancies for model in models] for s in drawn
+        )
+        return Informativity.of([averaged(pairs, level)], sizes, level)
 
     @quiet
     def fit(
@@ -152,8 +203,8 @@ class HierarchicalModel(Shown, Unchanging):
                 "across groups",
                 f"{_on_link(parameter.link)} is normal, with mean mu and standard deviation tau",
             ),
-            ("prior of mu", repr(self.mu)),
-            ("prior of tau", repr(self.tau)),
+            ("prior of mu", repr(self.mu.law)),
+            ("prior of tau", repr(self.tau.law)),
         ]
 
     def card(self) -> Card:
@@ -164,8 +215,8 @@ class HierarchicalModel(Shown, Unchanging):
         kind, constants = type(self.group_model), self.family.constants.items()
         listed = [
             repr(self.family) if kind is Model else kind.__name__,
-            f"mu={self.mu!r}",
-            f"tau={self.tau!r}",
+            f"mu={self.mu.law!r}",
+            f"tau={self.tau.law!r}",
         ]
         listed += [
             f"{name}={brief(value)}"
@@ -186,6 +237,10 @@ def _on_link(link: Link) -> str:
     if np.isinf(link.upper):
         return f"log({above})"
     return f"logit({EFFECT})" if link == LOGIT else f"log({above}) - log({below})"
+
+
+def _priors(mu: Foreign | float, tau: Foreign | float) -> tuple[Distribution, Distribution]:
+    return _prior(Parameter("mu"), mu), _prior(Parameter("tau", lower=0), tau)
 
 
 def _prior(parameter: Parameter, prior: Foreign | float) -> Distribution:

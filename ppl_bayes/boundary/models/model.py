@@ -11,6 +11,7 @@ from ...families.categories import Categorical
 from ...families.family import Family
 from ...laws.built.integrated import Independent
 from ...laws.foreign.external import as_prior
+from ...laws.law import Improper
 from ...numerics import Array, quiet, scalar
 from ...numerics.batches import numbered
 from ...numerics.functions import UserFunction
@@ -19,6 +20,7 @@ from ...numerics.text import brief
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...verbs.decisions import Loss
+from ...verbs.informativity import degrees
 from ...verbs.planning.bias import Question
 from ...verbs.planning.designs.scenario import Truth
 from ...verbs.planning.power import Goal
@@ -27,6 +29,7 @@ from ...verbs.planning.study import Study
 from ...verbs.planning.worth import prior_ess
 from ...verbs.prediction import predict_before
 from ..distributions.distribution import Distribution, held
+from ..distributions.priors import placed
 from ..fits.chunked import is_lazy
 from ..fits.data import Data
 from ..fits.exact import ExactFit
@@ -44,6 +47,7 @@ from ..inputs.arguments import (
 from ..inputs.kinds import Answer, Container, Foreign, Hypothesis, Prior, PsiLike, Table
 from ..inputs.labels import Labels, dress, join, naming
 from ..inputs.observations import Observations, read
+from ..results.informativity import Informativity
 from ..results.planning import Bias, Power, Risk, SampleSize
 from ..results.result import Result, dressed, stacked
 from ..results.shown import Card, Rows, Shown, Unchanging
@@ -333,6 +337,51 @@ class Model(Shown, Unchanging):
             truth = as_prior("at", at) if hasattr(at, "cdf") else one_value("at", at)
         goal = event, probability("prob", prob), truth
         return self._plan(psi, n, lambda study, n: Power.of(Goal.of(study, *goal), n))
+
+    @quiet
+    def weak_informativity(
+        self, other: Prior, *, n: Container, level: float = 0.05
+    ) -> Informativity:
+        """Give how much rarer conflict is under another prior, for data that this one gives.
+
+        With P₂ the other prior's conflict p-value and M₁ this prior's predictive, the degree is
+        1 - M₁(P₂ ≤ x) / x, where x is the least p-value of at least ``level`` that this prior can
+        give (Evans and Jang, 2011). At 0.5 the other prior halves the conflicts; below 0 it is the
+        more informative. Each part of the check has its own degree.
+
+        Parameters
+        ----------
+        other
+            Any proper prior that this model takes, such as ``model.prior.widen(2)``.
+        n
+            The sample size, or an array of them.
+        level
+            The level of each part's check.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.BernoulliModel(pb.Beta(6, 6)).weak_informativity(pb.Beta(4, 4), n=20)
+        Weak informativity of the other prior at level 0.05, n = 20
+          theta  0.592  it removes 59.2% of the conflicts
+        """
+        level, (sizes, own) = probability("level", level), self.sizes(n)
+        priors = {"the prior": self.prior, "other": self._suited(other)}
+        for prior in priors.values():
+            if isinstance(prior.law, Improper):
+                prior.law.refuse()
+        laws, labels, (places,) = placed(priors, ("n", sizes.shape, own))
+        sizes = sizes if places is None else sizes.flat[places]
+        shape = np.broadcast_shapes(sizes.shape, *(law.batch_shape for law in laws))
+        each = [
+            degrees(self.family, laws[0].take(shape, i), laws[1].take(shape, i), size, level)
+            for i, size in enumerate(np.broadcast_to(sizes, shape).flat)
+        ]
+        return Informativity.of(each, sizes, level, shape, labels)
+
+    def _suited(self, prior: Prior) -> Distribution:
+        """Check another prior for this model."""
+        return Model(self.family, prior).prior
 
     @quiet
     def prior_ess(self) -> Answer:

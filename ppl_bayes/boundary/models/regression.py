@@ -137,6 +137,15 @@ class RegressionModel(Model):
             choose(twin.family, found.law)
         return twin
 
+    def with_prior(self, prior: Distribution) -> Self:
+        twin = super().with_prior(prior)
+        if prior.law is not self.prior.law:  # the names that the user gave describe it no longer
+            vars(twin).update(_named={})
+        return twin
+
+    def _suited(self, prior: Prior) -> Distribution:
+        return type(self)(self.formula, prior)._with(self._fixed).prior
+
     @property
     def _fixed(self) -> Design:
         if self._design is None:

@@ -9,7 +9,8 @@ import numpy as np
 
 from ...laws.univariate import Univariate
 from ...numerics import quiet
-from ...numerics.text import chance, number
+from ...numerics.estimate import mcse_of
+from ...numerics.text import number, p_equals
 from ...verbs.ladder import UNIFORM
 from ..distributions.distribution import in_brief
 from ..inputs.kinds import Answer
@@ -59,7 +60,10 @@ class Change(NamedTuple):
             stuck = np.sum(~np.asarray(self.passed))
             done = f"widened for {np.sum(factor > 1):,} of {factor.size:,}"
             return [(name, done + f"; {stuck:,} still in conflict" * bool(stuck))]
-        first = f"{self.before}, p = {chance(float(self.p_before))}"
+        p_before, p_after = (p_equals(float(p), mcse_of(p)) for p in (self.p_before, self.p_after))
+        first = f"{self.before}, {p_before}"
+        if factor == 1 and self.passed:
+            return [(name, f"kept, as it passes now: {p_after}"), ("  it is", self.before)]
         if factor == 1:
             why = self.reason or "no wider prior of its kind passes"
             return [(name, f"kept, as {why}"), ("  it is", first)]
@@ -67,7 +71,7 @@ class Change(NamedTuple):
         return [
             (name, done + ", and still in conflict" * (not self.passed)),
             ("  before", first),
-            ("  after", f"{self.after}, p = {chance(float(self.p_after))}"),
+            ("  after", f"{self.after}, {p_after}"),
         ]
 
 

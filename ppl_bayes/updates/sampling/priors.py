@@ -13,13 +13,17 @@ from ...families.parameters import Space
 from ...laws.built.integrated import Independent
 from ...laws.built.mixture import weighted_parts
 from ...laws.formulas.continuous import Beta, Gamma, Normal
+from ...laws.formulas.derived import Power
 from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.formulas.finite import Finite
 from ...laws.formulas.normal_gamma import LinearNormalGamma, NormalGamma
 from ...laws.law import Improper, Law
+from ...laws.stretched import Stretched
 from ...laws.univariate import Univariate
-from ...numerics import Array, Numbers
+from ...numerics import Array, Numbers, scalar
 from .translation import translated
+
+_MOVES = {"loc", "times", "pivot", "stretch", "least", "most"}
 
 
 class Recipe(NamedTuple):
@@ -39,14 +43,38 @@ class Recipe(NamedTuple):
             return _normal(arguments["mu0"], arguments["tau0"], known["sigma"])
         if self.kind == "Normal":
             return _normal(arguments["mu"], arguments["sigma"], 1.0)
-        loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
-        law = getattr(pm, self.kind).dist(**arguments)
-        return loc + scale * law if self.is_moved else law
+        law = getattr(pm, self.kind).dist(**self._own)
+        return self._moved(law) if self.is_moved else law
 
     @property
     def is_moved(self) -> bool:
-        """Whether it is shifted or scaled, since PyMC's class has no argument for that."""
-        return bool({"loc", "times"} & set(self.arguments))
+        """Whether it is shifted, scaled or stretched, since PyMC's class has no such argument."""
+        return bool(_MOVES & set(self.arguments))
+
+    @property
+    def _own(self) -> dict[str, Array]:
+        return {name: value for name, value in self.arguments.items() if name not in _MOVES}
+
+    def _moved(self, x: TensorVariable) -> TensorVariable:
+        """Shift and scale a variable, and then stretch it about a pivot on its link's scale."""
+        given = self.arguments
+        x = given.get("loc", 0.0) + given.get("times", 1.0) * x
+        if "stretch" not in given:
+            return x
+
+        def stretch(u: TensorVariable) -> TensorVariable:
+            return given["pivot"] + given["stretch"] * (u - given["pivot"])
+
+        match given.get("least"), given.get("most"):
+            case None, None:
+                return stretch(x)
+            case least, None:
+                return least + pt.exp(stretch(pt.log(x - least)))
+            case None, most:
+                return most - pt.exp(-stretch(-pt.log(most - x)))
+            case least, most:  # x comes once, so that PyMC can derive the density
+                odds = pt.reciprocal(pt.reciprocal((x - least) / (most - least)) - 1)
+                return least + (most - least) * pt.sigmoid(stretch(pt.log(odds)))
 
     def add(self, known: Variables, **options: object) -> TensorVariable:
         """Add the variable to the PyMC model in context."""
@@ -67,9 +95,8 @@ class Recipe(NamedTuple):
                 return pm.Deterministic(name, mu0 + free @ factor.T, **options)
         if not self.is_moved:
             return getattr(pm, self.kind)(name, **arguments, **options)
-        loc, scale = arguments.pop("loc", 0.0), arguments.pop("times", 1.0)
-        standard = getattr(pm, self.kind)(f"{name}_standard", **arguments)
-        return pm.Deterministic(name, loc + scale * standard)
+        standard = getattr(pm, self.kind)(f"{name}_standard", **self._own)
+        return pm.Deterministic(name, self._moved(standard))
 
 
 def _normal(mean: Array, spread: Array, unit: TensorVariable | float) -> TensorVariable:
@@ -119,6 +146,16 @@ def recipe_for(name: str, prior: Law) -> Recipe:
             return Recipe(name, "Normal", {"mu": prior.mu, "sigma": prior.sigma})
         case Gamma():
             return Recipe(name, "Gamma", {"alpha": prior.shape, "beta": prior.rate})
+        case Power(base=Gamma() as base, power=-1):
+            return Recipe(name, "InverseGamma", {"alpha": base.shape, "beta": base.rate})
+        case Stretched(base=line):
+            own, ends = (
+                recipe_for(name, line.law),
+                {"least": prior.link.lower, "most": prior.link.upper},
+            )
+            moves = {k: scalar(end) for k, end in ends.items() if np.isfinite(end)}
+            moves |= {"pivot": line.pivot, "stretch": line.factor}
+            return own._replace(arguments={**own.arguments, **moves})
         case Finite() if len(prior.values) == 1:
             return Recipe(name, "Fixed", {"value": prior.numbers[0]})
     return Recipe(name, *translated(prior))
