@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from ..laws.formulas.continuous import Beta
 from ..laws.formulas.counts import BetaBinomial, Binomial
@@ -20,8 +21,8 @@ from .capabilities import (
     weighing,
 )
 from .family import Extra, Tensor, Variables
-from .misfit.runs import runs
-from .misfit.shares import of_shares
+from .misfit.runs import runs, shuffled
+from .misfit.shares import dealt, of_shares
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
 
@@ -117,6 +118,11 @@ class Bernoulli(OneStatistic[Trials], Conjugate[Trials, Beta], Summarised[Trials
         if "trials" in columns:
             return {"dispersion": of_shares(columns["data"], columns["trials"])}
         return {"runs": runs(columns["data"], np.array([s.total, s.trials - s.total]))}
+
+    def given_summary(self, columns: Columns, s: Trials, count: int, rng: Generator) -> Array:
+        if "trials" in columns:
+            return dealt(columns["trials"].astype(int), int(s.total), count, rng)
+        return shuffled(columns["data"].astype(int), count, rng)
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

@@ -15,6 +15,7 @@ from ..numerics.batches import Summary, rebuilt
 from ..numerics.rules import SIZE, Rule
 from ..numerics.text import percent
 from .family import Family, Tensor
+from .misfit.meanings import Meaning
 from .misfit.pictures import Picture
 from .parameters import Values
 from .sample import Columns, Sample
@@ -46,6 +47,8 @@ class Discrepancy(NamedTuple):
     """What was expected and what the data say, where the law and the statistic do not tell it."""
     advice: Words = ""
     """What to do if the check fails, with the call that comes next."""
+    meaning: Meaning | None = None
+    """What a model check's failure means, from which the finding and the advice are written."""
     picture: Picture | None = None
     """The data, drawn so as to show the fault."""
 
@@ -116,7 +119,19 @@ class Parabolic[S: Summary](Family[S]):
         """Give its peak and its precision."""
 
 
-class Checked[S: Summary](Family[S]):
+class Conditioned[S: Summary](Family[S]):
+    """Data can be drawn from their law given the sufficient statistic."""
+
+    @abstractmethod
+    def given_summary(self, columns: Columns, s: S, count: int, rng: Generator) -> Array:
+        """Draw so many rows of cleaned observations, each with this data set's summary."""
+
+    def conditioning(self, s: S) -> str:
+        """Say how exact that law is."""
+        return "given the sufficient statistic"
+
+
+class Checked[S: Summary](Conditioned[S]):
     """Some discrepancies have a known law given the sufficient statistic."""
 
     model_checks: ClassVar[tuple[str, ...]]
@@ -126,7 +141,7 @@ class Checked[S: Summary](Family[S]):
         """Give one data set's discrepancies."""
 
 
-class CheckedBySummary[S: Summary](Family[S]):
+class CheckedBySummary[S: Summary](Conditioned[S]):
     """The same, where the summary is enough."""
 
     @abstractmethod

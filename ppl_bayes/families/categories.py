@@ -19,8 +19,9 @@ from ..numerics.batches import objects
 from ..numerics.rules import COUNT, Rule
 from ..numerics.special import power_log
 from ..numerics.text import show
-from .capabilities import Discrepancy, Sufficient, Summarised
+from .capabilities import Conditioned, Discrepancy, Sufficient, Summarised
 from .family import Tensor, Variables
+from .misfit.runs import shuffled
 from .parameters import Values
 from .sample import Columns, Sample
 
@@ -38,7 +39,7 @@ class Counts(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Categorical(Sufficient[Counts], Summarised[Counts]):
+class Categorical(Sufficient[Counts], Summarised[Counts], Conditioned[Counts]):
     """A family whose observations are labels. Inside, they are positions among ``categories``."""
 
     categories: tuple[Hashable, ...]
@@ -115,6 +116,9 @@ class Categorical(Sufficient[Counts], Summarised[Counts]):
         return {
             "theta": Discrepancy(predictive(s.n), s.counts, "table of counts", s.n > 0, given=given)
         }
+
+    def given_summary(self, columns: Columns, s: Counts, count: int, rng: Generator) -> Array:
+        return shuffled(columns["data"], count, rng)
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

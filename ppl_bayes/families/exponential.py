@@ -18,6 +18,7 @@ from .capabilities import Checked, Conjugate, Discrepancy, OneStatistic, Summari
 from .family import Extra, Tensor, Variables
 from .misfit.censoring import time_on_test
 from .misfit.dispersion import of_splits
+from .misfit.hazard import NEARLY, of_censored, relived, survival
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
 
@@ -108,9 +109,18 @@ class Exponential(OneStatistic[Lives], Conjugate[Lives, Gamma], Summarised[Lives
         return {"rate": time_on_test(total_time, s.total, s.events, s.events < s.n)}
 
     def misfits(self, columns: Columns, s: Lives) -> dict[str, Discrepancy]:
+        lives = columns["data"]
+        censored = np.broadcast_to(self.column(columns, "censored"), len(lives))
+        found = of_censored(lives, censored) if s.events < s.n else of_splits(lives, whole=False)
+        return {"dispersion": found._replace(picture=survival(lives, censored, self.best(s)))}
+
+    def given_summary(self, columns: Columns, s: Lives, count: int, rng: Generator) -> Array:
         if s.events < s.n:
-            return {"dispersion": Discrepancy.lacking("some lives are censored")}
-        return {"dispersion": of_splits(columns["data"], whole=False)}
+            return relived(columns["data"], columns["censored"], count, rng)
+        return s.total * rng.dirichlet(np.ones(int(s.n)), count)
+
+    def conditioning(self, s: Lives) -> str:
+        return super().conditioning(s) + f", {NEARLY}" * bool(s.events < s.n)
 
     def _limits(self, columns: Columns) -> Array:
         return np.where(self.column(columns, "censored"), columns.get("data", np.inf), np.inf)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from ..laws.formulas.continuous import Beta
 from ..laws.formulas.counts import BetaNegativeBinomial, NegativeBinomial
@@ -78,6 +79,9 @@ class Geometric(OneStatistic[Waits], Conjugate[Waits, Beta], Summarised[Waits], 
 
     def misfits(self, columns: Columns, s: Waits) -> dict[str, Discrepancy]:
         return {"dispersion": of_splits(columns["data"] - 1.0, whole=True)}
+
+    def given_summary(self, columns: Columns, s: Waits, count: int, rng: Generator) -> Array:
+        return 1 + rng.multinomial(int(s.total - s.n), rng.dirichlet(np.ones(int(s.n)), count))
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

@@ -42,8 +42,6 @@ class NormalErrors[S: Summary](Flat[S], Checked[S]):
     Under normal priors the locations integrate out by a formula, however many they are.
     """
 
-    model_checks = ("skewness", "kurtosis")
-
     @abstractmethod
     def least_squares(self, s: S) -> Triangle:
         """Give the summary as a least-squares problem."""

@@ -12,7 +12,7 @@ from ..numerics import Array
 from .capabilities import Conjugate, Discrepancy, Summarised
 from .family import Tensor, Variables
 from .linear import NormalErrors, Reduced, Triangle, normal_log_likelihood, require_spread
-from .misfit.residuals import shape_of_residuals
+from .misfit.residuals import NAMES, directions, shape_of_residuals
 from .moments import MEASUREMENT, SUMMARIES, Moments
 from .parameters import SIGMA, Parameter, Values
 from .sample import Columns, Sample
@@ -26,6 +26,7 @@ class NormalSample(NormalErrors[Moments], Conjugate[Moments, NormalGamma], Summa
     rule = MEASUREMENT
     summaries = SUMMARIES
     conjugate = NormalGamma
+    model_checks = NAMES
 
     def summarize(self, sample: Sample) -> Moments:
         return Moments.of(sample)
@@ -85,6 +86,10 @@ class NormalSample(NormalErrors[Moments], Conjugate[Moments, NormalGamma], Summa
 
     def misfits(self, columns: Columns, s: Moments) -> dict[str, Discrepancy]:
         return shape_of_residuals(columns["data"] - s.mean)
+
+    def given_summary(self, columns: Columns, s: Moments, count: int, rng: Generator) -> Array:
+        n = len(columns["data"])
+        return s.mean + np.sqrt(s.squares) * directions(np.full((n, 1), n**-0.5), count, rng)
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from ..laws.formulas.continuous import Gamma, Normal
 from ..numerics import Array, scalar
@@ -22,6 +23,7 @@ from .capabilities import (
     weighing,
 )
 from .family import Extra, Tensor, Variables
+from .misfit.meanings import KNOWN_SPREAD, Plainly
 from .moments import MEASUREMENT, SUMMARIES, Moments
 from .parameters import Parameter, Values
 from .sample import Columns, Sample
@@ -155,8 +157,15 @@ class NormalMean(
     def summary_misfits(self, s: Estimates) -> dict[str, Discrepancy]:
         chi_squared, unknown = Gamma(np.maximum(s.n - 1, 1) / 2, scalar(0.5)), np.isnan(s.squares)
         name, usable = "sum of squares over sigma²", (s.n > 1) & ~unknown
-        found = Discrepancy(chi_squared, np.nan_to_num(s.squares), name, usable)
+        ratio = Plainly("ratio of the spread to the stated one", 1 / np.maximum(s.n - 1, 1), 0, 0.5)
+        meaning = KNOWN_SPREAD._replace(plainly=ratio)
+        found = Discrepancy(chi_squared, np.nan_to_num(s.squares), name, usable, meaning=meaning)
         return {"variance": found._replace(reason="it needs sd") if unknown.any() else found}
+
+    def given_summary(self, columns: Columns, s: Estimates, count: int, rng: Generator) -> Array:
+        se = np.full(len(columns["data"]), self.column(columns, "se"), float)
+        errors = se * rng.standard_normal((count, len(se)))
+        return s.mean + (errors - (errors @ se**-2 / s.weight)[:, None])
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 from scipy import special
 
 from ..laws.formulas.continuous import Gamma
@@ -106,6 +107,10 @@ class PoissonCounts(
     def misfits(self, columns: Columns, s: Events) -> dict[str, Discrepancy]:
         exposure = np.broadcast_to(self.column(columns, "exposure"), len(columns["data"]))
         return {"dispersion": of_counts(columns["data"], exposure)}
+
+    def given_summary(self, columns: Columns, s: Events, count: int, rng: Generator) -> Array:
+        exposure = np.full(len(columns["data"]), self.column(columns, "exposure"), float)
+        return rng.multinomial(int(s.total), exposure / (exposure.sum() or 1), count)
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

@@ -16,7 +16,8 @@ from ..numerics.triangles import beside, triangle
 from .capabilities import Conjugate, Discrepancy
 from .family import Tensor, Variables
 from .linear import NormalErrors, Reduced, Triangle, normal_log_likelihood, require_spread
-from .misfit.residuals import shape_of_residuals
+from .misfit.residuals import directions
+from .misfit.structure import NAMES, of_regression
 from .parameters import SIGMA, Parameter, Values
 from .sample import Columns, Sample
 
@@ -32,6 +33,7 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
     rows: Array
 
     conjugate = LinearNormalGamma
+    model_checks = NAMES
 
     @property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -138,14 +140,23 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
         leverage = np.sum(np.vecmat(rows, prior.factor) ** 2, axis=-1)
         return prior.t(np.vecdot(rows, prior.mu0), np.sqrt(leverage + 1 / n))
 
-    def misfits(self, columns: Columns, s: Triangle) -> dict[str, Discrepancy]:
+    def _projection(self, design: Array, s: Triangle) -> tuple[Array, Array]:
+        """Give what makes the design orthonormal, and the fitted mean."""
         x, y, _ = self.reduced(s)
         lengths = np.maximum(np.linalg.norm(x, axis=0), 1e-300)
         to_basis = np.linalg.pinv(x / lengths, rtol=0.0) / lengths[:, None]
-        residuals = columns["data"] - columns["design"] @ (to_basis @ y)
-        if np.abs(residuals).max(initial=0) <= 1e-13 * np.abs(columns["data"]).max(initial=0):
-            residuals = np.zeros_like(residuals)
-        return shape_of_residuals(residuals, columns["design"], to_basis)
+        return to_basis, design @ (to_basis @ y)
+
+    def misfits(self, columns: Columns, s: Triangle) -> dict[str, Discrepancy]:
+        design = columns["design"]
+        return of_regression(columns["data"], design, *self._projection(design, s), self.terms)
+
+    def given_summary(self, columns: Columns, s: Triangle, count: int, rng: Generator) -> Array:
+        to_basis, fitted = self._projection(columns["design"], s)
+        if len(fitted) <= to_basis.shape[1]:
+            return np.tile(columns["data"], (count, 1))
+        length = np.sqrt(self.reduced(s).squares)
+        return fitted + length * directions(columns["design"] @ to_basis, count, rng)
 
     def pymc_observations(self, at: Variables, columns: Columns, **options: object) -> Tensor:
         import pymc as pm

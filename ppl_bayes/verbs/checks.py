@@ -1,19 +1,25 @@
 """Locate a discrepancy in its law, and find the discrepancies that check a model."""
 
+from collections.abc import Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..families.capabilities import Checked, Discrepancy
 from ..families.family import Family
+from ..families.misfit.meanings import DISTANCE, Reading
 from ..families.parameters import Values, at_rows
 from ..families.sample import Columns
 from ..laws.draws.draws import SizeRanked
 from ..laws.draws.heavy_tails import Unresolved
+from ..laws.univariate import Univariate
 from ..numerics import Array, scalar
 from ..numerics.batches import Summary
 from ..numerics.estimate import fixed, mcse_of
+from .explanations import expected
 
+NO_OBSERVATIONS = "it needs the observations, not their summaries"
 _REPLICATES = 1000
 _MOST_ROWS = 500  # of a replicate; the distance's law has settled long before
 
@@ -54,12 +60,40 @@ def misfits(family: Family[Any], columns: Columns | None, s: Summary) -> dict[st
     return unchecked(family) if columns is None else {"distance": _distance(family, columns, s)}
 
 
-def unchecked(family: Family[Any]) -> dict[str, Discrepancy]:
-    """Stand in for the discrepancies where there are no observations."""
-    names = family.model_checks if isinstance(family, Checked) else ("distance",)
-    return dict.fromkeys(
-        names, Discrepancy.lacking("it needs the observations, not their summaries")
+def unchecked(family: Family[Any], own: Collection[str] = ()) -> dict[str, Discrepancy]:
+    """Stand in for a user's discrepancies, or the family's, where there are no observations."""
+    names = own or (family.model_checks if isinstance(family, Checked) else ("distance",))
+    return dict.fromkeys(names, Discrepancy.lacking(NO_OBSERVATIONS))
+
+
+def explained(found: Discrepancy) -> Discrepancy:
+    """Have a model check's finding and advice written from its meaning, when they are read."""
+    if found.meaning is None or found.law is None or not np.any(found.usable):
+        return found
+    if np.ndim(found.observed):  # a batch's members may fail on either side
+        return found._replace(advice=found.meaning.high.advice)
+    bare = found._replace(picture=None)
+    return found._replace(finding=partial(_finding, bare), advice=partial(_advice, bare))
+
+
+def _reading(found: Discrepancy) -> Reading:
+    assert found.meaning
+    assert isinstance(found.law, Univariate)
+    return found.meaning.low if found.observed < found.law.median() else found.meaning.high
+
+
+def _finding(found: Discrepancy, threshold: float) -> str:
+    plainly = found.meaning.plainly if found.meaning else None
+    name = plainly.name if plainly else found.statistic
+    numbers = found.finding or expected(
+        "The model", name, found.law, found.observed, threshold, plainly
     )
+    fault = _reading(found).fault if judge(found).p_value < threshold else ""
+    return f"{fault} {numbers}".strip()
+
+
+def _advice(found: Discrepancy, _: float) -> str:
+    return _reading(found).advice
 
 
 def _distance(family: Family[Any], columns: Columns, s: Summary) -> Discrepancy:
@@ -96,4 +130,5 @@ def _distance(family: Family[Any], columns: Columns, s: Summary) -> Discrepancy:
         "distance from the fitted law",
         note="at the values that fit best",
         failed=int(np.sum(~sound)),
+        meaning=DISTANCE,
     )

@@ -23,10 +23,13 @@ from ...numerics.text import brief
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.predictive import predictive
-from ...verbs.checks import misfits, unchecked
+from ...verbs.checks import explained, misfits, unchecked
 from ...verbs.conflict import conflicts, conflicts_in_batch
+from ...verbs.discrepancies import own_misfits
+from ...verbs.residuals import residual_pictures
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import generator, probability, single
+from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Seed, Table
 from ..inputs.labels import Labels, dress, join, naming
 from ..results.checks import Checks, check_members, check_of
@@ -96,23 +99,45 @@ class ModelFit(Fit):
         return Checks.of(of, check_members(each, shape), level, shape, self.labels)
 
     @quiet
-    def check_model(self, level: float = 0.05) -> Checks:
+    def check_model(
+        self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
+    ) -> Checks:
         """Check whether the model could have given these data, whatever the prior.
 
         Each check locates a discrepancy in its law given the sufficient statistic. Without the
         observations, or with too few, it gives its reason and a p-value of nan.
+
+        Parameters
+        ----------
+        level
+            The chance of a false alarm, which the checks share.
+        discrepancy
+            Your own function from the observations to a number, or a list or mapping of them, in
+            place of the family's checks. Its later arguments may name a column such as
+            ``exposure`` or ``design``, or a parameter, which gets the value that fits best.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import ppl_bayes as pb
+        >>> fit = pb.PoissonModel(pb.Gamma(2, 1)).fit([2, 1, 3, 2, 0, 2, 14, 1])
+        >>> fit.check_model(discrepancy=np.max).passed
+        False
         """
-        level, family, data = probability("level", level), self.model.family, self.data
-        if isinstance(family, CheckedBySummary):
-            return self._checks("model", level, family.summary_misfits(data.summary))
-        restored = isinstance(family, Checked) and family.columns_from(data.summary) is not None
-        if 0 in self.batch_shape or not (data.parts or restored):
-            return self._checks("model", level, unchecked(family))
+        level, functions = level_and_discrepancies(level, discrepancy)
+        family, data = self.model.family, self.data
+        if isinstance(family, CheckedBySummary) and not functions:
+            return self._checks("model", level, _explained(family.summary_misfits(data.summary)))
 
         def of_member(position: int) -> dict[str, Discrepancy]:
             one = data.member(position)
-            return misfits(family, one.columns(), one.summary)
+            if functions:
+                return _explained(own_misfits(family, one.columns(), one.summary, functions))
+            return _explained(misfits(family, one.columns(), one.summary))
 
+        restored = isinstance(family, Checked) and family.columns_from(data.summary) is not None
+        if 0 in self.batch_shape or not (data.parts or restored):
+            return self._checks("model", level, unchecked(family, functions or ()))
         return self._one_by_one("model", level, of_member)
 
     def _conflicts(self, prior: Law, s: Summary, invariant: bool) -> dict[str, Discrepancy]:
@@ -126,19 +151,20 @@ class ModelFit(Fit):
         T. With ``invariant``, it does not depend on the scale of T (Evans and Jang, 2010).
 
         >>> import ppl_bayes as pb
-        >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=30).check_prior()
-        Prior check: the prior conflicts with the data at level 0.05
-          theta  p = 0.000684  FAILS
+        >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=30).check_prior().passed
+        False
         """
         level, shape = probability("level", level), self.batch_shape
         prior, s = self.model.prior.law, self.data.summary
         if conflicts_in_batch(self.model.family, prior):
-            return self._checks("prior", level, self._conflicts(prior, s, invariant))
-        return self._one_by_one(
-            "prior",
-            level,
-            lambda i: self._conflicts(prior.take(shape, i), select(s, shape, i), invariant),
-        )
+            checks = self._checks("prior", level, self._conflicts(prior, s, invariant))
+        else:
+            checks = self._one_by_one(
+                "prior",
+                level,
+                lambda i: self._conflicts(prior.take(shape, i), select(s, shape, i), invariant),
+            )
+        return checks.resting_on(self.check_model)
 
     @cached_property
     def log_evidence(self) -> Array:
@@ -192,6 +218,28 @@ class ModelFit(Fit):
 
         return plot_predictive(self, prob, **options)
 
+    @quiet
+    def plot_residuals(self, **options: object) -> "PlotCollection":
+        """Draw the residuals against the fitted mean, each term, the row and a normal law.
+
+        They are normal scores at the values that fit best, and so look like standard normal noise
+        if the model is right. Lifetimes are drawn against their Kaplan-Meier estimate.
+        """
+        from ..display.residuals import plot_pictures
+
+        if self.batch_shape:
+            raise ValueError(
+                f"plot_residuals takes one data set, but the batch has shape {self.batch_shape}. "
+                "Select one with fit.sel(...)."
+            )
+        if (columns := self.data.columns()) is None or len(columns["data"]) < 2:
+            raise ValueError(
+                "plot_residuals needs two or more observations, but this fit has fewer, or only "
+                "their summaries. Fit the data themselves."
+            )
+        pictures = residual_pictures(self.model.family, columns, self.data.summary)
+        return plot_pictures(pictures, **options)
+
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
         """Give the law of a new sample's total or mean, or of one outcome among categories.
 
@@ -213,6 +261,10 @@ class ModelFit(Fit):
         if isinstance(family, Conjugate) and isinstance(prior, family.conjugate):
             remark = None if self.batch_shape else family.remark(prior, s)
         return Card("Ingredients", rows, [remark] if remark else [])
+
+
+def _explained(found: Mapping[str, Discrepancy]) -> dict[str, Discrepancy]:
+    return {name: explained(each) for name, each in found.items()}
 
 
 def log_constants(family: Family[Any], data: Data) -> Array:

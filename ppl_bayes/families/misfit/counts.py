@@ -16,6 +16,7 @@ from ...laws.draws.draws import Draws, TailRanked
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers, scalar
 from ..capabilities import Discrepancy
+from .meanings import COUNTS, Plainly
 from .reference import MOST_SIMULATED, matched, simulate
 
 type _Sampler = Callable[[Array, Generator], Array]
@@ -34,9 +35,9 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
     if n < 2 or total < 2:
         return Discrepancy.lacking("there are too few observations or events")
     if exposure.min() == exposure.max():
-        return Discrepancy(
-            _equal_counts(n, total), scalar(pairs(x)), "number of pairs of events in one count"
-        )
+        name = "number of pairs of events in one count"
+        meaning = COUNTS._replace(plainly=variance_from_pairs(n, total))
+        return Discrepancy(_equal_counts(n, total), scalar(pairs(x)), name, meaning=meaning)
     means = exposure / exposure.sum(dtype=float)
     means = np.maximum(means * total, 1e-100, dtype=float)
     first, second = _inverse_sums(means)
@@ -46,22 +47,32 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
     # Unequal exposures add first - n² / total to the variance, about 2n, of Pearson's statistic.
     own = int(first - n**2 / total > 10 + n / 2 or not (small or smooth))
     observed = _dispersion(x, means, own)
+    ratio = Plainly(
+        "ratio of the counts' variance to a Poisson law's", 1 / (n - 1), own * n / (n - 1)
+    )
+    meaning = COUNTS._replace(plainly=ratio)
     if smooth:
         mean, variance, third = _pair_moments(n, total, first * total)
         if not own:
             mean, variance, third = _haldane(n, total, first * total, second * total**2)
-        return Discrepancy(matched(mean, variance, third, counts=True), observed, _NAMES[own])
+        large = matched(mean, variance, third, counts=True)
+        return Discrepancy(large, observed, _NAMES[own], meaning=meaning)
     draws = _simulated(means, total, own) if small else _sparse_and_dense(means, total)
     draws, observed = np.round(draws, 7), np.round(observed, 7)  # so that equal sums tie
     # Rare, heavy pairs make a density too lumpy to rank by.
     law = TailRanked.of(draws) if own else Draws.of(draws, (0, np.inf))
-    return Discrepancy(law, observed, _NAMES[own])
+    return Discrepancy(law, observed, _NAMES[own], meaning=meaning)
 
 
 def pairs(x: Array) -> Array:
     """Give Σ x(x - 1)/2, which is linear in the sum of squares and in Pearson's statistic."""
     squares = np.einsum("...i,...i", x, x, dtype=float, casting="unsafe")
     return (squares - x.sum(axis=-1, dtype=float)) / 2
+
+
+def variance_from_pairs(n: int, total: float) -> Plainly:
+    """Restate the pairs in n counts with this total."""
+    return Plainly("variance of the counts", 2 / (n - 1), (total - total**2 / n) / (n - 1))
 
 
 def earlier(cells: Array) -> Array:

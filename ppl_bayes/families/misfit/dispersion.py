@@ -12,7 +12,8 @@ from ...laws.draws.draws import Draws
 from ...laws.univariate import Univariate
 from ...numerics import Array, scalar
 from ..capabilities import Discrepancy
-from .counts import earlier, pairs
+from .counts import earlier, pairs, variance_from_pairs
+from .meanings import AGEING, EARLY_FAILURE, WAITS, Meaning, Plainly
 from .reference import MOST_SIMULATED, matched, simulate
 
 # x(x - 1), its square and its cube, each as a sum of falling factorials {order: coefficient}.
@@ -26,9 +27,12 @@ def of_splits(x: Array, whole: bool) -> Discrepancy:
         return Discrepancy.lacking()
     if whole:
         name = "number of pairs of failures in one count"
-        return Discrepancy(_splits(n, int(total)), scalar(pairs(x)), name)
-    shares = x / total
-    return Discrepancy(_splits(n, None), shares @ shares, "sum of squared shares of the total")
+        meaning = WAITS._replace(plainly=variance_from_pairs(n, total))
+        return Discrepancy(_splits(n, int(total)), scalar(pairs(x)), name, meaning=meaning)
+    shares, name = x / total, "sum of squared shares of the total"
+    ratio = Plainly("lives' standard deviation over their mean", n**2 / (n - 1), n / (1 - n), 0.5)
+    meaning = Meaning(AGEING, EARLY_FAILURE, ratio)
+    return Discrepancy(_splits(n, None), shares @ shares, name, meaning=meaning)
 
 
 @lru_cache(maxsize=64)

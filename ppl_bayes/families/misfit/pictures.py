@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 from ...numerics import Array
 
+FITTED = "the fitted mean"
+
 
 class Scatter(NamedTuple):
     """Standardised residuals against something that should tell nothing about them."""
@@ -15,12 +17,15 @@ class Scatter(NamedTuple):
     """Whether to draw their sizes, which show a changing spread."""
     grouped: bool = False
     """Whether ``x`` numbers groups."""
+    of: str = ""
+    """Which data these are, where a model has several."""
 
 
 class Quantiles(NamedTuple):
     """Standardised residuals against the quantiles of a normal law."""
 
     residuals: Array
+    of: str = ""
 
 
 class Survival(NamedTuple):
@@ -30,6 +35,7 @@ class Survival(NamedTuple):
     censored: Array
     times: Array
     expected: Array
+    of: str = ""
 
 
 type Picture = Scatter | Quantiles | Survival

@@ -10,44 +10,54 @@ from ...laws.formulas.derived import StudentT
 from ...laws.univariate import Univariate
 from ...numerics import Array, scalar
 from ..capabilities import Discrepancy
-from .leverage import Sums, sums_of_design, sums_of_mean
+from .leverage import Sums, sums_of_mean
+from .meanings import KURTOSIS, SKEWNESS
+from .pictures import Quantiles
 from .reference import MOST_SIMULATED, Matched, matched, simulate
 
 type _Laws = tuple[Univariate | None, Univariate | None]
 """None stands for a statistic that the design fixes, as pairs fix the skewness at 0."""
 
-_NAMES = ("skewness", "kurtosis")
+NAMES = ("skewness", "kurtosis")
+ALL_EQUAL = "the residuals are all equal"
+FIXED = "there are too few observations for each term"
 _ENOUGH = 400  # independent residuals, for matched moments to hold
 
 
-def shape_of_residuals(
-    residuals: Array, design: Array | None = None, to_basis: Array | None = None
-) -> dict[str, Discrepancy]:
-    """Locate both, for residuals from a mean, or from a design that ``to_basis`` makes orthonormal.
-
-    ``residuals`` is overwritten.
-    """
-    n, rank = len(residuals), 1 if to_basis is None else to_basis.shape[1]
-    if n - rank < 2:
-        return dict.fromkeys(_NAMES, Discrepancy.lacking())
+def shape_of_residuals(residuals: Array) -> dict[str, Discrepancy]:
+    """Locate both, for residuals from a mean, which are overwritten."""
+    if len(residuals) < 3:
+        return dict.fromkeys(NAMES, Discrepancy.lacking())
     if not (size := np.ptp(residuals)):
-        return dict.fromkeys(_NAMES, Discrepancy.lacking("the residuals are all equal"))
+        return dict.fromkeys(NAMES, Discrepancy.lacking(ALL_EQUAL))
     residuals /= size
-    shape = _shape(residuals)
-    if design is None or to_basis is None:
-        laws = _from_a_mean(n)
-    else:
-        large = n > MOST_SIMULATED and _large(n, rank, sums_of_design(design, to_basis))
-        laws = large or _simulated(n, design @ to_basis)
+    residuals /= np.sqrt(residuals @ residuals / len(residuals))
+    return located(residuals, _from_a_mean(len(residuals)))
+
+
+def located(residuals: Array, laws: _Laws) -> dict[str, Discrepancy]:
+    """Locate both in their laws, centring the standardised residuals in place."""
+    picture, each = Quantiles(residuals), (laws, shape(residuals), (SKEWNESS, KURTOSIS))
     return {
-        name: Discrepancy(law, observed, f"{name} of the residuals")
+        name: Discrepancy(law, value, f"{name} of the residuals", meaning=meaning, picture=picture)
         if law
-        else Discrepancy.lacking("there are too few observations for each term")
-        for name, law, observed in zip(_NAMES, laws, shape, strict=True)
+        else Discrepancy.lacking(FIXED)
+        for name, law, value, meaning in zip(NAMES, *each, strict=True)
     }
 
 
-def _shape(rows: Array) -> Array:
+def off(basis: Array, rows: Array) -> Array:
+    """Give what is left of each row, once an orthonormal basis has fitted it."""
+    return rows - (rows @ basis) @ basis.T
+
+
+def directions(basis: Array, count: int, rng: Generator) -> Array:
+    """Draw residuals of length 1."""
+    rows = off(basis, rng.standard_normal((count, len(basis))))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
+
+
+def shape(rows: Array) -> Array:
     """Give the skewness and kurtosis along the last axis, centring the rows in place."""
     rows -= rows.mean(axis=-1, keepdims=True)
     squares, n = rows * rows, rows.shape[-1]
@@ -56,12 +66,8 @@ def _shape(rows: Array) -> Array:
     return np.array([third / variance**1.5, fourth / variance**2]).T
 
 
-def _simulated(n: int, basis: Array | None = None) -> _Laws:
-    def draw(count: int, rng: Generator) -> Array:
-        z = rng.standard_normal((count, n))
-        return _shape(z if basis is None else z - (z @ basis) @ basis.T)
-
-    skewness, kurtosis = simulate(draw, n).T
+def drawn_laws(n: int, skewness: Array, kurtosis: Array) -> _Laws:
+    """Give the laws of simulated statistics."""
     return (
         SizeRanked.of(skewness) if np.ptp(skewness) > 1e-6 else None,
         Draws.of(kurtosis, (1, n - 2 + 1 / (n - 1))) if np.ptp(kurtosis) > 1e-6 else None,
@@ -70,10 +76,12 @@ def _simulated(n: int, basis: Array | None = None) -> _Laws:
 
 @lru_cache(maxsize=64)
 def _from_a_mean(n: int) -> _Laws:
-    return (n > MOST_SIMULATED and _large(n, 1, sums_of_mean(n))) or _simulated(n)
+    if n > MOST_SIMULATED and (laws := large_laws(n, 1, sums_of_mean(n))):
+        return laws
+    return drawn_laws(n, *simulate(lambda count, rng: shape(rng.standard_normal((count, n))), n).T)
 
 
-def _large(n: int, rank: int, sums: Sums) -> _Laws | None:
+def large_laws(n: int, rank: int, sums: Sums) -> _Laws | None:
     """Match the moments, unless so few residuals carry a statistic that it must be simulated.
 
     The direction is independent of the length, so a moment of either ratio is that of its sum of

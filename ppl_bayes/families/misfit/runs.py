@@ -11,6 +11,7 @@ from ...laws.formulas.finite import Finite
 from ...numerics import Array, scalar
 from ...numerics.special import log_choose
 from ..capabilities import Discrepancy
+from .meanings import RUNS
 from .reference import matched, simulate
 
 _NAME = "number of runs"
@@ -20,6 +21,15 @@ _MOST_INSERTED = 12
 
 def runs(x: Array, counts: Array) -> Discrepancy:
     """Locate the number of runs, given each outcome's count. It is exact for two outcomes."""
+    return _runs(x, counts)._replace(meaning=RUNS)
+
+
+def shuffled(x: Array, count: int, rng: Generator) -> Array:
+    """Draw so many orders of the outcomes."""
+    return rng.permuted(np.tile(x, (count, 1)), axis=1)
+
+
+def _runs(x: Array, counts: Array) -> Discrepancy:
     counts, n = counts[counts > 0], len(x)
     if n < 3:
         return Discrepancy.lacking()

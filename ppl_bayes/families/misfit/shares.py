@@ -11,6 +11,7 @@ from ...laws.draws.draws import Draws, TailRanked
 from ...numerics import Array
 from ..capabilities import Discrepancy
 from .counts import earlier
+from .meanings import SHARES
 from .reference import MOST_SIMULATED, Matched, matched, simulate
 
 _NAME = "dispersion of the counts"
@@ -34,7 +35,7 @@ def of_shares(x: Array, trials: Array) -> Discrepancy:
         return (excess**2 - (1 - 2 * share) * excess - variances) @ weights
 
     if min(len(x), total) > MOST_SIMULATED:
-        return Discrepancy(_large(trials, weights, total), dispersion(x), _NAME)
+        return Discrepancy(_large(trials, weights, total), dispersion(x), _NAME, meaning=SHARES)
     edges, with_none = np.cumsum(trials), dispersion(0 * x)
 
     def by_successes(count: int, rng: Generator) -> Array:
@@ -43,7 +44,7 @@ def of_shares(x: Array, trials: Array) -> Discrepancy:
         return with_none + 2 * np.vecdot(earlier(rows) - (trials[rows] - 1) * share, weights[rows])
 
     def by_counts(count: int, rng: Generator) -> Array:
-        return dispersion(_dealt(trials.astype(int), int(total), count, rng))
+        return dispersion(dealt(trials.astype(int), int(total), count, rng))
 
     if total <= MOST_SIMULATED and (total < len(x) or size >= _MOST_TRIALS):
         draws = simulate(by_successes, 500)
@@ -51,10 +52,11 @@ def of_shares(x: Array, trials: Array) -> Discrepancy:
         draws = simulate(by_counts, 4 * len(x))
     # Rare, heavy pairs make a density too lumpy to rank by. Rounding makes equal sums tie.
     kind = TailRanked if variances.min() < _SPARSE else Draws
-    return Discrepancy(kind.of(np.round(draws, 7)), np.round(dispersion(x), 7), _NAME)
+    law = kind.of(np.round(draws, 7))
+    return Discrepancy(law, np.round(dispersion(x), 7), _NAME, meaning=SHARES)
 
 
-def _dealt(trials: Array, total: int, count: int, rng: Generator) -> Array:
+def dealt(trials: Array, total: int, count: int, rng: Generator) -> Array:
     """Deal the successes out among the trials at random, so many times."""
     if trials.sum() < _MOST_TRIALS:
         return rng.multivariate_hypergeometric(trials, total, count)

@@ -7,6 +7,7 @@ from scipy import special
 from ...laws.draws.draws import SizeRanked
 from ...numerics import Array
 from ..capabilities import Discrepancy
+from .meanings import TABLE
 from .reference import simulate
 
 _MISSED = 1e-4  # the most chance that the true row is left out as too unlikely
@@ -44,7 +45,7 @@ def of_table(counts: Array, table: Array) -> Discrepancy:
     row = table[likely[simulate(tails, 4 * cost).sum(axis=0).argmax() if len(likely) > 1 else 0]]
     draws = simulate(lambda count, rng: distance(rng.multinomial(n, row, count)), cost)
     name = "deviance" if swamped else "Pearson's statistic"
-    return Discrepancy(SizeRanked.of(draws, (0, np.inf)), observed, name)
+    return Discrepancy(SizeRanked.of(draws, (0, np.inf)), observed, name, meaning=TABLE)
 
 
 def _swamped(means: Array) -> bool:
