@@ -58,7 +58,7 @@ def _some(sizes: Array) -> Array:
 def _points(ax: "Axes", x: Array, y: Array) -> None:
     rows = _some(np.abs(y))
     size, alpha = (4, 0.6) if len(rows) < 300 else (2.5, 0.3)
-    label = "data" if len(rows) == len(x) else f"{len(rows):,} of {len(x):,} rows"
+    label = "data" if len(rows) == len(x) else f"some of the {len(x):,} rows"
     ax.plot(x[rows], y[rows], "o", color=MAIN, ms=size, alpha=alpha, mew=0, label=label)
 
 

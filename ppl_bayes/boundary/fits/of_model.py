@@ -213,8 +213,12 @@ class ModelFit(Fit):
 
     @quiet
     def plot_predictive(self, prob: float = 0.95, **options: object) -> "PlotCollection":
-        """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``."""
-        from ..display.laws import plot_predictive
+        """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``.
+
+        A regression gives its data with the fitted line and its bands: against the predictors in
+        ``x``, with a line for each category of ``by``. ``ax`` and ``label`` are as for ``plot``.
+        """
+        from ..display.predictive import plot_predictive
 
         return plot_predictive(self, prob, **options)
 
