@@ -116,7 +116,7 @@ def contours(x: Draws, y: Draws, surface: Surface | None, probs: Array) -> Conto
     if abs(np.corrcoef(scores)[0, 1]) > 0.9:  # shear the grid, or a thin ridge would slip through
         middle = np.abs(scores[0]) < 2.5
         offsets = a[middle] - a[middle].mean()
-        slope = offsets @ b[middle] / (offsets @ offsets)
+        slope = float(offsets @ b[middle] / (offsets @ offsets))
         y = type(y).of(y.values - slope * x.values)
     u, v = (_nodes(law) for law in (x, y))
     across, up = np.meshgrid(u, v)

@@ -1,12 +1,13 @@
 """Panels in ArviZ's PlotCollection, with their axes and their legend."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from ...numerics.text import number
@@ -24,6 +25,7 @@ type Size = tuple[float, float]
 MOST_PANELS = 12
 PANEL: Size = 4.3, 3.2
 _OPTIONS = "ax", "label", "figure_kwargs", "col_wrap", "backend"
+_LEGEND = "ppl_bayes_legend"  # an attribute of each figure that is made here
 
 
 class Panel(NamedTuple):
@@ -72,12 +74,16 @@ def panels(
     for ax in axes:
         if not ax.has_data() and ax.get_xscale() == "linear":
             ax.spines[["top", "right"]].set_visible(False)
-            ax.ticklabel_format(scilimits=(-4, 6), useOffset=False)
+            ax.ticklabel_format(scilimits=(-4, 7), useOffset=False)
             ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
             ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         label, own = (None if x is None else _entry(x) for x in (options.get("label"), name))
         sharing.begin(ax, label, own)
     return _collection(dict(zip(names, axes, strict=True))), axes
+
+
+def _figure(ax: Axes) -> Figure:
+    return cast("Figure", ax.get_figure(root=True))
 
 
 def _entry(label: object) -> str:
@@ -114,7 +120,7 @@ def _new_axes(sizes: list[Size], options: Mapping[str, Any]) -> list[Axes]:
             ax.set(box_aspect=0.7, anchor="N")
     for ax in made.flat[count:]:
         ax.remove()
-    vars(figure)["ppl_bayes_legend"] = None
+    vars(figure)[_LEGEND] = None
     return list(made.flat[:count])
 
 
@@ -143,7 +149,7 @@ def _collection(axes: Mapping[str, Axes]) -> PlotCollection:
         "row_index": {name: at.rowspan.start if at else 0 for name, at in places.items()},
         "col_index": {name: at.colspan.start if at else 0 for name, at in places.items()},
     }
-    figure = np.array(next(iter(axes.values())).get_figure(root=True), object)
+    figure = np.array(_figure(next(iter(axes.values()))), object)
     children = {key: xr.DataTree(xr.Dataset(group)) for key, group in groups.items()}
     data = xr.Dataset({name: (("chain", "draw"), np.zeros((1, 1))) for name in axes})
     viz = xr.DataTree(xr.Dataset({"figure": figure}), children)
@@ -168,11 +174,23 @@ def finish(ax: Axes, xlabel: object, title: str = "", density: bool = True) -> N
 
 def _heading(axes: list[Axes], words: str, color: str) -> None:
     """Say something above all the panels; or, in a figure of the user's, above the first."""
-    figure = axes[0].figure
-    if "ppl_bayes_legend" in vars(figure):
-        figure.suptitle(text(words, int(11 * figure.get_figwidth())), size="medium", color=color)
+    figure = _figure(axes[0])
+    if _LEGEND in vars(figure):
+        figure.suptitle(text(words, int(12 * figure.get_figwidth())), size="medium", color=color)
     else:
         axes[0].set_title(text(f"{words} {axes[0].get_title()}"), size="medium", color=color)
+
+
+def remark(ax: Axes, words: str, color: str, side: str = "right") -> None:
+    """Write in a top corner of a panel, under what is there already."""
+    lines = sum(
+        1 + each.get_text().count("\n")
+        for each in ax.texts
+        if each.get_horizontalalignment() == side
+    )
+    corner, offset = (float(side == "right"), 1.0), (-4 if side == "right" else 4, -2 - 11 * lines)
+    style: dict[str, Any] = {"ha": side, "va": "top", "color": color, "size": "small"}
+    ax.annotate(words, corner, offset, "axes fraction", "offset points", **style)
 
 
 def log_axis(ax: Axes, span: Span) -> None:
@@ -209,17 +227,17 @@ def legend(axes: list[Axes]) -> None:
     """End a plot. Its legend goes under the panels, or in a figure of the user's on the first."""
     for ax in axes:
         sharing.end(ax)
-    figure = axes[0].get_figure(root=True)
-    ours = "ppl_bayes_legend" in vars(figure)
+    figure = _figure(axes[0])
+    ours = _LEGEND in vars(figure)
     entries = {
         label: handle
         for ax in (figure.axes if ours else axes)
         for handle, label in zip(*ax.get_legend_handles_labels(), strict=True)
     }
     if entries and ours:
-        if earlier := vars(figure)["ppl_bayes_legend"]:
+        if earlier := vars(figure)[_LEGEND]:
             earlier.remove()
-        vars(figure)["ppl_bayes_legend"] = figure.legend(
+        vars(figure)[_LEGEND] = figure.legend(
             entries.values(),
             entries,
             loc="outside lower center" if figure.get_constrained_layout() else "lower center",

@@ -118,15 +118,17 @@ def _draw(
         ax.contourf(x, y, heights, [level, levels[-1] + 31], colors=MAIN, alpha=0.13)
         found = ax.contour(x, y, heights, [level], colors=MAIN, linewidths=1.5, linestyles="solid")
         found.set_gid(f"holds {p:g}")
-        if len(line := found.get_paths()[0].vertices):
+        if len(line := np.asarray(found.get_paths()[0].vertices)):
             box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.85}
-            tip = line[line[:, 1].argmax()]
-            ax.text(*tip, percent(p), color=MAIN, size="small", ha="center", va="center", bbox=box)
+            left, top = line[line[:, 1].argmax()]
+            ax.text(
+                left, top, percent(p), color=MAIN, size="small", ha="center", va="center", bbox=box
+            )
     how = "" if surface else f", from {sides[0].values.size:,} draws"
     ax.plot([], [], color=MAIN, lw=1.5, label=f"{label} contours, by the probability held{how}")
-    for side, grid, narrow in zip(sides, (x, y), (ax.set_xlim, ax.set_ylim), strict=True):
+    for side, grid, limits in zip(sides, (x, y), ("xlim", "ylim"), strict=True):
         held = grid[heights >= levels[0]]
         low, high = held.min() - np.ptp(held) / 8, held.max() + np.ptp(held) / 8
-        narrow(max(low, side.bounds[0]), min(high, side.bounds[1]))
+        ax.set(**{limits: (max(low, side.bounds[0]), min(high, side.bounds[1]))})
     ax.set_ylabel(canvas.text(names[1], 36))
     canvas.finish(ax, names[0], density=False)

@@ -20,7 +20,8 @@ from ..designs.table import Look, boundaries
 from ..designs.truths import Cases
 from ..designs.words import sizes_in_words, stating
 from . import canvas
-from .canvas import ALERT, MAIN, MUTED
+from .canvas import ALERT, GUIDE, MAIN
+from .marks import boxes
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -90,7 +91,7 @@ def _power(ax: "Axes", focus: Focus) -> None:
     _both_ways(ax, x, Chances(truths).of(focus.plan))
     for edge in focus.null(focus.centre(-1)).ravel() if len(focus.edges) else ():
         if x[0] <= edge <= x[-1]:
-            ax.axvline(edge, color=MUTED, ls="--", lw=1, label="edge of the claim")
+            ax.axvline(edge, color=GUIDE, ls="--", lw=1, label="edge of the claim")
     title = "Power" if len(truths) == 1 else f"Power {truths[1]} in b"
     canvas.finish(ax, _quantity(truths, 0), title, density=False)
 
@@ -130,7 +131,7 @@ def _stretches(ax: "Axes", x: Array, width: float, lines: list[list[Array]], pad
         ends = np.concatenate([line[way] for line in lines]) + np.array([-pad, pad])
         bottom, top = np.clip(ends, low, high).T
         if len(place):
-            ax.bar(x[place], top - bottom, width, bottom, color=color, label=label, lw=0, aa=False)
+            boxes(ax, x[place], top, width, bottom, color=color, label=label, lw=0, aa=False)
     ax.set_facecolor("0.92")
     ax.fill_between([], [], color="0.85", label="neither")
     ax.set_ylim(low, high)

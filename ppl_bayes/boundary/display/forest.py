@@ -17,7 +17,8 @@ from ..inputs.arguments import probability
 from ..results.group_checks import GroupChecks
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED
-from .posteriors import densities, plot_fit, repair_heading, stated
+from .densities import densities, stated
+from .posteriors import plot_fit, repair_heading
 from .rows import name_rows, room_for, view_of
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ def plot_groups(fit: HierarchicalFit, prob: float = 0.95, **options: Any) -> "Pl
     found = Estimates.of(fit, prob)
     names = [*(as_text(fit.groups[i]) for i in found.shown), found.centre_name, "new group"]
     original = cast("HierarchicalFit | None", stated(fit))
-    before = original and Estimates.of(original, prob, found.shown)
+    before = Estimates.of(original, prob, found.shown) if original else None
     draw = partial(_groups, fit.model.family.parameters[0], found, before, names, prob)
     shown = [canvas.Panel(EFFECT, draw, room_for(names, 0.4 if before else 0.3))]
     for name in ("mu", "tau") if original else ():

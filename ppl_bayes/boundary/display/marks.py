@@ -1,7 +1,7 @@
 """The marks that plots of laws are made of: curves, bars, stems and histograms."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.collections import PolyCollection
@@ -14,13 +14,14 @@ from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.text import number, percent
 from ...numerics.warp import LOG
-from .canvas import MAIN, Span, name_columns
+from .canvas import MAIN, Span, name_columns, remark
 from .windows import traced, window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_BARS = 120
+_FEWEST_BINNED = 10
 
 
 def region_name(prob: float, equal_tails: bool = False) -> str:
@@ -118,22 +119,10 @@ def note_hidden(ax: "Axes", law: Univariate, span: Span) -> None:
     ends = np.array([span[0] + sliver * (span[0] == lower), span[1] - sliver * (span[1] == upper)])
     ends = np.array([float(f"{end:.2g}") for end in ends]) if span[0] <= 0 else ends
     below, beyond = law.rough_tails(ends)
-    notes = [
-        f"{percent(share)} lies {side} {number(end, 20 * sliver)}"
-        for share, side, end, bound in zip(
-            (below[0], beyond[1]),
-            ("below", "above"),
-            ends,
-            np.equal(span, law.support),
-            strict=True,
-        )
-        if share > (0.3 if bound else 0.08) and (pressed or not bound)
-    ]
-    if notes:
-        place = {"transform": ax.transAxes, "ha": "right", "va": "top"}
-        ax.text(
-            0.97, 0.97 - 0.14 * len(ax.texts), "\n".join(notes), color=MAIN, size="small", **place
-        )
+    sides = zip((below[0], beyond[1]), ("below", "above"), ends, span, law.support, strict=True)
+    for share, side, end, edge, bound in sides:
+        if share > 0.3 and pressed if edge == bound else share > 0.08:
+            remark(ax, f"{percent(share)} lies {side} {number(end, 20 * sliver)}", MAIN)
 
 
 def _stems(ax: "Axes", values: Array, masses: Array, color: str, back: bool) -> None:
@@ -188,12 +177,12 @@ def _bars(
 
 
 def boxes(
-    ax: "Axes", x: Array, tops: Array, width: float, bottoms: ArrayLike = 0.0, **style: object
+    ax: "Axes", x: Array, tops: Array, width: float, bottoms: ArrayLike = 0.0, **style: Any
 ) -> None:
     """Draw bars as one mark, which is far quicker than one for each."""
     left, right, low, high = np.broadcast_arrays(x - width / 2, x + width / 2, bottoms, tops)
     corners = np.array([[left, low], [left, high], [right, high], [right, low]], float)
-    ax.add_collection(PolyCollection(corners.transpose(2, 0, 1), **style))
+    ax.add_collection(PolyCollection(list(corners.transpose(2, 0, 1)), **style))
     ax.autoscale_view()
 
 
@@ -210,6 +199,10 @@ def draw_values(ax: "Axes", values: Array, law: Univariate, span: Span, label: s
         return float(shares.max())
     assert line
     values = (values[atoms.find(values) < 0] if atoms else values).astype(float)
+    if size < _FEWEST_BINNED and not line.integer:  # a histogram of so few would mislead
+        place = ax.get_xaxis_transform()
+        ax.vlines(values, 0, 0.12, color="0.2", lw=1.5, transform=place, label=label, zorder=3)
+        return 0.0
     edges = _bins(values, span, line.integer)
     heights = np.histogram(values, edges)[0] / (size * np.diff(edges))
     ax.stairs(heights, edges, fill=True, color="0.82", label=label, zorder=0)

@@ -1,7 +1,7 @@
 """Plots of the data against the posterior predictive."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: object) -> "PlotCollection":
+def plot_predictive(fit: ModelFit, prob: float = 0.95, **options: Any) -> "PlotCollection":
     """Draw the data against the posterior predictive of one observation.
 
     Where that law differs from row to row, each row is drawn against its own interval. A

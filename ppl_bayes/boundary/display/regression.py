@@ -142,7 +142,7 @@ def plot_regression(
 
 def _against(fitted: _Fitted, name: str, by: str | None, ax: "Axes") -> None:
     """Draw one predictor's panel. Each point is moved to where the others are held."""
-    free = [name] if by in (None, name) else [name, cast("str", by)]
+    free = [name] if by is None or by == name else [name, by]
     table, shown = fitted.table[free].iloc[fitted.shown], fitted.shown
     adjusted, y = len(free) < fitted.table.shape[1], fitted.y[shown]
     if adjusted:
@@ -235,8 +235,8 @@ def _intervals(
 def _points(ax: "Axes", fitted: _Fitted, x: Array, y: Array, color: str, named: bool) -> None:
     count = len(fitted.shown)
     label = "data" if count == fitted.fit.n else f"{count:,} of the data"
-    style = {"ms": 6, "alpha": 0.8} if count < 300 else {"ms": 3.5, "alpha": 0.5}
-    ax.plot(x, y, ".", color=color, mew=0, label=label if named else None, **style)
+    size, alpha = (7, 0.8) if count < 300 else (3.5, 0.5)
+    ax.plot(x, y, ".", color=color, mew=0, label=label if named else None, ms=size, alpha=alpha)
 
 
 def _finish(ax: "Axes", fitted: _Fitted, name: str, title: str, alone: bool) -> None:

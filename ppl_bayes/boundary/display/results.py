@@ -7,13 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...laws.draws.draws import Draws
+from ...laws.draws.outline import outline
 from ...laws.joint import Joint
 from ...laws.law import Law
-from ...numerics import Array, scalar
+from ...numerics import Array, Function, scalar
 from ...numerics.estimate import fixed
 from ...numerics.text import number, percent
 from ...updates.sampling.names import variable_name
-from ...verbs.belief import Beliefs
+from ...verbs.belief import AnyBelief, Beliefs
 from ..distributions.distribution import one_quantity
 from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
@@ -22,8 +23,8 @@ from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power, SampleSize
 from . import canvas
-from .canvas import ALERT, GUIDE, MAIN, MUTED
-from .marks import draw_law, draw_values, set_view
+from .canvas import ALERT, GUIDE, MAIN
+from .marks import draw_law, draw_values, note_hidden, set_view
 from .windows import traced, window
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
         if check.batch_shape:
             p_values = np.ravel(check.p_value)
             ax.hist(p_values, 20, range=(0, 1), color=MAIN, alpha=0.6, label="members")
+            ax.set_ylabel("number of members")
             ax.axvline(np.min(np.asarray(check.threshold)), color=ALERT, label="threshold")
             canvas.finish(ax, "p-value", title, density=False)
         elif check.reference is None or check.observed is None:
@@ -62,8 +64,9 @@ def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
 def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
     """Draw one check, and give the label of its axis."""
     if isinstance(reference, Joint):  # shown by its log density, whose lower tail is the p-value
-        statistic, label = reference.logpdf(statistic), f"log density of the {label}"
-        reference = _LowIsSurprising.of(reference.logpdf(reference.draw((10_000,), fixed())))
+        statistic, label = reference.logpdf(statistic).round(9), f"log density of the {label}"
+        logs = reference.logpdf(reference.draw((10_000,), fixed()))
+        reference = _LowIsSurprising.of(logs.round(9))  # so that rounding does not part ties
     law, observed = one_quantity(reference), float(statistic)
     bulk = window(law)
     reach = 6 * (bulk[1] - bulk[0])
@@ -82,7 +85,8 @@ def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
     if mark != observed:
         side = "right" if observed > mark else "left"
         note = f"{number(observed)} → " if observed > mark else f" ← {number(observed)}"
-        ax.text(mark, 0.9, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
+        ax.text(mark, 0.6, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
+    note_hidden(ax, law, span)
     set_view(ax, law, span, height)
     return label
 
@@ -120,14 +124,14 @@ def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotColle
     collection, (ax,) = canvas.panels([found.psi], options)
     law = belief.posterior
     atoms, _, line = law.parts()
-    shaded = f"plausible region, with posterior probability {percent(float(region.prob))}"
+    shaded = f"plausible region, holding {percent(float(region.prob))}"
     if line:
         low, high = window(law)
         reach = 2 * (high - low)
         span = window(
             law, *np.clip([region.lower, region.upper, found.estimate], low - reach, high + reach)
         )
-        x, ratio = traced(belief.ratio, line, span, region.pieces)
+        x, ratio = traced(_ratio_to_draw(belief), line, span, region.pieces)
         ax.plot(x, ratio, color=MAIN, lw=1.8, label="posterior / prior")
         ax.fill_between(
             x, ratio, where=region.contains(x), color=MAIN, alpha=0.3, lw=0, label=shaded
@@ -139,11 +143,26 @@ def plot_relative_belief(found: RelativeBelief, **options: object) -> "PlotColle
         ax.vlines(x, 0, ratio, color=MAIN, lw=1)
         ax.plot(x, ratio, "o", color=MAIN, mfc="white", label=None if line else "posterior / prior")
         ax.plot(x[ratio > 1], ratio[ratio > 1], "o", color=MAIN, label=None if line else shaded)
-    ax.axhline(1, color=GUIDE, ls="--", lw=1.2, label="ratio 1: no evidence either way")
+    ax.axhline(1, color=GUIDE, ls="--", lw=1.2, label="no evidence")
     ax.set(ylabel="relative belief ratio", ylim=(0, None))
     canvas.finish(ax, found.psi, density=False)
     canvas.legend([ax])
     return collection
+
+
+def _ratio_to_draw(belief: AnyBelief) -> Function:
+    """Give the ratio, with any density from draws as smooth as it is in a picture of its own."""
+    sides = [
+        (line, outline(line), sign)
+        for law, sign in ((belief.posterior, 1), (belief.prior, -1))
+        if isinstance(line := law.parts().line, Draws)
+    ]
+
+    def ratio(x: Array) -> Array:
+        shifts = (sign * np.nan_to_num(smooth(x) - law.logpdf(x)) for law, smooth, sign in sides)
+        return belief.ratio(x) * np.exp(sum(shifts))
+
+    return ratio
 
 
 def _sizes(found: Bias | Power, quick: bool) -> Array | None:
@@ -178,7 +197,7 @@ def _against_n(
         if mcse.any():
             ax.fill_between(n, values - 2 * mcse, values + 2 * mcse, color=color, alpha=0.2, lw=0)
     if np.ndim(asked) == 0:
-        ax.axvline(float(asked), color=MUTED, lw=1, label=f"n = {asked:,}")
+        ax.axvline(float(asked), color=GUIDE, lw=1, label=f"n = {asked:,}")
     ax.set(ylabel=ylabel, ylim=(0, None))
     canvas.finish(ax, "sample size, n", density=False)
     ax.set_title(canvas.text(title, 64), fontsize="medium")
@@ -195,7 +214,7 @@ def plot_bias(found: Bias, **options: object) -> "PlotCollection":
         curves, shown, found.n, "prior probability", f"Bias for {question}", options
     )
     for i, bound in enumerate(set(found.bounds) if isinstance(found, SampleSize) else ()):
-        ax.axhline(bound, color=MUTED, ls="--", lw=1, label=None if i else "bound")
+        ax.axhline(bound, color=GUIDE, ls="--", lw=1, label=None if i else "bound")
     canvas.legend([ax])
     return collection
 

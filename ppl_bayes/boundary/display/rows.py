@@ -164,13 +164,17 @@ def _estimates(
 ) -> None:
     few, logarithmic = bool(rows.names), rows.null == 1 and np.all(law.support[0] >= 0)
     drawn = [(*_summary(law, len(order), prob, rows.equal_tails), places, MAIN, "")]
-    priors = [(rows.prior, places, MUTED, "repaired prior" if rows.stated else "prior")]
+    priors = [(rows.prior, places, MUTED, "prior now" if rows.stated else "prior")]
     if rows.stated:
         prior, posterior = rows.stated
         found = _summary(posterior.take(rows.shape, order), len(order), prob, rows.equal_tails)
         drawn.append((*found, places - 0.33, ALERT, "before the repair"))
         priors.append((prior, places - 0.33, ALERT, "prior as stated"))
-    view = _view(rows, [each[:2] for each in drawn], bool(logarithmic))
+    spanned = [each[:2] for each in drawn]
+    if rows.stated and rows.stated[0]:  # where it lay shows why it failed
+        centres = rows.stated[0].take(rows.shape, order).median() + np.zeros(len(order))
+        spanned.append((centres, np.array([[centres]] * 2)))
+    view = _view(rows, spanned, bool(logarithmic))
     for medians, ends, at, color, label in drawn:
         style = {"lw": 2} if few else {"lw": 0.6, "alpha": 0.6}
         lower, upper = np.clip(ends, *view).reshape(2, -1)
@@ -222,5 +226,5 @@ def _print_figures(ax: "Axes", rows: Rows, medians: Array, ends: Array, places: 
         outer = zip(places, medians, np.nanmin(ends[0], 0), np.nanmax(ends[1], 0), strict=True)
         for place, median, lower, upper in outer:
             words = f"{number(median, (upper - lower) / 4)}  ({span(lower, upper)})"
-            where = {"transform": ax.get_yaxis_transform(), "va": "center", "gid": "figures"}
-            ax.text(1.04, place, words, size="small", color="0.3", **where)
+            note = ax.text(1.04, place, words, size="small", color="0.3", va="center")
+            note.set(transform=ax.get_yaxis_transform(), gid="figures")

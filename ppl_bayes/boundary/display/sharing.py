@@ -78,9 +78,11 @@ def end(ax: "Axes") -> None:
         _recolour(layers[index], *_PAIRS[index % len(_PAIRS)])
     if len(layers) > 1 and sheet.title != ax.get_title():  # neither speaks for both
         ax.set_title("")
-    views = (ax.get_xlim(), ax.set_xlim), (ax.get_ylim(), ax.set_ylim)
-    for old, (now, widen) in zip(sheet.limits, views, strict=False):
-        widen(sorted([min(*old, *now), max(*old, *now)], reverse=bool(now[0] > now[1])))
+    for old, limits in zip(sheet.limits, ("xlim", "ylim"), strict=False):
+        now = getp(ax, limits)
+        ax.set(
+            **{limits: sorted([min(*old, *now), max(*old, *now)], reverse=bool(now[0] > now[1]))}
+        )
     sheet.earlier = set()
 
 

@@ -78,7 +78,8 @@ def traced(f: Function, law: Univariate, span: Span, extra: ArrayLike = ()) -> t
     They start where the law lies, so that no narrow peak is missed.
     """
     quantiles = law.rough_ppf(special.ndtr(np.linspace(-3.5, 3.5, 29)))
-    steps = np.linspace(*span, 33), np.linspace(*np.clip(window(law), *span), 17)
+    low, high = np.clip(window(law), *span)
+    steps = np.linspace(*span, 33), np.linspace(low, high, 17)
 
     def usable(x: Array) -> Array:
         x = np.unique(np.round(x) if law.integer else x)

@@ -47,8 +47,8 @@ def _smoothest(
     draws = link.forward(piece.draws)
     if not np.isfinite(draws).all():
         return None
-    ranks = np.linspace(0, count - 1, _POINTS).astype(int)
-    u = np.union1d(draws[ranks], np.linspace(*draws[[count // 2000, -1 - count // 2000]], _POINTS))
+    ranks, spare = np.linspace(0, count - 1, _POINTS).astype(int), count // 2000
+    u = np.union1d(draws[ranks], np.linspace(draws[spare], draws[-1 - spare], _POINTS))
     x, widths = link.inverse(u), np.gradient(u)
     rough = law.logpdf(x)
     if not np.isfinite(rough).all():
