@@ -114,7 +114,7 @@ def _new_axes(sizes: list[Size], options: Mapping[str, Any]) -> list[Axes]:
         count, len(heights), columns, squeeze=False, **usual | options.get("figure_kwargs", {})
     )
     if engine := figure.get_layout_engine():
-        engine.set(**{"wspace": 0.06} if "wspace" in engine.get() else {})
+        engine.set(**{"wspace": 0.06, "hspace": 0.06} if "wspace" in engine.get() else {})
     for ax, (_, height), row in zip(made.flat, sizes, heights.repeat(columns), strict=False):
         if height < row / 1.6:  # beside a long forest plot
             ax.set(box_aspect=0.7, anchor="N")

@@ -18,6 +18,7 @@ from ..fits.fit import Fit, not_one
 from ..inputs.kinds import PsiLike
 from . import canvas
 from .canvas import MAIN
+from .sharing import Sheet
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -114,21 +115,23 @@ def _draw(
     probs = np.array([prob, *(p for p in (0.8, 0.5) if p < prob - 0.05)])
     x, y, logs, levels = contours(sides[0], sides[1], surface, probs)
     heights = np.clip(logs, levels[0] - 30, levels[-1] + 30)
+    side = 1 if len(Sheet.of(ax).layers) % 2 else -1  # so that two plots' labels do not meet
     for p, level in zip(probs, levels, strict=True):
-        ax.contourf(x, y, heights, [level, levels[-1] + 31], colors=MAIN, alpha=0.13)
+        inside = ax.contourf(x, y, heights, [level, levels[-1] + 31], alpha=0.13)
+        inside.set(array=None, facecolor=MAIN)
         found = ax.contour(x, y, heights, [level], colors=MAIN, linewidths=1.5, linestyles="solid")
         found.set_gid(f"holds {p:g}")
         if len(line := np.asarray(found.get_paths()[0].vertices)):
             box = {"boxstyle": "round,pad=0.12", "fc": "white", "ec": "none", "alpha": 0.85}
-            left, top = line[line[:, 1].argmax()]
+            across, up = line[(side * line[:, 1]).argmax()]
             ax.text(
-                left, top, percent(p), color=MAIN, size="small", ha="center", va="center", bbox=box
+                across, up, percent(p), color=MAIN, size="small", ha="center", va="center", bbox=box
             )
     how = "" if surface else f", from {sides[0].values.size:,} draws"
     ax.plot([], [], color=MAIN, lw=1.5, label=f"{label} contours, by the probability held{how}")
-    for side, grid, limits in zip(sides, (x, y), ("xlim", "ylim"), strict=True):
+    for law, grid, limits in zip(sides, (x, y), ("xlim", "ylim"), strict=True):
         held = grid[heights >= levels[0]]
         low, high = held.min() - np.ptp(held) / 8, held.max() + np.ptp(held) / 8
-        ax.set(**{limits: (max(low, side.bounds[0]), min(high, side.bounds[1]))})
+        ax.set(**{limits: (max(low, law.bounds[0]), min(high, law.bounds[1]))})
     ax.set_ylabel(canvas.text(names[1], 36))
     canvas.finish(ax, names[0], density=False)

@@ -16,10 +16,10 @@ from ..fits.hierarchical import HierarchicalFit
 from ..inputs.arguments import probability
 from ..results.group_checks import GroupChecks
 from . import canvas
-from .canvas import ALERT, MAIN, MUTED
+from .canvas import ALERT, MAIN, MUTED, Span
 from .densities import densities, stated
 from .posteriors import plot_fit, repair_heading
-from .rows import name_rows, room_for, view_of
+from .rows import name_rows, point_beyond, room_for, view_of
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -50,7 +50,7 @@ class Estimates(NamedTuple):
             shown = np.arange(count)
         elif shown is None:
             shown = np.argsort(shrunk[1])[np.linspace(0, count - 1, _MOST_ROWS).round().astype(int)]
-            selection = f"{_MOST_ROWS} of {count:,} groups, from the least to the greatest"
+            selection = f"{_MOST_ROWS} of {count:,} groups, from least to greatest"
         own = fit.exact.pool.hyper.groups.own.intervals(fit.exact.rows[shown], prob)
         return cls(
             shown,
@@ -64,19 +64,14 @@ class Estimates(NamedTuple):
 
 
 def _intervals(
-    ax: "Axes", rows: Array, values: Array, mark: str, color: str, label: str | None
+    ax: "Axes", view: Span, rows: Array, values: Array, color: str, label: str | None = None
 ) -> None:
     """Draw rows of (lower, middle, upper)."""
-    ax.hlines(rows, values[0], values[2], color=color, lw=1.6)
+    lower, middle, upper = np.clip(values, *view)
+    ax.hlines(rows, lower, upper, color=color, lw=1.6)
+    seen, face = np.where(middle == values[1], middle, np.nan), "white" if color == MUTED else color
     ax.plot(
-        values[1],
-        rows,
-        mark,
-        color=color,
-        ms=5,
-        mfc="white" if color == MUTED else color,
-        label=label,
-        clip_on=False,
+        seen, rows, "o" if label else "s", color=color, ms=5, mfc=face, label=label, clip_on=False
     )
 
 
@@ -96,7 +91,11 @@ def plot_groups(fit: HierarchicalFit, prob: float = 0.95, **options: Any) -> "Pl
     original = cast("HierarchicalFit | None", stated(fit))
     before = Estimates.of(original, prob, found.shown) if original else None
     draw = partial(_groups, fit.model.family.parameters[0], found, before, names, prob)
-    shown = [canvas.Panel(EFFECT, draw, room_for(names, 0.4 if before else 0.3))]
+    shown = [
+        canvas.Panel(
+            EFFECT, draw, room_for(names, 0.4 if before else 0.3 if len(names) < 25 else 0.22)
+        )
+    ]
     for name in ("mu", "tau") if original else ():
         shown += densities(fit, fit.before.read(name), prob)
     return canvas.compose(shown, options, *repair_heading(fit))
@@ -118,13 +117,16 @@ def _groups(
     view = max(low, link.lower), min(high, link.upper)
     places = name_rows(ax, names)
     rows, (centre, new), step = places[:count], places[count:], 0.25 if before else 0.17
-    _intervals(ax, rows - step, np.clip(found.own, *view), "o", MUTED, f"own estimate, {interval}")
-    _intervals(ax, rows + step, found.shrunk, "o", MAIN, f"shrunken estimate, {interval}")
+    _intervals(ax, view, rows - step, found.own, MUTED, f"own estimate, {interval}")
+    _intervals(ax, view, rows + step, found.shrunk, MAIN, f"shrunken estimate, {interval}")
     if before:
-        _intervals(ax, rows, before.shrunk, "o", ALERT, "shrunken under the prior as stated")
+        _intervals(ax, view, rows, before.shrunk, ALERT, "shrunken under the prior as stated")
     color = MAIN if before else ALERT
     ax.fill(found.centre[[0, 1, 2, 1]], centre + np.array([0, 0.3, 0, -0.3]), color=color, lw=0)
-    _intervals(ax, np.array([new]), found.new[:, None], "s", color, None)
+    _intervals(ax, view, np.array([new]), found.new[:, None], color)
+    point_beyond(ax, rows - step, found.own, view, MUTED)
+    point_beyond(ax, rows + step, found.shrunk, view, MAIN)
+    point_beyond(ax, places[count:], np.column_stack([found.centre, found.new]), view, color)
     ax.axvline(found.centre[1], color=color, lw=0.8, ls=":", zorder=0)
     ax.axhline(centre - 0.5, color="0.8", lw=0.8)
     if logarithmic:

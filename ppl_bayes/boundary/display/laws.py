@@ -13,6 +13,7 @@ from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.rules import one_of
 from ...numerics.text import percent
+from ...updates.posterior import Posterior
 from ..distributions import priors
 from ..distributions.distribution import Distribution, JointDistribution, one_quantity
 from ..inputs.arguments import probability
@@ -92,7 +93,10 @@ def plot_joint(
         one_of("kind", kind, KINDS)
     derived = {name for group in plain.powers for name in list(group)[1:]}
     if names is None:
-        names = [name for name in plain.names if name not in derived]
+        sampled: Posterior | None = getattr(plain, "parameters", None)
+        names = [
+            name for name in (sampled.headline if sampled else plain.names) if name not in derived
+        ]
     marginals = {name: law.marginal(name) for name in names}
     if kind == "joint":
         return plot_law_contours(law, names, prob, options)

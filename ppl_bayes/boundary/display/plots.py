@@ -12,7 +12,7 @@ from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power
 from ..results.shown import Plotted
-from . import laws, posteriors, results
+from . import checks, laws, posteriors, results
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -21,8 +21,8 @@ _PLOTS: dict[type, Callable[..., "PlotCollection"]] = {
     JointDistribution: laws.plot_joint,
     Distribution: laws.plot_law,
     Fit: posteriors.plot_fit,
-    Check: results.plot_checks,
-    Checks: results.plot_checks,
+    Check: checks.plot_checks,
+    Checks: checks.plot_checks,
     Comparison: results.plot_comparison,
     RelativeBelief: results.plot_relative_belief,
     Calibration: results.plot_calibration,

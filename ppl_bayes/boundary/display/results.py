@@ -1,6 +1,5 @@
-"""Plots of checks, comparisons, relative belief, bias and power."""
+"""Plots of comparisons, relative belief, bias, power and calibration."""
 
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
@@ -8,92 +7,24 @@ import numpy as np
 
 from ...laws.draws.draws import Draws
 from ...laws.draws.outline import outline
-from ...laws.joint import Joint
-from ...laws.law import Law
-from ...numerics import Array, Function, scalar
+from ...numerics import Array, Function
 from ...numerics.estimate import fixed
 from ...numerics.text import number, percent
 from ...updates.sampling.names import variable_name
 from ...verbs.belief import AnyBelief, Beliefs
-from ..distributions.distribution import one_quantity
 from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..inputs.kinds import Answer
-from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power, SampleSize
 from . import canvas
 from .canvas import ALERT, GUIDE, MAIN
-from .marks import draw_law, draw_values, note_hidden, set_view
+from .marks import draw_law, draw_values, set_view
 from .windows import traced, window
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
-
-
-def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
-    """Draw each statistic's reference law, its observed value, and the tail that is the p-value.
-
-    For a batch, draw the p-values, which are uniform or larger if all is well.
-    """
-    shown = [checks] if isinstance(checks, Check) else list(checks.values())[: canvas.MOST_PANELS]
-    collection, axes = canvas.panels([check.name for check in shown], options)
-    for ax, check in zip(axes, shown, strict=True):
-        judged = not check.batch_shape and check.passed is not None
-        p_value = re.split(r" \(|,", check.p_text())[0] + ", " if judged else ""
-        title = f"{check.name}: {p_value}{check.verdict()}"
-        if check.batch_shape:
-            p_values = np.ravel(check.p_value)
-            ax.hist(p_values, 20, range=(0, 1), color=MAIN, alpha=0.6, label="members")
-            ax.set_ylabel("number of members")
-            ax.axvline(np.min(np.asarray(check.threshold)), color=ALERT, label="threshold")
-            canvas.finish(ax, "p-value", title, density=False)
-        elif check.reference is None or check.observed is None:
-            ax.text(
-                0.5, 0.5, canvas.text(title, 36), ha="center", va="center", transform=ax.transAxes
-            )
-            ax.set_axis_off()
-        else:
-            label = _reference(ax, check.reference.law, np.asarray(check.observed), check.statistic)
-            canvas.finish(ax, label, title)
-    canvas.legend(axes)
-    return collection
-
-
-def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
-    """Draw one check, and give the label of its axis."""
-    if isinstance(reference, Joint):  # shown by its log density, whose lower tail is the p-value
-        statistic, label = reference.logpdf(statistic).round(9), f"log density of the {label}"
-        logs = reference.logpdf(reference.draw((10_000,), fixed()))
-        reference = _LowIsSurprising.of(logs.round(9))  # so that rounding does not part ties
-    law, observed = one_quantity(reference), float(statistic)
-    bulk = window(law)
-    reach = 6 * (bulk[1] - bulk[0])
-    mark = float(np.clip(observed, bulk[0] - reach, bulk[1] + reach))
-    span = window(law, mark)
-    span = min(span[0], mark), max(span[1], mark)
-    level = law.rank(scalar(observed))
-    level = level + 1e-9 * (1 + abs(level)) if np.isfinite(level) else level
-
-    def tail(x: Array) -> Array:
-        return law.rank(x) <= level
-
-    name, kind = "reference distribution", "as surprising, or more"
-    height = draw_law(ax, law, span, name, tail, shade=ALERT, kind=kind, marks=[mark])
-    ax.axvline(mark, color=ALERT, lw=2, label="observed", clip_on=False)
-    if mark != observed:
-        side = "right" if observed > mark else "left"
-        note = f"{number(observed)} → " if observed > mark else f" ← {number(observed)}"
-        ax.text(mark, 0.6, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
-    note_hidden(ax, law, span)
-    set_view(ax, law, span, height)
-    return label
-
-
-class _LowIsSurprising(Draws):
-    def rank(self, x: Array) -> Array:
-        return x
 
 
 def plot_comparison(comparison: Comparison, **options: object) -> "PlotCollection":

@@ -74,6 +74,14 @@ def view_of(centres: Array, ends: Array, logarithmic: bool = False) -> Span:
     return tuple(np.exp(view) if logarithmic else view)
 
 
+def point_beyond(ax: "Axes", places: Array, ends: Array, view: Span, color: str) -> None:
+    """Put an arrow where a row's interval leaves the view. The rows are on the last axis."""
+    ends = ends.reshape(-1, len(places))
+    for arrow, edge, cut in zip("<>", view, (ends < view[0], ends > view[1]), strict=True):
+        if len(beyond := places[cut.any(axis=0)]):
+            ax.plot(np.full(len(beyond), edge), beyond, arrow, color=color, ms=5, clip_on=False)
+
+
 class Rows(NamedTuple):
     """A batch of laws, to be drawn one to a row.
 
@@ -183,9 +191,8 @@ def _estimates(
         seen = np.where((medians >= view[0]) & (medians <= view[1]), medians, np.nan)
         mark, edge = ("o", color) if few else ("-", color if label else "0.1")
         ax.plot(seen, at, mark, color=edge, mfc="white", ms=5, label=None if label else "median")
-        for arrow, end, cut in zip("<>", view, (ends[0] < view[0], ends[1] > view[1]), strict=True):
-            if few and (beyond := at[cut.any(axis=0)]).size:
-                ax.plot(np.full(len(beyond), end), beyond, arrow, color=color, ms=5, clip_on=False)
+        if few:
+            point_beyond(ax, at, ends, view, color)
     for prior, at, color, label in priors:
         if prior and few:
             levels = 0.5 + np.array([[-prob], [prob]]) / 2
