@@ -174,9 +174,9 @@ def test_every_family_draws_its_whole_report(row):
 
 def test_a_report_under_the_reference_prior_says_what_needs_a_proper_one():
     fit = pb.NormalModel("reference").fit([1.0, 2.5, 4.0, 3.1, 2.2, 5.0])
-    check, inferences, evidence = str(fit.report(("mu", 3))).split("\n\n")[-3:]
+    check, inferences, evidence = str(fit.report(("mu", 3))).split("\n\n")[-4:-1]
     assert "not checked: it needs a proper prior" in check
-    assert str(fit.posterior("mu").hpd()) in inferences
+    assert str(fit.posterior("mu").hpd()).split(": ")[1] in inferences
     assert "mu = 3 is not measured, as that needs a proper prior" in evidence
     assert [line.get_label() for line in axes_of(fit.plot("mu"))[0].lines] == ["posterior"]
 

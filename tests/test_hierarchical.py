@@ -341,7 +341,7 @@ def test_the_forest_plot_and_the_report_keep_labels_as_text():
     page = fit.report(("tau", 0)).to_html()
     assert "&lt;b&gt;bold" in page
     assert "<b>bold" not in page
-    assert "evidence against tau = 0" in page
+    assert "Evidence against tau = 0" in page
 
 
 @pytest.mark.parametrize(

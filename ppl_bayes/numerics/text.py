@@ -14,6 +14,8 @@ def number(value: object, spread: Numbers = 0.0, digits: int = 3) -> str:
     >>> number(1234.5, spread=0.2), number(6e-8), number(0.38)
     ('1234.5', '6e-08', '0.38')
     """
+    if isinstance(value, np.ndarray) and not value.ndim:
+        value = value[()]
     if isinstance(value, bool | np.bool_) or not isinstance(value, int | float | np.number):
         return str(value)
     value = float(value)

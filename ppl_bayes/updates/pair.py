@@ -1,7 +1,10 @@
 """The comparisons of one quantity between two independent groups."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from copy import copy
+from dataclasses import replace
 from math import prod
+from types import MappingProxyType
 from typing import Self
 
 import numpy as np
@@ -22,12 +25,31 @@ from .psi import Psi
 class TwoGroups(Posterior):
     """``difference``, ``ratio`` and perhaps ``odds_ratio``, from each group's own law."""
 
+    _meanings: Mapping[Hashable, str] = MappingProxyType({})
+    _signed = False
+
     def __init__(
         self, names: tuple[Hashable, ...], a: Univariate | None, b: Univariate | None, shape: Shape
     ) -> None:
         """A law is None under a prior that is improper."""
         self.names, self.batch_shape, self._sides = names, shape, (a, b)
         self._laws: dict[Hashable, Univariate] = {}
+
+    def described(self, meanings: Mapping[Hashable, str], signed: bool) -> Self:
+        """Give the same with what each comparison means, and whether a group may be below 0."""
+        twin = copy(self)
+        twin._meanings, twin._signed = meanings, signed
+        return twin
+
+    @property
+    def headline(self) -> tuple[Hashable, ...]:
+        """The comparisons, less the ratio of quantities that may be negative, which has no mean."""
+        return self.names[:1] if self._signed else self.names
+
+    def read(self, psi: object) -> Psi:
+        found = super().read(psi)
+        meaning = None if found.function else self._meanings.get(found.arguments[0])
+        return replace(found, name=f"{found.name} ({meaning})") if meaning else found
 
     @property
     def sides(self) -> tuple[Univariate, Univariate]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..laws.law import Law
+from ..laws.level_sets.region import Region
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, scalar
 from ..numerics.rules import Unsure
@@ -22,6 +23,7 @@ REPAIR = (
 )
 _VAGUE = 20.0  # between a prior's quartiles on a log or logit scale: a factor of 5e8
 _MOST_ELEMENTS = 3
+_MOST_PIECES = 4
 
 
 def content(threshold: float) -> float:
@@ -45,16 +47,31 @@ def expected(
         region = law.hpd(content(threshold))
     except Unsure:
         return ""
-    where, width = region.where(), np.nan_to_num(region.upper - region.lower) / 4
+    pieces, inside = _pieces(law, region), value in region
     if restate:
-        pieces, value = restate(region.pieces), restate(value)
-        where, width = " and ".join(span(*ends) for ends in pieces), np.ptp(pieces) / 4
-    link = "and" if value in region and not restate else "but"
+        pieces, value = np.sort(restate(pieces), axis=1), restate(value)
+    whole = not restate and np.all(np.append(pieces, value) % 1 == 0)
+    width = 1.0 if whole else np.nan_to_num(np.ptp(pieces)) / 4
+
+    def written(low: float, high: float) -> str:
+        return number(low, width) if low == high else span(low, high)
+
+    where = " or ".join(written(*ends) for ends in pieces[:_MOST_PIECES])
+    where += " or beyond" * (len(pieces) > _MOST_PIECES)
     return (
-        f"{subject} expected the {statistic} to be {where.replace(' and ', ' or ')}, with "
-        f"probability {percent(float(region.prob))}, {link} it is "
-        f"{number(value, 0.0 if law.integer else width, digits=15 if law.integer else 3)}."
+        f"{subject} expected the {statistic} to be {where}, with probability "
+        f"{percent(float(region.prob))}, {'and' if inside else 'but'} it is {number(value, width)}."
     )
+
+
+def _pieces(law: Univariate, region: Region) -> Array:
+    """Give a region as rows of ends. Listed values that follow one another make one row."""
+    pieces = [list(ends) for ends in region.spans]
+    if len(region.points) and (atoms := law.parts().atoms):
+        places = np.searchsorted(atoms.ordered, np.asarray(region.points))
+        for run in np.split(places, np.flatnonzero(np.diff(places) > 1) + 1):
+            pieces.append(atoms.ordered[run[[0, -1]]].tolist())
+    return np.array(sorted(pieces), float).reshape(-1, 2)
 
 
 def scale_in_words(link: Link) -> str:

@@ -16,7 +16,7 @@ from ..designs.table import boundaries, round_values
 from ..designs.truths import Cases
 from ..designs.words import rows_of, sizes_in_words
 from ..results.shown import Rows
-from .document import Document, Picture, Section
+from .document import Alert, Document, Picture, Section
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -37,10 +37,10 @@ class DesignReport(Document):
         self._found = DesignPower.of(design, cases) if "looks" in self._focus.views else None
 
     @cached_property
-    def alerts(self) -> list[tuple[str, str]]:
+    def alerts(self) -> list[Alert]:
         if not (self._found and self._found.reason):
             return []
-        return [(self._found.reason, "Look at the boundary, and at the size and the rules.")]
+        return [Alert(self._found.reason, "Look at the boundary, and at the size and the rules.")]
 
     @cached_property
     @quiet

@@ -1,27 +1,41 @@
 """What every report is: sections that print as text, and save as one self-contained page."""
 
 import base64
-import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from os import PathLike
 from pathlib import Path
-from textwrap import fill
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-from ..results.shown import Card, Rows
+from ..results.shown import Card, Rows, wrapped
+from .glossary import terms_in
 
 if TYPE_CHECKING:
+    import jinja2
     from arviz_plots import PlotCollection
 
 type Picture = tuple[str, Callable[[], PlotCollection]]
 """A description, and what draws it."""
 
 
+class Alert(NamedTuple):
+    """What the reader must know first, with what was found and what to try next."""
+
+    what: str
+    advice: str = ""
+    findings: Sequence[str] = ()
+    grave: bool = True
+
+    @property
+    def paragraphs(self) -> list[str]:
+        """All that follows the first line."""
+        return [*self.findings, *[f"What to try next: {self.advice}"] * bool(self.advice)]
+
+
 @dataclass
 class Section:
-    """A heading, with sentences, a table and pictures."""
+    """A heading, with sentences, a table, paragraphs about it, more tables, pictures and notes."""
 
     heading: str
     sentences: list[str] = field(default_factory=list)
@@ -30,6 +44,23 @@ class Section:
     notes: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
     status: str = ""  # "passed", "failed" or "unchecked"
+    paragraphs: list[str] = field(default_factory=list)
+    tables: list[Card] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, heading: str, card: Card, **rest: Any) -> Self:
+        """Make one of all that a card holds but its title."""
+        rows, notes, paragraphs = list(card.rows), list(card.notes), list(card.paragraphs)
+        return cls(
+            heading, rows=rows, header=card.header, notes=notes, paragraphs=paragraphs, **rest
+        )
+
+    def __str__(self) -> str:
+        """Give it as text."""
+        lines = [line for sentence in self.sentences for line in wrapped(sentence)]
+        lines += Card("", self.rows, self.notes, self.header, self.paragraphs).lines
+        lines += [line for card in self.tables for line in (card.title, *card.lines)]
+        return "\n  ".join([self.heading, *lines])
 
 
 class Document:
@@ -38,7 +69,7 @@ class Document:
     title: str
 
     @cached_property
-    def alerts(self) -> list[tuple[str, str]]:
+    def alerts(self) -> list[Alert]:
         """What is wrong, and what to try next."""
         return []
 
@@ -47,39 +78,30 @@ class Document:
         """What it says, in order."""
         raise NotImplementedError
 
+    def _blocks(self) -> list[str]:
+        """Give the alerts and the sections as text."""
+        alerts = (
+            "\n   ".join(line for text in (f"!! {a.what}", *a.paragraphs) for line in wrapped(text))
+            for a in self.alerts
+        )
+        return [*alerts, *map(str, self.sections)]
+
+    def _terms(self, pictures: bool) -> Rows:
+        """Give the meaning of each term that it uses, perhaps in a picture's caption."""
+        captions = [about for s in self.sections for about, _ in s.pictures] * pictures
+        return terms_in(" ".join(" ".join([*self._blocks(), *captions]).split()))
+
     def __repr__(self) -> str:
         """Give the report as text."""
-        blocks = [
-            self.title,
-            *(
-                fill(f"!! {what} {remedy}", 96, subsequent_indent="   ")
-                for what, remedy in self.alerts
-            ),
-        ]
-        for section in self.sections:
-            prose = [
-                fill(s, 96, initial_indent="  ", subsequent_indent="  ") for s in section.sentences
-            ]
-            table = [
-                "  " + line for line in Card("", section.rows, section.notes, section.header).lines
-            ]
-            blocks.append("\n".join([section.heading, *prose, *table]))
-        return "\n\n".join(blocks)
+        terms = Section("Terms", [f"{name}: {meaning}" for name, meaning in self._terms(False)])
+        return "\n\n".join([self.title, *self._blocks(), str(terms)])
 
     def _render(self, page: bool) -> str:
-        import jinja2
-
-        environment = jinja2.Environment(
-            loader=jinja2.PackageLoader(__package__, "."),
-            autoescape=True,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        template = environment.get_template("report.html")
-        return template.render(
+        return _template().render(
             title=self.title,
             alerts=self.alerts,
             sections=self.sections,
+            terms=self._terms(True),
             picture=_picture,
             page=page,
         )
@@ -96,16 +118,21 @@ class Document:
         return Path(path)
 
 
-def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:
-    """Draw a plot, and give it as a data address with its width. No figure is left open."""
-    import matplotlib.pyplot as plt
+@cache
+def _template() -> "jinja2.Template":
+    import jinja2
 
-    with plt.ioff():
-        figure = draw().viz["figure"].item()
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=110, facecolor="white", metadata={"Software": None})
-    plt.close(figure)
-    return {
-        "source": "data:image/png;base64," + base64.b64encode(png.getvalue()).decode(),
-        "width": round(88 * figure.get_figwidth()),
-    }
+    loader = jinja2.PackageLoader(__package__, ".")
+    environment = jinja2.Environment(
+        loader=loader, autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    return environment.get_template("report.html")
+
+
+def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:
+    """Draw a plot, and give it as a data address with its width."""
+    from .saving import png
+
+    image, inches = png(draw)
+    source = "data:image/png;base64," + base64.b64encode(image).decode()
+    return {"source": source, "width": round(88 * inches)}

@@ -1,6 +1,6 @@
 """The report of a hierarchical fit."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -8,9 +8,10 @@ from ...numerics import Array
 from ...numerics.text import number, percent, span
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
 from ...updates.sampling.names import as_text
+from ..fits.described import member_in_words
 from ..fits.hierarchical import HierarchicalFit
 from ..results.shown import Rows
-from .document import Section
+from .document import Picture, Section
 from .forest import Estimates
 from .report import Report
 
@@ -25,16 +26,25 @@ class GroupReport(Report):
 
     fit: HierarchicalFit
 
-    def question(self, of: str) -> str:
-        if of == "model":
-            return "Is each group's result one that the other groups would lead us to expect?"
-        return super().question(of)
+    def model_question(self) -> str:
+        return "Is each group's result one that the other groups would lead us to expect?"
 
-    def remedy(self, check: str) -> str:
-        return (
-            "Look for an error in that group's data, or for what sets it apart. Fit again without "
-            "it to see how much it matters."
-        )
+    def findings(self) -> list[str]:
+        if not self.fit.groups:
+            return super().findings()
+        found, interval = self._found, f"{percent(self.prob)} credible interval"
+        (centre, around), (new, within) = _cells(found.centre), _cells(found.new)
+        return [
+            f"The typical group's {EFFECT} is {centre}, with a {interval} of {around}.",
+            f"That of a new group, which is less certain, is {new}, with a {interval} of {within}.",
+        ]
+
+    @cached_property
+    def _found(self) -> Estimates:
+        return Estimates.of(self.fit, self.prob)
+
+    def pictures(self) -> list[Picture]:
+        return [("Belief before and after the data", partial(self.fit.plot, None, prob=self.prob))]
 
     def measured(self) -> tuple[str, ...]:
         return "mu", "tau"
@@ -42,30 +52,39 @@ class GroupReport(Report):
     def inferences(self) -> list[Section]:
         (section,) = super().inferences()
         section.sentences.append(_MEANINGS)
-        section.pictures = [("The posterior", partial(self.fit.plot, None, prob=self.prob))]
         return [section, self._groups()] if self.fit.groups else [section]
 
     def _groups(self) -> Section:
-        fit, found = self.fit, Estimates.of(self.fit, self.prob)
-        interval = f"{percent(self.prob)} interval"
+        fit, found = self.fit, self._found
+        interval, credible = (f"{percent(self.prob)} {k}interval" for k in ("", "credible "))
         lead = (
             f"Each group's {EFFECT} is shrunk from its own estimate toward the others, and the "
             f"more so the less data it has. Its own {interval} is from its likelihood alone. The "
-            "shrunken estimate is the posterior median, and its interval has equal tails."
+            "shrunken estimate is the posterior median."
         )
         rows: Rows = [
-            (as_text(fit.groups[i]), *_cells(own), *_cells(shrunk))
+            (
+                as_text(fit.groups[i]),
+                member_in_words(fit.model.family, fit.data.member(i)),
+                *_cells(own),
+                *_cells(shrunk),
+            )
             for i, own, shrunk in zip(found.shown, found.own.T, found.shrunk.T, strict=True)
         ]
-        rows += [(found.centre_name, "", "", *_cells(found.centre))]
-        rows += [(f"new group ({NEW_EFFECT})", "", "", *_cells(found.new))]
+        rows += [(found.centre_name, "", "", "", *_cells(found.centre))]
+        rows += [(f"new group ({NEW_EFFECT})", "", "", "", *_cells(found.new))]
         return Section(
             "The groups",
             [lead],
             rows,
-            ("group", "own estimate", interval, "shrunken estimate", interval),
+            ("group", "data", "own estimate", interval, "shrunken estimate", credible),
             [f"{found.selection}."] * bool(found.selection),
-            [("A forest plot of the groups", partial(fit.plot, prob=self.prob))],
+            [
+                (
+                    "Each group's own estimate beside its shrunken one",
+                    partial(fit.plot, prob=self.prob),
+                )
+            ],
         )
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
-from ...families.capabilities import Discrepancy
+from ...families.capabilities import Discrepancy, Words
+from ...families.misfit.pictures import Picture
 from ...numerics import Array, Shape, quiet
 from ...numerics.text import brief, in_short, number, p_equals
 from ...updates.sampling.names import as_text
@@ -22,14 +23,12 @@ from .shown import MOST_MEMBERS, Card, Plotted, Rows, member_rows
 if TYPE_CHECKING:
     import pandas as pd
 
-    from ...families.capabilities import Words
-
 _MOST_FINDINGS = 5
 _ADVICE = {
     "model": "Look at the data with fit.plot_predictive(), and change what the model gets wrong.",
     "prior": REPAIR,
 }
-_MODEL_FIRST = (
+MODEL_FIRST = (
     "Mend the model first: fit.check_model() fails too, and this check rests on the model. The "
     "conflict may go when the model is right."
 )
@@ -63,9 +62,10 @@ class Check(Result, Plotted):
     failed: int = 0
     statistic: str = ""
     ingredient: str = "model"
-    words: "tuple[Words, Words]" = "", ""  # the finding and the advice, until they are read
+    words: tuple[Words, Words] = "", ""  # the finding and the advice, until they are read
     reference: Distribution | None = None
     observed: Answer | None = None
+    picture: Picture | None = None
 
     columns = ("p_value", "passed")
     measured = ("p_value",)
@@ -74,7 +74,7 @@ class Check(Result, Plotted):
         """Give ``passed``, for one check that was made."""
         return _truth(self.passed, f"the check of {self.name}")
 
-    def _written(self, words: "Words") -> str:
+    def _written(self, words: Words) -> str:
         return words if isinstance(words, str) else words(float(self.threshold))
 
     @cached_property
@@ -99,6 +99,8 @@ class Check(Result, Plotted):
         """Say whether it passes."""
         if self.batch_shape:
             p = np.asarray(self.p_value)
+            if p.size and np.isnan(p).all():
+                return "not checked"
             unknown = f", {np.isnan(p).sum():,} not checked" * bool(np.isnan(p).any())
             return f"{(p < np.asarray(self.threshold)).sum():,} of {p.size:,} fail{unknown}"
         if self.passed is None:
@@ -154,7 +156,9 @@ def check_of(name: Hashable, found: Discrepancy, keep_law: bool = True) -> Check
         return check
     reference, observed = held(found.law), dress(found.observed, None)
     words = found.finding, found.advice
-    return replace(check, reference=reference, observed=observed, words=words)
+    return replace(
+        check, reference=reference, observed=observed, words=words, picture=found.picture
+    )
 
 
 def check_members(each: Sequence[Mapping[str, Check]], shape: Shape) -> list[Check]:
@@ -250,11 +254,12 @@ class Checks(Mapping[Hashable, Check], Plotted):
         if not (failures := self.failures):
             return ""
         if failures[0].batch_shape:
-            return (
-                "Select a member that fails, with fit.sel(...) or fit[i], and check it to see why."
+            repair = " fit.repair() widens the priors of those alone." * (
+                self.ingredient == "prior"
             )
+            return f"To see why a member fails, check fit.sel(...) or fit[i].{repair}"
         if self.model_check and self.model_check().passed is False:
-            return _MODEL_FIRST
+            return MODEL_FIRST
         each = [check.advice for check in failures[:_MOST_FINDINGS]]
         return " ".join(dict.fromkeys(each))
 
@@ -328,10 +333,10 @@ class Checks(Mapping[Hashable, Check], Plotted):
             members = np.argsort(~failing, kind="stable")[:MOST_MEMBERS]
         errors = {f"p of {name}": np.ravel(check.mcse) for name, check in self.items()}
 
-        def write(column: str, member: Mapping[str, Any], position: int) -> str:
+        def write(column: str, value: Any, position: int) -> str:
             if column not in errors:
-                return verdicts[member[column]]
-            p = float(member[column])
+                return verdicts[value]
+            p = float(value)
             return "" if np.isnan(p) else in_short(p, errors[column][position])
 
         header, rows = member_rows(columns | {"": self.passed}, members.tolist(), write)

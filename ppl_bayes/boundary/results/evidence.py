@@ -1,8 +1,7 @@
 """Evidence by relative belief (Evans, 2015, chapter 4)."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
@@ -245,17 +244,22 @@ class RelativeBelief(Result, Plotted):
             return f"The data favour no value of {self.psi}"
         if isinstance(self.estimate, Unresolved):
             return f"Draws cannot tell the most favoured {self.psi}: {self.estimate.reason}"
+        return f"The data favour {self.psi} = {self.favoured()} most"
+
+    def favoured(self) -> str:
+        """Write one data set's estimate."""
+        if isinstance(self.estimate, Unresolved):
+            return "beyond the draws"
         width = np.nan_to_num(self.plausible.upper - self.plausible.lower) / 4
-        estimate = measured(self.estimate, float(self.mcse), width)
-        return f"The data favour {self.psi} = {estimate} most"
+        return measured(self.estimate, float(self.mcse), width)
 
     def printed_columns(self) -> dict[str, Answer]:
         content = self.plausible.prob
         return super().printed_columns() | {PLAUSIBLE: content, "its probability": content}
 
-    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+    def cell(self, column: str, value: object, position: int) -> str:
         if column != PLAUSIBLE:
-            return super().cell(column, member, position)
+            return super().cell(column, value, position)
         index = tuple(map(int, np.unravel_index(position, self.batch_shape)))
         return self.plausible.plain.member(self.batch_shape, index).where()
 

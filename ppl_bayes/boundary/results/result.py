@@ -70,9 +70,9 @@ class Result(Shown):
         columns = columns_of(self)
         return columns if np.any(self.mcse) else {name: columns[name] for name in self.columns}
 
-    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+    def cell(self, column: str, value: object, position: int) -> str:
         """Write one of a member's values."""
-        return number(member[column], digits=4)
+        return number(value, digits=4)
 
 
 def columns_of(result: Result) -> dict[str, Answer]:

@@ -1,0 +1,56 @@
+"""A repair in a report: both priors and both posteriors, side by side."""
+
+from ...numerics.estimate import mcse_of
+from ...numerics.text import chance, listed
+from ...updates.sampling.names import as_text
+from ..fits.estimates import Estimates
+from ..results.repair import Repair
+from ..results.shown import Rows
+from .document import Alert, Section
+
+
+def _in_group(group: str) -> str:
+    return f" in {group}" * bool(group)
+
+
+def repair_alert(repair: Repair, group: str) -> Alert:
+    """Say at the top that the prior is not the one that was stated."""
+    names = listed([as_text(change.name) for change in repair.changes])
+    if not repair.changed:
+        return Alert(
+            f"A repair of the prior{_in_group(group)} was tried, and did not help: {names}."
+        )
+    said = (
+        "The prior as first stated conflicted with the data, so it was widened. The results below "
+        "use the wider prior, and the section on the repair gives them under both."
+    )
+    what = f"The prior{_in_group(group)} was repaired after seeing the data: {names}."
+    return Alert(what, findings=[said], grave=False)
+
+
+def repair_section(repair: Repair, group: str, prob: float) -> Section:
+    """Set what was stated beside what is now used."""
+    heading, card = f"The repair{_in_group(group)}", repair.card()
+    if repair.fit.batch_shape or not repair.changed:
+        return Section.of(heading, card, sentences=[f"{card.title}."])
+    rows: Rows = []
+    for change in repair.changes:
+        (label, done), *_ = change.rows()
+        p_values = (chance(float(p), mcse_of(p)) for p in (change.p_before, change.p_after))
+        rows += [
+            (label, change.before, change.after, done),
+            ("p-value of its check", *p_values, ""),
+        ]
+    for move in repair.moves:
+        (label, moved), *_ = move.rows()
+        both = (
+            Estimates.of({label: fit.after.marginal(move.name)}, fit, prob, 1).phrase(label)
+            for fit in (repair.original, repair.fit)
+        )
+        rows.append((label, *both, moved))
+    lead = (
+        f"{card.title}. Its spread was doubled again and again, about the same centre, until the "
+        "check passed. Those steps are fixed in advance, and not tuned to these data."
+    )
+    header = ("", "as first stated", "after the repair", "change")
+    return Section(heading, [lead], rows, header, list(card.notes))
