@@ -91,6 +91,11 @@ def spread[S: Summary](summary: S, shape: Shape) -> S:
     return rebuilt(summary, (np.broadcast_to(f, shape + np.shape(f)[axes:]) for f in summary))
 
 
+def joined[S: Summary](rows: Sequence[S]) -> S:
+    """Put rows of summaries end to end."""
+    return rebuilt(rows[0], map(np.concatenate, zip(*rows, strict=True)))
+
+
 def select[S: Summary](summary: S, shape: Shape, positions: Positions) -> S:
     """Take members of a batch of summaries, broadcast to ``shape``, by their flat positions."""
     index = np.unravel_index(positions, shape) if shape else ()

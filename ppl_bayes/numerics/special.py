@@ -4,6 +4,8 @@ A difference of log-gamma values cancels. These forms measure each density from 
 instead, and keep only Stirling's small remainder of each log-gamma.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.random import Generator
 from scipy import special
@@ -116,12 +118,16 @@ def beta_tails(x: Array, a: Array, b: Array) -> tuple[Array, Array]:
     """Give both tails of Beta(a, b) at x, each to full relative precision."""
     # SciPy's shortcut for equal shapes loses digits when they are large.
     lower = special.betainc(a, np.where((a == b) & (a > 1e4), np.nextafter(b, np.inf), b), x)
+    return lower, _upper_tail(lower, special.betaincc, a, b, x)
+
+
+def _upper_tail(lower: Array, exactly: Callable[..., Array], *arguments: Array) -> Array:
+    """Give what a lower tail leaves, by a function of its own only where that is small."""
     upper = 1 - lower
-    far = upper < 1e-3  # betaincc takes five times as long, so it serves only where needed
-    if far.any():
+    if (far := upper < 1e-3).any():
         upper = np.array(upper)
-        upper[far] = special.betaincc(*(np.broadcast_to(v, far.shape)[far] for v in (a, b, x)))
-    return lower, upper
+        upper[far] = exactly(*(np.broadcast_to(v, far.shape)[far] for v in arguments))
+    return upper
 
 
 def beta_odds_tails(odds: Array, a: Array, b: Array) -> tuple[Array, Array]:
@@ -134,7 +140,8 @@ def beta_odds_tails(odds: Array, a: Array, b: Array) -> tuple[Array, Array]:
 
 def gamma_tails(x: Array, shape: Array) -> tuple[Array, Array]:
     """Give both tails of Gamma(shape, 1) at x."""
-    lower, upper = special.gammainc(shape, x), special.gammaincc(shape, x)
+    lower = special.gammainc(shape, x)
+    upper = _upper_tail(lower, special.gammaincc, shape, x)[()]
     # SciPy cuts its series short in the lower tail of a large shape (by 80 times at 1e12).
     # There the first term of Temme's uniform expansion is right to 1 / (500 shape).
     far = (shape > 2e5) & (x < shape - 4 * np.sqrt(shape))

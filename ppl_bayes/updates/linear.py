@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from ..families.family import Likelihood
 from ..families.linear import NormalErrors, normal_log_likelihood
 from ..families.parameters import Parameter, Values
 from ..laws.built.integrated import Independent
@@ -17,6 +16,7 @@ from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array
 from ..numerics.batches import Summary
+from .quadrature import Capped
 from .update import INTEGRAL, Update
 
 
@@ -33,7 +33,7 @@ class Residue(NamedTuple):
 
 
 @dataclass(frozen=True)
-class SpreadLikelihood(Likelihood[Residue]):
+class SpreadLikelihood(Capped[Residue]):
     """The marginal likelihood of σ, as a function of the name that its prior is on."""
 
     name: str
@@ -42,12 +42,19 @@ class SpreadLikelihood(Likelihood[Residue]):
     def parameters(self) -> tuple[Parameter, ...]:
         return (Parameter(self.name, lower=0),)
 
+    def _sigma(self, at: Values) -> Array:
+        return np.clip(np.asarray(at[self.name], float) ** (1 / SPREADS[self.name]), 1e-150, 1e300)
+
     def log_likelihood(self, s: Residue, at: Values) -> Array:
-        sigma = np.clip(np.asarray(at[self.name], float) ** (1 / SPREADS[self.name]), 1e-150, 1e300)
+        sigma = self._sigma(at)
         gain = log_shrinkage(s.sizes, s.shifts, sigma) - log_shrinkage(
             s.old_sizes, s.old_shifts, sigma
         )
         return normal_log_likelihood(s.n, s.squares, s.misfit, sigma**-2) + gain
+
+    def ceiling(self, s: Residue, at: Values) -> Array:
+        best = normal_log_likelihood(s.n, s.squares, s.misfit, self._sigma(at) ** -2)
+        return best + (np.inf if s.old_sizes.any() or s.old_shifts.any() else 0.0)
 
     def estimate(self, s: Residue) -> Values:
         return {self.name: ((s.squares + s.misfit) / s.n) ** (SPREADS[self.name] / 2)}
@@ -70,7 +77,10 @@ class ThroughSpread(Update[NormalErrors[Any], LinearNormal]):
         n, squares, misfit = np.broadcast_arrays(n, r[..., -1, -1] ** 2, misfit)
         perfect = squares + misfit <= 1e-28 * np.sum(r[..., -1] ** 2, axis=-1)  # but for rounding
         squares, misfit = np.where(perfect, 0.0, [squares, misfit])
-        vectors = np.broadcast_arrays(new.sizes, new.shifts, old.sizes, old.shifts)
+        # In a direction that no location can take, a shift is misfit too.
+        shifts = np.where(new.sizes > 0, new.shifts, 0.0)
+        misfit = misfit + np.sum((new.shifts - shifts) ** 2, axis=-1)
+        vectors = np.broadcast_arrays(new.sizes, shifts, old.sizes, old.shifts)
         return new, Residue(n, squares, misfit, *vectors)
 
     def posterior(self, s: Summary) -> Law:

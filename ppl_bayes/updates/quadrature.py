@@ -1,21 +1,34 @@
 """Updates by quadrature on the links' scales, for one to four continuous parameters."""
 
-from functools import cached_property, partial
+from abc import abstractmethod
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
 
+from ..families.capabilities import OneStatistic
 from ..families.family import Likelihood
+from ..families.parameters import Values
 from ..laws.built.integrated import Integrated, LogLikelihood, OnLinks, Weighed
 from ..laws.built.mapped import Mapped
 from ..laws.built.tabulated import Kernel, Tabulated
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Function
-from ..numerics.batches import Summary, lead, pick, rows_of
+from ..numerics.batches import Summary, lead, pick, rows_of, select
 from ..numerics.rules import require
+from ..numerics.trapezoid import Likelihoods, OfMembers, Trapezoid
 from ..numerics.warp import Link, Unlink, Warp
 from .update import INTEGRAL, OneParameter, Update
+
+
+class Capped[S: Summary](Likelihood[S]):
+    """A likelihood of one parameter that may have several peaks, under a bound that has one."""
+
+    @abstractmethod
+    def ceiling(self, s: S, at: Values) -> Array:
+        """Give a bound on the log likelihood, which rises to ``estimate`` and then falls."""
 
 
 class _Tilt(Kernel):
@@ -69,8 +82,17 @@ class Tilted(Mapped):
         return f"Posterior by quadrature, from the prior {self.prior!r}"
 
 
+@lru_cache(8)
+def _trapezoid(prior: Univariate) -> Trapezoid | None:
+    """Give the quick rule for a batch of data sets, under one prior whose density is a formula."""
+    if prior.batch_shape or prior.method != "exact":
+        return None
+    linked = prior.linked(prior.link)
+    return Trapezoid.of(linked.logpdf, Warp(-np.inf, np.inf, *linked.bulk()))
+
+
 class OnLine(OneParameter[Univariate]):
-    """Any continuous prior on one parameter, by adaptive panels."""
+    """Any continuous prior on one parameter, by adaptive panels or a short rule."""
 
     cost = INTEGRAL
 
@@ -89,7 +111,28 @@ class OnLine(OneParameter[Univariate]):
         return Tilted(Tabulated.of(tilt), Unlink(tilt.scale), self.prior, tilt)
 
     def log_evidence(self, s: Summary) -> Array:
-        return self._tilt(s).log_total()
+        tilt = self._tilt(s)
+        shape = tilt.batch_shape
+        one_peak = isinstance(self.likelihood, OneStatistic | Capped)
+        if not (shape and one_peak and (rule := _trapezoid(self.prior))):
+            return tilt.log_total()
+        found = rule.log_means(self._likelihoods(s))
+        if (rest := np.flatnonzero(np.isnan(found))).size:
+            found[rest] = tilt.take(shape, rest).log_total()
+        return found.reshape(shape)
+
+    def _likelihoods(self, s: Summary) -> Likelihoods:
+        likelihood, link = self.likelihood, self.prior.link
+
+        def on_link(log: Callable[[Any, Values], Array]) -> OfMembers:
+            return lambda u, members: log(
+                select(s, s.n.shape, members), likelihood.space.values(self.prior, link.inverse(u))
+            )
+
+        own = likelihood.log_likelihood
+        ceiling = likelihood.ceiling if isinstance(likelihood, Capped) else own
+        peak = Unlink(link).inverse(self.peak(s)).ravel()
+        return Likelihoods(on_link(own), on_link(ceiling), peak)
 
 
 class OnLattice(Update[Likelihood[Any], OnLinks]):

@@ -9,10 +9,10 @@ from typing import Self
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics import Array, Numbers, Shape
+from ...numerics import Array, Numbers, Shape, scalar
 from ...numerics.batches import Batched, chunks, lead, rows_of
 from ...numerics.special import LOG_2PI, log_sum
-from ...numerics.triangles import beside, triangle
+from ...numerics.triangles import alike, beside, triangle
 from ...numerics.warp import LOG, Warp
 from ..formulas.continuous import Normal
 from ..formulas.finite import Finite
@@ -51,14 +51,14 @@ class GivenSpread(Batched):
     def updated(self, design: Array, response: Array) -> tuple[Self, Array]:
         """Add rows. Also gives the sum of squares that no coefficients can remove."""
         size = self.sizes.shape[-1]
+        design = alike(design)
         rows = beside(design @ self.loadings, response - np.matvec(design, self.mean))
         r = triangle(rows, beside(self.sizes[..., None] * np.eye(size), self.shifts))
         # With its longest columns first, a matrix in unlike units keeps its small singular values.
-        order = np.argsort(-np.linalg.norm(r[..., :size], axis=-2), axis=-1)[..., None, :]
-        left, sizes, right = np.linalg.svd(np.take_along_axis(r[..., :size, :size], order, -1))
-        loadings = (
-            np.take_along_axis(np.broadcast_to(self.loadings, left.shape), order, -1) @ right.mT
-        )
+        square, loadings = np.broadcast_arrays(alike(r[..., :size, :size]), self.loadings)
+        order = np.argsort(-np.linalg.norm(square, axis=-2), axis=-1)[..., None, :]
+        left, sizes, right = np.linalg.svd(np.take_along_axis(square, order, -1))
+        loadings = np.take_along_axis(loadings, order, -1) @ right.mT
         shifts = np.vecmat(r[..., :size, size], left)
         return type(self)(self.mean, loadings, sizes, shifts), r[..., -1, -1] ** 2
 
@@ -70,8 +70,20 @@ class GivenSpread(Batched):
 
 def log_shrinkage(sizes: Array, shifts: Array, sigma: Array) -> Array:
     """Give the log mean of exp(-|sizes * z - shifts|² / 2σ²), for standard normal z."""
-    total = np.hypot(sizes, sigma[..., None])
-    return np.sum(np.log(sigma[..., None] / total) - (shifts / total) ** 2 / 2, axis=-1)
+    log = scalar(0)
+    for size, shift in zip(np.moveaxis(sizes, -1, 0), np.moveaxis(shifts, -1, 0), strict=True):
+        if size.any() or shift.any():
+            total = _hypot(size, sigma)
+            log = log + np.log(sigma / total) - (shift / total) ** 2 / 2
+    return log
+
+
+def _hypot(a: Array, b: Array) -> Array:
+    """Give ``np.hypot``, several times sooner where no square leaves floating point."""
+    total = np.sqrt(a * a + b * b)
+    return (
+        total if 1e-150 < total.min(initial=1) <= total.max(initial=1) < 1e150 else np.hypot(a, b)
+    )
 
 
 class Combination(Batched):

@@ -208,6 +208,9 @@ class Verified(External):
     def isf(self, q: Array) -> Array:
         return self._tabulated.isf(q)
 
+    def rough_ppf(self, p: Array) -> Array:
+        return self._tabulated.rough_ppf(p)
+
     def draw(self, shape: Shape, rng: Generator) -> Array:
         return self._tabulated.draw(shape, rng)
 

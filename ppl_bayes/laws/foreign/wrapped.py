@@ -91,7 +91,8 @@ class External(Univariate):
         if self.batch_shape:
             return np.asarray(self._method(name)(x), float)
         # PreliZ compiles each method anew for each pattern of axes, so it is given just one.
-        flat = np.append(x, x) if x.size == 1 else x.ravel()
+        # Unless some point is invalid, SciPy works out a law's constant anew for each point.
+        flat = np.append(x, np.nan if hasattr(self.source, "kwds") else x.flat[:1])
         return np.asarray(self._method(name)(flat), float)[: x.size].reshape(x.shape)[()]
 
     @cached_property

@@ -1,19 +1,22 @@
 """Bias: the chance, known before the data, that the evidence will point the wrong way."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
 
-from ...numerics import Array
-from ...numerics.batches import Summary, chunks
+from ...laws.formulas.finite import Finite
+from ...numerics import Array, scalar
+from ...numerics.batches import Summary, chunks, joined
 from ...numerics.estimate import Estimate, fixed, mcse_of, mean_of
 from ...numerics.rules import Unsure
 from ...numerics.text import number, show
 from ...updates.update import INTEGRAL
 from ..measure import require_in_support
-from .exact_bias import TIE, exact_bias, prior_nodes
+from .exact_bias import TIE, exact_bias, has_teeth, prior_nodes
+from .listing import Listing
 from .study import Study
 
 _FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
@@ -26,9 +29,12 @@ class Question:
     study: Study
     value: Array | None
     delta: float | None
+    effort: float = 1.0
+    """The share of the usual number of data sets to simulate."""
 
     def __post_init__(self) -> None:
         """Refuse a value or a ``delta`` that makes no question."""
+        vars(self).update(study=self.study.reduced)
         prior, value, delta = self.study.prior, self.value, self.delta
         if delta is None and prior.parts().line:
             raise TypeError(
@@ -52,6 +58,17 @@ class Question:
         """Whether thousands of sizes can be tried at once."""
         return bool(self.study.exact) and self.value is not None and self.study.update.cost == 1
 
+    def teeth(self, n: int) -> int:
+        """Say how many sizes in a row to try, where exact biases may go up and down."""
+        study = self.study
+        if self.quick:
+            return 100_000
+        if not study.exact:
+            return 300
+        if self.value is not None or study.listed:
+            return 300 if study.predictive(scalar(n)).integer else 1
+        return 12 if has_teeth(study, scalar(n)) else 1
+
     def __str__(self) -> str:
         """Write the question."""
         name = self.study.psi.name
@@ -74,54 +91,70 @@ class Question:
 
     def _at(self, n: Array) -> Sequence[float]:
         study = self.study
-        if self.value is not None:
-            return self._simulated(self.value, n, study.count, None)
-        if self.study.exact:
+        if study.exact:
             values, weights = prior_nodes(study, n, self.delta)
             return list(np.array(exact_bias(study, values, n, self.delta)) @ weights)
+        listing = study.listing(n, study.count) if study.listed else None
+
+        def at(value: Array) -> tuple[float, float]:
+            if listing:
+                return self._summed(_held(value), listing)
+            return self._simulated(_held(value), n, int(self.effort * study.count), None)
+
+        if self.value is not None:
+            return at(self.value)
         if study.listed:
             values, weights = study.prior.nodes(0)
-            each = [self._simulated(value, n, study.count, None) for value in values]
+            each = list(map(at, values))
             errors = np.vectorize(mcse_of, otypes=[float])(np.array(each, object))
             return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
-        count, rng = (100, 500) if study.count >= 10_000 else (20, 100), fixed()
-        values = study.prior.ppf((np.arange(count[0]) + 0.5) / count[0])
-        strata = np.array(
-            [self._simulated(value, n, min(count[1], study.count // 10), rng) for value in values],
-            float,
-        )
+        layers, count = (100, 500) if study.count >= 10_000 else (20, 100)
+        layers, count = max(int(self.effort * layers), 5), min(count, study.count // 10)
+        values, rng = study.prior.ppf((np.arange(layers) + 0.5) / layers), fixed()
+        strata = np.array([self._simulated(_held(v), n, count, rng) for v in values], float)
         # Neighbouring strata differ by little but noise, so their differences measure it.
         return [Estimate(column.mean(), mean_of(np.diff(column)).mcse) for column in strata.T]
+
+    def _summed(self, value: Array, listing: Listing) -> tuple[float, float]:
+        study = self.study
+        truth = cast("Callable[[Array], Finite]", study.truth)
+        assert study.listed
+        log_ratios = listing.log_chances(truth(value)) - listing.log_chances(study.listed)
+        favoured = [
+            listing.chances(truth(_held(other))) @ (log_ratios >= -TIE)
+            for (other,) in self._others(value)
+        ]
+        return listing.chances(truth(value)) @ (log_ratios <= TIE), max(favoured, default=0.0)
 
     def _simulated(
         self, value: Array, n: Array, count: int, rng: Generator | None
     ) -> tuple[float, float]:
-        study, value = self.study, np.asarray(value, object if isinstance(value, str) else None)
+        study = self.study
         log_ratios = study.log_ratios(value)
 
-        def ratios(s: Summary) -> Array:
-            found = log_ratios(s)
-            if study.update.cost > INTEGRAL and np.mean(np.abs(found) < 1e-8) > 0.02:
+        def ratios(drawn: list[Summary]) -> Array:
+            found = log_ratios(joined(drawn)).reshape(len(drawn), count)
+            if study.update.cost > INTEGRAL and np.mean(np.abs(found) < 1e-8, axis=1).max() > 0.02:
                 raise Unsure(
                     "The ratio must differ from 1 by more than rounding, but under this prior many "
                     f"data sets say next to nothing of {study.psi.name}. Use a less vague prior."
                 )
             return found
 
-        against = study.average(lambda s: ratios(s) <= TIE, study.truth(value), n, count, rng)
+        def under(other: Array) -> Summary:
+            return study.drawn(study.truth(_held(other)), n, count, np.random.default_rng(seed))
+
+        true = study.drawn(study.truth(value), n, count, rng or fixed())
         seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
-        worst = 0.0
-        for path in self._others(value):
-            for other in path:
-                truth, same = (
-                    study.truth(np.asarray(other, value.dtype if value.dtype == object else float)),
-                    np.random.default_rng(seed),
-                )
-                favoured = study.average(lambda s: ratios(s) >= -TIE, truth, n, count, same)
-                worst = max(worst, favoured)
+        paths, worst = [path for path in self._others(value) if path], 0.0
+        own, *others = ratios([true, *(under(path[0]) for path in paths)])
+        for path, first in zip(paths, others, strict=True):
+            worst = max(worst, favoured := mean_of(first >= -TIE))
+            for other in path[1:]:
                 if favoured < 0.5:  # past the values that the data could mistake for this one
                     break
-        return against, worst
+                worst = max(worst, favoured := mean_of(ratios([under(other)])[0] >= -TIE))
+        return mean_of(own <= TIE), worst
 
     def _others(self, value: Array) -> list[list[Array]]:
         """List the false values at which to look for the bias in favour, as paths leading away."""
@@ -139,3 +172,8 @@ class Question:
                 steps = value + side * np.multiply(_FARTHER, self.delta or 0.0)
                 paths.append(list(steps[(lower < steps) & (steps < upper)]))
         return paths
+
+
+def _held(value: object) -> Array:
+    """Hold a number or a label as the batch of shape ``()``."""
+    return np.asarray(value, object if isinstance(value, str) else None)

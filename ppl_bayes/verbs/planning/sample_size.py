@@ -1,60 +1,105 @@
 """The smallest study whose biases are, and stay, small enough."""
 
-import numpy as np
+from dataclasses import dataclass, field, replace
 
-from ...numerics import Array, scalar
+import numpy as np
+from scipy import special
+
+from ...numerics import Array
 from ...numerics.text import chance
 from .bias import Question
 
 LARGEST = 10**12
+_GLANCE = 0.1  # the share of a simulation that settles a size far from the bounds
+_CLEAR = 4.0  # Monte Carlo errors
 
 
-def _width(question: Question) -> int:
-    """Say how many sizes to try at once. Only exact biases of counts have teeth to find."""
-    study = question.study
-    if question.quick:
-        return 200_000
-    if study.exact:
-        toothed = study.predictive(scalar(1)).integer
-    else:
-        toothed = not question.biases(np.array([30.0]))[2].any()
-    if not toothed:
-        return 8
-    return 600 if question.value is not None or study.listed else 24
+@dataclass(eq=False)
+class _Trials:
+    """The sizes that have been tried, with both biases at each."""
+
+    question: Question
+    bounds: Array
+    sizes: Array = field(default_factory=lambda: np.empty(0))
+    biases: Array = field(default_factory=lambda: np.empty((0, 2)))
+    errors: Array = field(default_factory=lambda: np.empty(0))
+    close: float = np.nan  # the last size that a glance did not settle
+
+    def add(self, sizes: Array) -> None:
+        """Try some sizes."""
+        simulated = not self.question.study.exact
+        found = (
+            np.array([*map(self._simulated, sizes)]).T if simulated else self.question.biases(sizes)
+        )
+        self.sizes, self.errors = np.append(self.sizes, sizes), np.append(self.errors, found[2])
+        self.biases = np.vstack([self.biases, np.transpose(found[:2])])
+
+    def _simulated(self, n: float) -> Array:
+        """Give the biases and their error, from fewer data sets where that leaves no doubt."""
+        if not 0.8 < n / self.close < 1.25:
+            found = np.ravel(replace(self.question, effort=_GLANCE).biases(np.array([n])))
+            if not found[2] or abs(np.max(found[:2] - self.bounds)) > _CLEAR * found[2]:
+                return found
+        self.close = n
+        return np.ravel(self.question.biases(np.array([n])))
+
+    @property
+    def failed(self) -> Array:
+        """Whether each size broke a bound."""
+        return ~(self.biases <= self.bounds).all(axis=1)
+
+    def next(self, n: int) -> Array:
+        """Give sizes that may rule out n, though no failure so far does; none once it stands."""
+        passing = self.sizes[self.sizes >= n].min(initial=np.inf)
+        if passing > 2 * n:  # a failure at 2n rules out every size up to it, so look there first
+            return np.array([2.0 * n])
+        if passing > n and not self.question.quick:
+            return np.array([self._crossing(n, passing)])
+        sizes = self.window(n)
+        for some in sizes[:: 1 + len(sizes) // 64], sizes:
+            if (new := np.setdiff1d(some, self.sizes)).size:
+                break
+        return new
+
+    def _crossing(self, n: int, passing: float) -> float:
+        """Guess the first size from n that passes, where each is too dear to try them all.
+
+        The normal score of a bias is nearly a line in the root of the size.
+        """
+        pair = [np.flatnonzero(self.sizes == size) for size in (n - 1, passing)]
+        middle = n + (passing - n) // 2
+        if not pair[0].size:
+            return middle
+        scores = special.ndtri(self.biases[np.concatenate(pair)].clip(1e-9, 1 - 1e-9))
+        over, under = scores - special.ndtri(self.bounds)
+        low, high = np.sqrt([n - 1, passing])
+        share = np.max(np.where(over > 0, over / (over - under), 0.0))
+        guess = np.ceil((low + share * (high - low)) ** 2)
+        # Where the guesses keep falling on one side, each goes twice as far as the last could.
+        failed = self.failed[self.sizes >= n / 2][::-1]
+        run = np.argmin(np.append(failed == failed[0], False))
+        least = min(2.0 ** max(run - 2, 0), (passing - n + 1) // 2)
+        return float(np.clip(guess, n - 1 + least, passing - least))
+
+    def window(self, n: int) -> Array:
+        """List the sizes to try from n to 2n: a run of them, and a spread over the rest."""
+        run = 1 if self.errors[self.sizes == n].any() else self.question.teeth(n)
+        sizes = np.arange(n, n + min(n + 1, run), dtype=float)
+        if len(sizes) > n:
+            return sizes
+        return np.union1d(sizes, np.round(np.linspace(n, 2 * n, max(run, 4))))
 
 
 def sample_size(question: Question, against: float, in_favor: float) -> tuple[int, str]:
     """Give the size, and a note on any that were not tried.
 
-    Biases of counts go up and down with n, so bisection is not enough.
+    Biases of counts go up and down with n, so a root is not enough.
     """
-    width = _width(question)
-    tried, failing = np.empty(0), np.empty(0)
-
-    def last_failure(sizes: Array) -> float:
-        nonlocal tried, failing
-        if (new := np.setdiff1d(sizes, tried)).size:
-            found = question.biases(new)
-            tried = np.append(tried, new)
-            failing = np.append(failing, new[~((found[0] <= against) & (found[1] <= in_favor))])
-        return float(failing[failing <= sizes[-1]].max(initial=0))
-
-    n = 1
-    while True:
-        # A failure at 2n rules out every size up to it, so look there first.
-        if last_failure(np.array([2.0 * n])) < 2 * n:
-            if not question.quick and (gap := tried[tried >= n].min() - n):
-                # Each size is dear, so bisect toward the first that is known to pass.
-                if last_failure(np.array([n + gap // 2])) < n:
-                    continue
-            else:
-                sizes = np.arange(n, n + min(n + 1, width // 2), dtype=float)
-                if len(sizes) <= n:
-                    sizes = np.union1d(sizes, np.round(np.linspace(n, 2 * n, width // 2)))
-                coarse = sizes[:: 1 + len(sizes) // 64]
-                if last_failure(coarse) < n and last_failure(sizes) < n:
-                    break
-        n = int(failing[failing <= 2 * n].max()) + 1
+    trials, n = _Trials(question, np.array([against, in_favor])), 1
+    while (sizes := trials.next(n)).size:
+        trials.add(sizes)
+        while n <= (last := trials.sizes[trials.failed & (trials.sizes <= 2 * n)].max(initial=0)):
+            n = int(last) + 1
         if n > LARGEST:
             (first,), (second,), _ = question.biases(np.array([float(LARGEST)]))
             raise ValueError(
@@ -62,5 +107,5 @@ def sample_size(question: Question, against: float, in_favor: float) -> tuple[in
                 f"the biases there are {chance(first)} and {chance(second)}. "
                 "Allow more bias, or a larger delta."
             )
-    note = "" if len(sizes) > n else f"trying {len(sizes):,} of the sizes from n to 2n"
-    return n, note
+    tried = np.count_nonzero((trials.sizes >= n) & (trials.sizes <= 2 * n))
+    return n, "" if tried > n else f"trying {tried:,} of the sizes from n to 2n"

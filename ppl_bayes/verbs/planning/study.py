@@ -1,21 +1,22 @@
 """The data sets that a planned study could give, and what would be concluded from each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
 from numpy.random import Generator
 
+from ...families.bernoulli import Bernoulli
 from ...families.capabilities import OneStatistic
-from ...families.categories import Categorical, Counts
+from ...families.categories import Categorical
 from ...families.family import Family
 from ...families.parameters import Values
 from ...laws.built.image import Piecewise
 from ...laws.built.integrated import Independent
+from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.formulas.finite import Finite
-from ...laws.joint import Joint
 from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
@@ -30,6 +31,7 @@ from ...updates.predictive import predictive
 from ...updates.psi import Psi
 from ...updates.update import Update
 from ..belief import Belief
+from .listing import Listing
 from .truth import Cloud, Conditional, conditioned, log_density
 
 _FEWEST_EFFECTIVE = 10
@@ -47,6 +49,20 @@ class Study:
     def update(self) -> Update[Any, Any]:
         """The way to each posterior."""
         return choose(self.family, self.law)
+
+    @cached_property
+    def reduced(self) -> "Study":
+        """The simplest study that says the same of psi.
+
+        Under a Dirichlet prior, all that is learnt of one category's share is from its own count.
+        """
+        if not (isinstance(self.law, Dirichlet) and len(self.psi.arguments) == 1):
+            return self
+        if (category := self.psi.arguments[0]) not in self.law.categories:
+            return self
+        family = Bernoulli()
+        psi = replace(self.psi, arguments=family.space.headline)
+        return Study(family, self.law.coordinate(category), psi)
 
     @cached_property
     def before(self) -> Known:
@@ -167,7 +183,8 @@ class Study:
             return lambda s: Belief(prior, space.marginal(update.posterior(s), name)).log_ratio(x)
         # The ratio is also m(x | psi) / m(x).
         if not isinstance(given, Cloud):
-            return lambda s: choose(self.family, given).log_evidence(s) - update.log_evidence(s)
+            held = choose(self.family, given)
+            return lambda s: held.log_evidence(s) - update.log_evidence(s)
         at = space.values(given.like, given.points[:, None])
 
         def log_ratio(s: Summary) -> Array:
@@ -196,17 +213,22 @@ class Study:
         count, rng = count or self.count, rng or fixed()
         if listed := self.tables(truth, n, count):
             return float(listed[1] @ of(listed[0]))
-        return mean_of(of(self.family.draw_summaries(self.values(truth, count, rng), n, rng)))
+        return mean_of(of(self.drawn(truth, n, count, rng)))
+
+    def drawn(self, truth: Law, n: Array, count: int, rng: Generator) -> Summary:
+        """Draw a row of the data sets that ``truth`` gives."""
+        return cast("Summary", self.family.draw_summaries(self.values(truth, count, rng), n, rng))
 
     def tables(self, truth: Law, n: Array, count: int) -> tuple[Summary, Array] | None:
         """List the tables of counts with their chances, if they are few beside ``count``."""
-        if not (isinstance(truth, Finite) and isinstance(self.family, Categorical)):
+        if not (isinstance(truth, Finite) and (listing := self.listing(n, count))):
             return None
-        law = cast("Joint", predictive(self.family, truth, n))
-        if (tables := law.listing()) is None or len(tables) > 5 * count:
-            return None
-        tables = tables[law.logpdf(tables) > -745]
-        return Counts(np.full(len(tables), n), tables), np.exp(law.logpdf(tables))
+        return listing.possible(truth)
+
+    def listing(self, n: Array, count: int) -> Listing | None:
+        """List them for any truth."""
+        family = self.family
+        return Listing.of(family, n, 5 * count) if isinstance(family, Categorical) else None
 
     def values(self, truth: Law, count: int, rng: Generator) -> Values:
         """Draw a row of the parameters' values."""
