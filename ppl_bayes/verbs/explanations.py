@@ -57,6 +57,7 @@ def expected(
         return number(low, width) if low == high else span(low, high)
 
     where = " or ".join(written(*ends) for ends in pieces[:_MOST_PIECES])
+    statistic += "," * ("," in statistic)
     where += " or beyond" * (len(pieces) > _MOST_PIECES)
     return (
         f"{subject} expected the {statistic} to be {where}, with probability "

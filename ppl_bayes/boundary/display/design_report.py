@@ -60,7 +60,7 @@ class DesignReport(Document):
         if len(plan.arms) == 2:
             arms = (
                 f"The trial compares {name} between two arms, a and b. A difference is a less b, "
-                "and a ratio is a over b."
+                "a ratio is a over b, and sizes are written a:b."
             )
         when = f"It is analysed once, at n = {sizes[0]}."
         if len(sizes) > 1:
@@ -70,7 +70,13 @@ class DesignReport(Document):
         if plan.futility:
             verb = "stops for futility" if len(sizes) > 1 else "is futile"
             rules += f" Otherwise it {verb} if {_in_words(plan.futility)}."
-        rows = [row for row in rows_of(design) if row[0] not in ("success", "futility", "compared")]
+        rows: Rows = []
+        for side, model in zip("ab", design.models, strict=False):
+            own = [("model", model.family.description), *model.prior_rows()]
+            arm = f" (arm {side})" * (len(design.models) - 1)
+            rows += [(label and label + arm, text) for label, text in own]
+        said = "model", "arm a", "arm b", "success", "futility", "compared"
+        rows += [row for row in rows_of(design) if row[0] not in said]
         return Section("The design", [f"{arms} {when}", rules], rows)
 
     def _chances(self) -> Section:
@@ -151,7 +157,9 @@ class DesignReport(Document):
             section.rows = [tuple(row) for row in rows]
             if len(arms) == 2 and any((np.diff(look.second) != 1).any() for look in looks):
                 section.notes = ["These are some of b's values; boundary() gives more."]
-            section.header = ("look", "n", *"b" * (len(arms) - 1), *("success", "futility")[:ways])
+            whose = " if a has" * (len(arms) - 1)
+            outcomes = [outcome + whose for outcome in ("success", "futility")[:ways]]
+            section.header = ("look", "n", *["in b"] * (len(arms) - 1), *outcomes)
         return section
 
 

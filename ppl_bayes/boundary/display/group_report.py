@@ -26,6 +26,9 @@ class GroupReport(Report):
 
     fit: HierarchicalFit
 
+    def model_first(self) -> bool:
+        return self.checks["model"].blames_model
+
     def model_question(self) -> str:
         return "Is each group's result one that the other groups would lead us to expect?"
 

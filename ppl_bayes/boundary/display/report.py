@@ -22,7 +22,7 @@ from ..fits.fit import Fit
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import probability, read_event
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
-from ..results.checks import MODEL_FIRST, Checks, check_of
+from ..results.checks import Checks, after_the_model, check_of
 from ..results.shown import Card, Rows
 from .document import Alert, Document, Picture, Section
 from .repair_report import repair_alert, repair_section
@@ -31,7 +31,8 @@ MOST_MEMBERS = 60
 _MOST_SUMMARISED = 4
 _AGAINST = {"model": "The data contradict the model", "prior": "The prior conflicts with the data"}
 _PRIOR_FIRST = (
-    "Mend the prior first: this check uses the posterior, so a prior in conflict can fail it too."
+    "Mend the prior first: this check depends on it, so a prior in conflict can fail it too. If it "
+    "still fails:"
 )
 
 
@@ -51,7 +52,7 @@ class Report(Document):
     ) -> None:
         self.fit, self.prob = fit, probability("prob", prob)
         self.title = "Bayesian analysis" if title is None else str(title)
-        self._checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
+        self.checks = {"model": fit.check_model(level), "prior": _prior_check(fit, level)}
         for each in hypotheses:
             if not (isinstance(each, tuple | list) and len(each) == 2):
                 raise TypeError(
@@ -82,6 +83,10 @@ class Report(Document):
         """Whether the model check leaves the prior out, as a posterior predictive one does not."""
         return all(isinstance(fit, ModelFit) for fit in self.parts.values())
 
+    def model_first(self) -> bool:
+        """Say whether the model is the one to mend first, when both checks fail."""
+        return self.prior_free
+
     def model_question(self) -> str:
         """Say what the model check asks."""
         if self.prior_free:
@@ -107,7 +112,10 @@ class Report(Document):
             mass = chance(float(law.pdf(best := law.mode())))
             return [f"The most probable {name} is {best}, with a posterior probability of {mass}."]
         names = list(self.estimates.found)
-        each = [f"The estimate of {name} is {self.estimates.phrase(name)}." for name in names]
+        each = [
+            f"The estimate of {self._called(name)} is {self.estimates.phrase(name)}."
+            for name in names
+        ]
         more = f"The section on inferences has {listed(names[_MOST_SUMMARISED:])}."
         return each[:_MOST_SUMMARISED] + [more] * (len(names) > _MOST_SUMMARISED)
 
@@ -153,22 +161,33 @@ class Report(Document):
     def _ingredients(self) -> Card:
         return self.fit.ingredients()
 
+    def _called(self, name: str) -> str:
+        """Name a parameter, saying what it is if its label alone does not."""
+        if isinstance(self.fit, ModelFit) and (vectors := self.fit.model.family.space.vectors):
+            vector = next(iter(vectors.values()))
+            kind = "coefficient" if _is_regression(self.fit) else "probability"
+            if name in map(str, vector.labels) and name != "Intercept":
+                return f"the {kind} of {name}"
+        return name
+
     def _status(self, of: str) -> str:
-        checks = self._checks[of]
+        checks = self.checks[of]
         made = any(not np.all(np.isnan(check.p_value)) for check in checks.values())
         return "failed" if checks.failures else "passed" if made else "unchecked"
 
     def _advice(self, of: str) -> str:
-        both = all(checks.failures for checks in self._checks.values())
-        if both and not self.fit.batch_shape and self.prior_free == (of == "prior"):
-            return MODEL_FIRST if self.prior_free else f"{_PRIOR_FIRST} {self._checks[of].advice}"
-        return self._checks[of].advice
+        advice = self.checks[of].advice
+        if self.fit.batch_shape or not all(checks.failures for checks in self.checks.values()):
+            return advice
+        if self.model_first():
+            return after_the_model(advice) if of == "prior" else advice
+        return f"{_PRIOR_FIRST} {advice[0].lower()}{advice[1:]}" if of == "model" else advice
 
     @cached_property
     def alerts(self) -> list[Alert]:
         alerts, where = [], " in part of the batch" * bool(self.fit.batch_shape)
         leads = {"model": "The model check failed", "prior": _AGAINST["prior"]}
-        for of, checks in self._checks.items():
+        for of, checks in self.checks.items():
             if failed := [as_text(check.name) for check in checks.failures]:
                 what = f"{leads[of]}{where}: {listed(failed)}."
                 alerts.append(Alert(what, self._advice(of), checks.findings))
@@ -183,14 +202,14 @@ class Report(Document):
             "model": "a model that failed its check",
             "prior": "a prior that conflicts with the data",
         }
-        failed = [words[of] for of in ingredients if self._checks[of].failures]
+        failed = [words[of] for of in ingredients if self.checks[of].failures]
         return [f"Caution: {what} on {' and on '.join(failed)}."] if failed else []
 
     def _summary(self) -> list[Section]:
         if self.fit.batch_shape:
             return []
         passed, unmade = (
-            [f"the {of}" for of in self._checks if self._status(of) == status]
+            [f"the {of}" for of in self.checks if self._status(of) == status]
             for status in ("passed", "unchecked")
         )
         checks = [f"The checks found nothing against {' or '.join(passed)}."] * bool(passed)
@@ -291,7 +310,7 @@ class Report(Document):
             for name, f in self.parts.items()
             if f.repaired
         ]
-        checks = [self._check(of, found) for of, found in self._checks.items()]
+        checks = [self._check(of, found) for of, found in self.checks.items()]
         evidence = [self._beliefs()] if self._evidence or not self.fit.batch_shape else []
         ingredients = Section("Ingredients: the data, the model and the prior", rows=rows)
         return [*self._summary(), ingredients, *repairs, *checks, *self.inferences(), *evidence]

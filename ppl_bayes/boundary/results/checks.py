@@ -28,9 +28,9 @@ _ADVICE = {
     "model": "Look at the data with fit.plot_predictive(), and change what the model gets wrong.",
     "prior": REPAIR,
 }
-MODEL_FIRST = (
+_MODEL_FIRST = (
     "Mend the model first: fit.check_model() fails too, and this check rests on the model. The "
-    "conflict may go when the model is right."
+    "conflict may go when the model is right. If it stays:"
 )
 
 
@@ -258,10 +258,14 @@ class Checks(Mapping[Hashable, Check], Plotted):
                 self.ingredient == "prior"
             )
             return f"To see why a member fails, check fit.sel(...) or fit[i].{repair}"
-        if self.model_check and self.model_check().passed is False:
-            return MODEL_FIRST
-        each = [check.advice for check in failures[:_MOST_FINDINGS]]
-        return " ".join(dict.fromkeys(each))
+        advice = " ".join(dict.fromkeys(check.advice for check in failures[:_MOST_FINDINGS]))
+        model = self.model_check and self.model_check()
+        return after_the_model(advice) if model is not None and model.blames_model else advice
+
+    @property
+    def blames_model(self) -> bool:
+        """Whether a model check fails in a way that a prior in conflict would not explain."""
+        return self.passed is False
 
     def explanation(self) -> list[str]:
         """Give the paragraphs that follow a failure."""
@@ -356,6 +360,11 @@ class Checks(Mapping[Hashable, Check], Plotted):
             for method, names in users.items()
             if method != "exact"
         ]
+
+
+def after_the_model(advice: str) -> str:
+    """Put advice on a prior behind the advice to mend the model."""
+    return f"{_MODEL_FIRST} {advice[0].lower()}{advice[1:]}"
 
 
 def rows_of(checks: Iterable[Check]) -> Rows:

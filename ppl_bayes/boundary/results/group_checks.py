@@ -27,6 +27,11 @@ class GroupChecks(Checks):
         order = np.argsort([float(check.p_value) for check in checks], kind="stable")[:count]
         return [checks[i] for i in order] if len(checks) > count else checks
 
+    @property
+    def blames_model(self) -> bool:
+        """Whether one group stands out. When several do, the prior of tau is the likelier fault."""
+        return len(self.failures) == 1
+
     def to_dataframe(self) -> "pd.DataFrame":
         """Give each group's p-value and verdict."""
         import pandas as pd
