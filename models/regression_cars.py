@@ -26,7 +26,7 @@ print(fit.check_model())
 print(fit.check_prior())
 print("Slope:", fit.posterior("speed").hpd())
 
-# Equal tails, unlike an HPD region, survive the return to feet.
+# Equal tails, unlike the highest density, survive the return to feet.
 new = pd.DataFrame({"speed": [10, 15, 20, 25]})
 roots = fit.predictive(at=new).interval(0.95)
 for speed, lower, upper in zip(new["speed"], roots.lower, roots.upper, strict=True):

@@ -64,7 +64,7 @@ class Joint(Law):
     def given(self, name: Hashable, value: Array, shape: Shape, rng: Generator) -> Array:
         """Draw points from one law's conditional, given one coordinate."""
         raise TypeError(
-            f"The prior must be one whose conditional laws are known, but it is {self!r}. Plan "
+            f"The prior must be one whose conditionals are known, but it is {self!r}. Plan "
             "with the original prior, or give every parameter's value."
         )
 

@@ -268,7 +268,7 @@ def approximate(target: Target, kind: Kind, components: int | None) -> Approxima
             return found
         nearest = min(nearest, found.distance)
     raise Unsure(
-        f"A mixture's cdf must come within {target.tolerance:.2g} of the law's, but with up to "
-        f"{MOST_COMPONENTS} components the nearest is {nearest:.2g} away. Use the law itself as "
+        f"A mixture's cdf must come within {target.tolerance:.2g} of the source's, but with up to "
+        f"{MOST_COMPONENTS} components the nearest is {nearest:.2g} away. Use the source as "
         "the prior, or pass components= to take the distance that it gives."
     )

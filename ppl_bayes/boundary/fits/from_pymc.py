@@ -13,10 +13,10 @@ if TYPE_CHECKING:
 def from_pymc(
     model: "UserModel", idata: "xr.DataTree | None" = None, seed: "Seed" = None, **options: object
 ) -> "PyMCFit":
-    """Give a sampled fit, with the usual verbs, for any PyMC model or built Bambi model.
+    """Give a sampled fit, with the usual methods, for any PyMC model or built Bambi model.
 
     The model is copied, and never changed. ``idata`` holds its posterior draws if there are any;
-    otherwise it is sampled when a verb first needs the posterior, which ``check_prior`` does not.
+    otherwise it is sampled when the posterior is first needed; ``check_prior`` does not need it.
     ``options``, such as ``draws`` and ``target_accept``, then go to ``pm.sample``.
     In a Bambi model, the intercept is the one that has the prior: that at the predictors' means.
     """

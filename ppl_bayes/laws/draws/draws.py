@@ -1,4 +1,4 @@
-"""A law known through draws. Every number that it gives carries its Monte Carlo error."""
+"""A distribution known through draws. Every number that it gives carries its Monte Carlo error."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace

@@ -128,7 +128,7 @@ class Density:
         if any(term.size != len(own) for term in terms):
             raise ValueError(
                 f"exact sums over discrete numbers one at a time, but those of {variable!r} have "
-                "a joint law. Sum it out in the model, or sample the model."
+                "a joint distribution. Sum it out in the model, or sample the model."
             )
         # The support may widen with a discrete parent, as a binomial's does with its size.
         used = np.any([each.any(axis=0) for each in self.reach(terms)], axis=0) & self.discrete

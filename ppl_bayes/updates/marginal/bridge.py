@@ -43,7 +43,7 @@ def bridge(density: Density, draws: Array, rng: Generator) -> Estimate:
     error = np.hypot(own.mean(), np.hypot(*fresh) / 2)
     if not error <= _LARGEST_ERROR:
         raise Unsure(
-            "the draws are too far from any normal law for bridge sampling, whose error is "
+            "the draws are too far from normal for bridge sampling, whose error is "
             f"{error:.2g}, above {_LARGEST_ERROR}"
         )
     between_halves = Estimate(levels[0] - levels[1], np.hypot(*np.hypot(own, fresh)))

@@ -36,7 +36,7 @@ def log_prior_mass(model: pm.Model, cuts: Sequence[TensorVariable], rng: Generat
     if not found:
         raise Unsure(
             f"The marginal likelihood needs the prior mass that {cuts[0].name!r} leaves, but it "
-            "could not be measured. Use a law that is itself restricted, such as pm.Truncated."
+            "could not be measured. Use a prior that is itself restricted, such as pm.Truncated."
         )
     return min(found, key=mcse_of)
 

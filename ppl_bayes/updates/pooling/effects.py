@@ -28,7 +28,7 @@ class Effects(Sketch):
     lattice: Lattice
     _curves: dict[int, Curve] = field(default_factory=dict)
 
-    name = "The law of an effect in a hierarchical model"
+    name = "The distribution of an effect in a hierarchical model"
 
     @property
     def hyper(self) -> Hyper:

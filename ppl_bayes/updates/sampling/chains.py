@@ -125,7 +125,7 @@ class JointChains(Joint):
 
     def logpdf(self, x: Array) -> Array:
         raise TypeError(
-            f"Draws give the density of one quantity, but this law has {len(self.order)}. Use "
+            f"Draws give the density of one quantity, but these are of {len(self.order)}. Use "
             ".marginal(name)."
         )
 
@@ -134,7 +134,7 @@ class JointChains(Joint):
         return np.stack(columns, axis=-1)[rng.integers(len(columns[0]), size=shape)]
 
     def __repr__(self) -> str:
-        return f"A joint law known through {self.method}"
+        return f"A joint distribution known through {self.method}"
 
 
 def diagnose(named: Mapping[Hashable, Array], diverging: Array) -> list[str]:
