@@ -10,12 +10,12 @@ True
 
 from .boundary.designs.design import Design
 from .boundary.distributions.distribution import Distribution
+from .boundary.distributions.finite import Finite
+from .boundary.distributions.mixture import Mixture
 from .boundary.distributions.priors import (
     Beta,
     Dirichlet,
-    Finite,
     Gamma,
-    Mixture,
     Normal,
     NormalGamma,
 )
@@ -82,3 +82,8 @@ __all__ = [
     "contrast",
     "from_pymc",
 ]
+
+
+def __dir__() -> list[str]:
+    """List the public names alone."""
+    return list(__all__)

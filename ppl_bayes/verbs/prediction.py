@@ -15,7 +15,7 @@ from ..laws.built.each import Each
 from ..laws.built.mixture import from_parts, mix
 from ..laws.built.sampled_compound import SampledCompound
 from ..laws.draws.draws import Draws, Simulated
-from ..laws.foreign.external import as_law
+from ..laws.foreign.external import as_law, suggesting
 from ..laws.joint import DRAWS
 from ..laws.law import Law
 from ..laws.univariate import Univariate
@@ -27,6 +27,10 @@ from ..updates.posterior import Known, Posterior
 
 CALLS = 4_000
 """How many draws are taken when the function must be called for each."""
+_RETURN = (
+    "Return the new quantity's distribution, such as pb.Normal(...) or stats.binom(...). For a "
+    "number that the parameters fix, use posterior(g) or prior(g)."
+)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,9 @@ class Given(Portable):
                 str(k): np.moveaxis(v[values], axes, [a - len(axes) for a in axes])[()]
                 for k, v in self.draws.items()
             }
-        law = as_law("What g returns", self.g(**named, **self.fixed))
+        returned = self.g(**named, **self.fixed)
+        with suggesting(_RETURN):
+            law = as_law("What g returns", returned)
         if not isinstance(law, Univariate):
             raise TypeError(
                 f"g must return the law of one quantity, but it returned {law!r}. Take its "

@@ -17,7 +17,8 @@ from ..inputs.containers import as_numbers
 from ..inputs.kinds import is_dataarray
 from ..results.shown import Card
 from .distribution import Distribution
-from .priors import Beta, Gamma, Mixture, Normal
+from .mixture import Mixture
+from .priors import Beta, Gamma, Normal
 
 _FEWEST_DRAWS, _FEWEST_VALUES = 50, 10
 _PLAIN = {Beta: continuous.Beta, Gamma: continuous.Gamma, Normal: continuous.Normal}

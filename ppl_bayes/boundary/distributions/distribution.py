@@ -1,36 +1,33 @@
 """A distribution as users hold it: a plain law, with the labels of its batch."""
 
-from collections.abc import Callable, Hashable, Set
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...laws.draws.heavy_tails import Unresolved
 from ...laws.joint import Joint
-from ...laws.law import Improper, Law
+from ...laws.law import Law
 from ...laws.univariate import Univariate
 from ...laws.widening import obstacle, pieces, widened
 from ...numerics import Array, Numbers, Shape, quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.rules import COUNT, NUMBER, SHARE, Rule, Unsure
+from ...numerics.rules import COUNT, NUMBER, Rule
 from ...numerics.text import chance, measured, show
 from ..inputs.arguments import (
-    batch,
     checked,
     generator,
     probability,
-    read_event,
-    read_points,
-    require_plain_meaning,
     single,
 )
 from ..inputs.containers import as_numbers
-from ..inputs.kinds import Answer, Container, Hypothesis, Seed
-from ..inputs.labels import Labels, Points, dress, join
+from ..inputs.kinds import Answer, Container, Seed
+from ..inputs.labels import Labels, dress, join
 from ..results.region import Region, held_region
 from ..results.result import table
-from ..results.shown import Card, Plotted, Unchanging, first_members
+from ..results.shown import Card, first_members
+from .pointwise import Pointwise
+from .pointwise import one_quantity as one_quantity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -41,7 +38,7 @@ _FACTOR = Rule(
 )
 
 
-class Distribution(Plotted, Unchanging):
+class Distribution(Pointwise):
     """The law of one quantity; with array arguments, a batch of laws.
 
     Its methods check their arguments, and give floats, arrays or labelled arrays to suit the batch.
@@ -54,8 +51,8 @@ class Distribution(Plotted, Unchanging):
         The names of the batch's axes and members, if it has any.
     """
 
-    law: Law
-    labels: Labels | None
+    statement: str = ""
+    """What it was elicited from, in words, if it was."""
 
     def __init__(self, law: Law, labels: Labels | None = None) -> None:
         vars(self).update(law=law, labels=labels)
@@ -66,97 +63,6 @@ class Distribution(Plotted, Unchanging):
         if holds:
             _HOLDERS[holds] = cls
 
-    @property
-    def batch_shape(self) -> Shape:
-        """The batch's shape, which is ``()`` for one law."""
-        return self.labels.shape if self.labels else self.law.batch_shape
-
-    @property
-    def method(self) -> str:
-        """How its answers are found."""
-        return self.law.method
-
-    @property
-    @quiet
-    def mcse(self) -> Answer:
-        """The Monte Carlo error of its mean. Each simulated number has its own ``.mcse`` too."""
-        return self.law.mcse
-
-    @property
-    def _one(self) -> Univariate:
-        return one_quantity(self.law)
-
-    def _answer(self, found: object) -> Answer:
-        if isinstance(found, Unresolved):
-            raise Unsure(
-                f"The draws give no such number: {found.reason}. Ask for a median or an interval."
-            )
-        if self.batch_shape and np.shape(cast("Array", found)) != self.batch_shape:
-            found = np.broadcast_to(cast("Array", found), self.batch_shape)
-        return dress(found, self.labels)
-
-    @quiet
-    def _ask(self, question: Callable[..., Numbers], points: Points, pairs: bool = True) -> Answer:
-        """Put a question to the plain law, matching the points' labels with the batch's."""
-        values, labels = points.against(self.batch_shape, self.labels, pairs)
-        if pairs:  # and so they are values, not probabilities
-            for x in values:
-                self._one.attend(partial(np.asarray, x))
-        return dress(question(self._one, *values), labels)
-
-    def _points(self, x: Container) -> Points:
-        return read_points(x, self._one.labelled)
-
-    def logpdf(self, x: Container) -> Answer:
-        """Give the log density at x, or the log mass where the law is discrete."""
-        return self._ask(lambda law, x: law.logpdf(x), self._points(x))
-
-    @quiet
-    def pdf(self, x: Container) -> Answer:
-        """Give the density at x, or the mass where the law is discrete."""
-        if isinstance(log := self.logpdf(x), Estimate):
-            return Estimate(np.exp(log), np.nan_to_num(np.exp(log) * log.mcse))
-        return float(np.exp(log)) if isinstance(log, float) else np.exp(log)
-
-    def p_value(self, x: Container) -> Answer:
-        """Give P(density ≤ density at x). It is small where x is surprising."""
-        return self._ask(lambda law, x: law.p_value(x), self._points(x))
-
-    def cdf(self, x: Container) -> Answer:
-        """Give P(X ≤ x)."""
-        return self._ask(lambda law, x: law.tails(x)[0], self._points(x))
-
-    def sf(self, x: Container) -> Answer:
-        """Give P(X > x), which keeps its digits far in the tail."""
-        return self._ask(lambda law, x: law.tails(x)[1], self._points(x))
-
-    def ppf(self, q: Container) -> Answer:
-        """Give the least x with P(X ≤ x) ≥ q."""
-
-        def quantile(law: Univariate, q: Array) -> Array:
-            inner = (q > 0) & (q < 1)
-            if inner.all():
-                return law.ppf(q)
-            lower, upper = law.support
-            return np.where(inner, law.ppf(np.where(inner, q, 0.5)), np.where(q > 0, upper, lower))
-
-        return self._ask(quantile, batch(q=(q, SHARE)), pairs=False)
-
-    @quiet
-    def prob(self, event: Hypothesis) -> Answer:
-        """Give the probability of a closed interval ``(a, b)`` or of a set of values."""
-        require_plain_meaning(event, self._one)
-        if isinstance(event, Set | range):
-            return self._answer(read_event(event)[0].prob(self._one))
-        if not (isinstance(event, list | tuple | np.ndarray) and np.iterable(event)):
-            raise TypeError(
-                f"event must be a pair (lower, upper) or a set, but event={show(event)}. For one "
-                "value, use pdf or a set."
-            )
-        found, shape, labels = read_event(tuple(event))
-        ends = Points([found.lower, found.upper], shape, labels)
-        return self._ask(lambda law, a, b: law.between(a, b), ends)
-
     @quiet
     def mean(self) -> Answer:
         """Give the mean: ``inf`` where it is infinite, ``nan`` where it is undefined."""
@@ -166,6 +72,12 @@ class Distribution(Plotted, Unchanging):
     def std(self) -> Answer:
         """Give the standard deviation: ``inf`` where it is infinite."""
         return self._answer(self._one.std())
+
+    @quiet
+    def var(self) -> Answer:
+        """Give the variance."""
+        std = self.std()
+        return Estimate(std**2, 2 * std * std.mcse) if isinstance(std, Estimate) else std * std
 
     @quiet
     def median(self) -> Answer:
@@ -193,7 +105,7 @@ class Distribution(Plotted, Unchanging):
 
         >>> import ppl_bayes as pb
         >>> pb.Beta(0.5, 0.5).hpd(0.9)
-        90% HPD region: 0 to 0.422 and 0.578 to 1
+        90% highest-density credible region: 0 to 0.422 and 0.578 to 1
         """
         return held_region(self._one.hpd(probability("prob", prob)), self.batch_shape, self.labels)
 
@@ -359,23 +271,20 @@ def held(law: Law, labels: Labels | None = None) -> Distribution:
     return found
 
 
-def one_quantity(law: Law) -> Univariate:
-    """Refuse a law that is improper, or is of several quantities."""
-    if isinstance(law, Improper):
-        law.refuse()
-    if isinstance(law, Joint):
-        raise TypeError(
-            f"This needs one quantity, but the law has {', '.join(map(show, law.names))}. "
-            "Use .marginal(name), or fit.posterior(name)."
-        )
-    return cast("Univariate", law)
-
-
 def labels_of(law: Univariate) -> Array:
     """List the values of a law on labels."""
     atoms = law.take(law.batch_shape, 0).parts().atoms
     assert atoms
     return atoms.values
+
+
+def likeliest(law: Univariate, most: int) -> tuple[dict[object, tuple[float, float]], int]:
+    """Give the likeliest listed values in order, with masses and errors; and count the rest."""
+    atoms = law.parts().atoms
+    assert atoms
+    chosen = atoms.ordered[np.sort(np.argsort(-atoms.log_masses, kind="stable")[:most])]
+    masses = {x: law.among(chosen[i : i + 1]) for i, x in enumerate(chosen.tolist())}
+    return {x: (float(p), mcse_of(p)) for x, p in masses.items()}, len(atoms.ordered) - len(chosen)
 
 
 def _moment(value: Numbers, spread: Numbers = 0.0) -> str:
@@ -391,8 +300,10 @@ def _spread(std: Numbers) -> str:
 
 def in_brief(law: Univariate, prob: float = 0.95) -> str:
     """Describe one plain law on a line."""
-    region = str(law.hpd(prob))
     if law.labelled:
-        return region
-    mean, std = law.mean(), law.std()
+        shown, left = likeliest(law, 4)
+        return ", ".join(
+            [*(f"P({x}) = {chance(*p)}" for x, p in shown.items()), *["…"] * bool(left)]
+        )
+    mean, std, region = law.mean(), law.std(), law.hpd(prob)
     return f"mean {_moment(mean, std)}, sd {_spread(std)}; {region}"

@@ -1,5 +1,6 @@
 """The exact fit: the oracle that MCMC is held against."""
 
+from collections.abc import Hashable
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -8,6 +9,7 @@ from numpy.random import Generator
 
 from ...families.capabilities import OneStatistic
 from ...families.parameters import Values
+from ...laws.joint import Joint
 from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, quiet
@@ -16,14 +18,16 @@ from ...numerics.rules import require
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.update import ByFormula, Reference, Update, log_ratio_of
+from ...verbs.joint_mode import joint_mode
 from ...verbs.repair import Ladder, Verdicts, parts_checked
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import either_seed, sampler_options
-from ..inputs.kinds import Container, Index, Seed, Table
-from ..inputs.labels import Labels, naming
+from ..inputs.kinds import Answer, Container, Index, Seed, Table
+from ..inputs.labels import Labels, dress, naming
 from ..results.shown import Card
 from .data import Data
 from .fit import not_one
+from .likelihood import likelihood_at
 from .of_model import ModelFit, predictive_of
 from .repairing import concluded, mended, of_members, verdicts
 
@@ -129,6 +133,18 @@ class ExactFit(ModelFit):
         if any(np.any(change.factor != 1) for change in changes):
             model = model.with_prior(held(prior, self.labels if prior.batch_shape else None))
         return concluded(ExactFit(model, self.given), self, changes, checks.level)
+
+    @quiet
+    def map(self) -> dict[Hashable, Answer]:
+        law, name = self.after.law, self.parameters[0]
+        if not isinstance(law, Joint):
+            return {name: self.posterior().mode()}
+        with naming(self.labels):
+            point = joint_mode(law.spread(self.batch_shape), self.model.prior.law)
+        return {k: dress(v, self.labels) for k, v in zip(law.coordinates, point, strict=True)}
+
+    def likelihood(self, values: Container) -> Answer:
+        return likelihood_at(self, values)
 
     def sample(
         self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object

@@ -24,12 +24,14 @@ from ...updates.pooling.groups import distinct_groups
 from ...updates.pooling.hyper import Hyper
 from ...updates.pooling.pool import Pool
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT, SHARED, GroupNames, Hierarchy, Pooled
+from ...verbs.joint_mode import hyper_mode
 from ...verbs.pooled_checks.groups import group_misfits
 from ...verbs.pooled_checks.priors import prior_conflicts
 from ...verbs.pooled_checks.replicates import Replicable
 from ...verbs.repair import Ladder, Verdicts
 from ..distributions.distribution import Distribution
 from ..inputs.arguments import either_seed, generator, probability, sampler_options, single
+from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
 from ..inputs.labels import UNNAMED, Labels, dress
 from ..results.checks import Check, Checks, check_of
@@ -141,13 +143,24 @@ class HierarchicalFit(Fit):
         }
 
     @quiet
-    def check_model(self, level: float = 0.05) -> Checks:
+    def check_model(
+        self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
+    ) -> Checks:
         """Check whether each group fits with the rest. The checks are keyed by the groups' labels.
 
         A group's total or mean is located in the law that all the other groups give a new one of
         its size. The level is shared among the groups.
         """
-        level, rows = probability("level", level), self.exact.rows.tolist()
+        (level, functions), rows = (
+            level_and_discrepancies(level, discrepancy),
+            self.exact.rows.tolist(),
+        )
+        if functions:
+            raise ValueError(
+                "discrepancy must be None for a hierarchical fit, whose check compares each group "
+                "with the rest, but one was given. Fit the family's own model with by= and pass "
+                "it there, or use pb.from_pymc(fit.to_pymc())."
+            )
         if not rows:
             return Checks.of(
                 "model", [check_of("groups", Discrepancy.lacking("there are no data"))], level
@@ -189,6 +202,10 @@ class HierarchicalFit(Fit):
         """Log m(x): the prior predictive density of all the observations, in their order."""
         constants = log_constants(self.model.family, self.data)
         return float(self.log_evidence + constants.sum())
+
+    @quiet
+    def map(self) -> dict[Hashable, Answer]:
+        return dict(zip(("mu", "tau"), hyper_mode(self.exact.pool.hyper).tolist(), strict=True))
 
     def effect_of(self, group: Hashable | None) -> str:
         """Name a group's effect from its label; a new group's from None."""
@@ -330,8 +347,6 @@ class ExactHierarchicalFit(HierarchicalFit):
 
     @quiet
     def repair(self, level: float = 0.05) -> "ExactHierarchicalFit":
-        """Widen the prior of ``tau`` if it fails, and then that of ``mu``; see ``Fit.repair``."""
-
         @cache
         def under(*priors: Univariate) -> ExactHierarchicalFit:
             return ExactHierarchicalFit(self.model.with_priors(*priors), self.data)

@@ -93,7 +93,6 @@ class SampledHierarchicalFit(HierarchicalFit):
         return ExactHierarchicalFit(self.model, self.data).remembering(self.repairing)
 
     def repair(self, level: float = 0.05) -> "SampledHierarchicalFit":
-        """Give the fit under repaired priors, sampled afresh; see ``Fit.repair``."""
         if (found := self._by_quadrature.repair(level)) is self._by_quadrature:
             return self
         return found.sample(seed=self._seed, **self._options)

@@ -31,6 +31,7 @@ from ..inputs.kinds import Answer, Container, Seed, Table
 from .data import Data
 from .drawn import DrawnFit
 from .exact import ExactFit
+from .likelihood import likelihood_at
 from .of_model import ModelFit
 
 if TYPE_CHECKING:
@@ -146,13 +147,16 @@ class SampledFit(ModelFit, DrawnFit):
         return ExactFit(self.model, self.given).remembering(self.repairing)
 
     def repair(self, level: float = 0.05) -> "SampledFit":
-        """Give the fit under a repaired prior, sampled afresh; see ``Fit.repair``.
-
-        The rung is chosen by the exact check, so that it does not depend on the seed.
-        """
+        # The exact check chooses the rung, which then does not depend on the seed.
         if (found := (exact := self._exact).repair(level)) is exact:
             return self
         return found.sample(seed=self._seed, **self._options)
+
+    def map(self) -> dict[Hashable, Answer]:
+        return self._exact.map()
+
+    def likelihood(self, values: Container) -> Answer:
+        return likelihood_at(self, values)
 
     def draws(self, rng: Generator, count: int) -> tuple[Values, xr.Dataset | None]:
         return {name: np.array(x) for name, x in self._values.items()}, self._stats

@@ -4,19 +4,24 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from ...families.capabilities import Flat
 from ...families.family import Family
 from ...families.parameters import Parameter, Space, require_support
 from ...laws.built.integrated import Independent
 from ...laws.built.mixture import parts_of
+from ...laws.foreign.external import suggesting
 from ...laws.foreign.wrapped import External, kind_of
 from ...laws.formulas.continuous import Normal
 from ...laws.formulas.derived import power_of
 from ...laws.joint import Powers
-from ...laws.law import Improper
+from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
+from ...numerics.text import span
+from ...numerics.warp import IDENTITY, LOG, LOGIT
 from ..distributions.distribution import Distribution, held, one_quantity
-from ..distributions.priors import as_held_prior, placed
+from ..distributions.making import as_held_prior, placed
 from ..inputs.kinds import Foreign, Prior
+from ..results.shown import Rows
 
 
 def read_prior(family: Family[Any], prior: Prior) -> Distribution:
@@ -26,11 +31,29 @@ def read_prior(family: Family[Any], prior: Prior) -> Distribution:
         return _independent(space, prior)
     if isinstance(prior, str) and prior == "reference":
         return held(Improper())
-    found = as_held_prior("prior", prior)
+    with suggesting(_accepted(family)):
+        found = as_held_prior("prior", prior)
     if isinstance(found.law, Univariate) and len(space.headline) == 1:
         for part in parts_of(found.law):
             require_support("prior", part, space.parameters[0])
     return found
+
+
+def _such_as(parameter: Parameter) -> str:
+    """Suggest a prior that suits a parameter's range."""
+    if parameter.labels:
+        return "pb.Normal(0, 10)"
+    usual = {IDENTITY: "pb.Normal(0, 10)", LOG: "pb.Gamma(2, 1)", LOGIT: "pb.Beta(2, 8)"}
+    ends = span(parameter.lower, parameter.upper)
+    return usual.get(parameter.link, f"SciPy's or PreliZ's on the range {ends}")
+
+
+def _accepted(family: Family[Any]) -> str:
+    """Suggest the priors that a family takes."""
+    first, *others = family.parameters
+    listed = ", ".join(f"{p.name!r}: {_such_as(p)}" for p in family.parameters)
+    example = f"{{{listed}}}" if others else _such_as(first)
+    return f"Pass one such as {example}{", or 'reference'" * isinstance(family, Flat)}."
 
 
 def _independent(space: Space, priors: Mapping[str, Foreign]) -> Distribution:
@@ -81,7 +104,8 @@ def one_prior(role: str, prior: Foreign) -> Distribution:
 
 def prior_for(role: str, prior: Foreign, parameter: Parameter) -> Distribution:
     """Check the prior of one number against its parameter's support."""
-    found = one_prior(role, prior)
+    with suggesting(f"Pass one such as {_such_as(parameter)}."):
+        found = one_prior(role, prior)
     if parameter.labels and not isinstance(found.law, Normal):
         raise TypeError(
             f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass "
@@ -90,3 +114,13 @@ def prior_for(role: str, prior: Foreign, parameter: Parameter) -> Distribution:
     for part in parts_of(found.law):
         require_support(role, part, parameter)
     return found
+
+
+def statements(prior: object) -> dict[Law, Rows]:
+    """Give the row that says what a prior, or each prior of a mapping, was elicited from."""
+    each = prior.values() if isinstance(prior, Mapping) else [prior]
+    return {
+        own.law: [("elicited as", own.statement)]
+        for own in each
+        if isinstance(own, Distribution) and own.statement
+    }

@@ -9,7 +9,7 @@ from ...families.categories import Categorical
 from ...families.multinomial import Shares
 from ...families.table import Hypotheses
 from ...laws.built.mixture import parts_of
-from ...laws.foreign.external import as_prior
+from ...laws.foreign.external import as_prior, suggesting
 from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.joint import Joint
 from ...laws.univariate import Univariate
@@ -17,17 +17,31 @@ from ...numerics import Array, quiet
 from ...numerics.rules import COUNT, SHARE, Rule
 from ...numerics.text import show
 from ..distributions.distribution import held
-from ..distributions.priors import as_held_prior
+from ..distributions.making import as_held_prior
 from ..inputs.arguments import checked
 from ..inputs.categories import by_category
 from ..inputs.containers import as_numbers
 from ..inputs.kinds import Foreign, Prior, Table, is_frame, is_series
 from ..inputs.labels import Labels
-from .model import Model
+from .model import Model, fit_taking
+
+_DIRICHLET = "Pass pb.Dirichlet with a weight for each category."
 
 
 class CategoricalModel(Model):
     """A model whose ``fit`` takes labels, or a table of their ``counts``."""
+
+    fit = fit_taking(
+        Model.fit,
+        """
+        counts
+            In place of the data: a mapping from each label to its count, or a list in their order.
+        """,
+        """
+        >>> pb.MultinomialModel(pb.Dirichlet({"a": 1, "b": 1})).fit(counts={"a": 3}).posterior("a")
+        Beta(alpha=4, beta=1)
+        """,
+    )
 
     family: Categorical
 
@@ -72,11 +86,11 @@ class MultinomialModel(CategoricalModel):
     """
 
     def __init__(self, prior: Prior) -> None:
-        law = as_prior("prior", prior)
+        with suggesting(_DIRICHLET):
+            law = as_prior("prior", prior)
         if not all(isinstance(part, Dirichlet) for part in parts_of(law)):
             raise TypeError(
-                f"prior must be a Dirichlet or a Mixture of them, but it is {law!r}. Pass "
-                "pb.Dirichlet with a weight for each category."
+                f"prior must be a Dirichlet or a Mixture of them, but it is {law!r}. {_DIRICHLET}"
             )
         super().__init__(Shares(cast("Joint", law).coordinates), prior)
 
@@ -97,7 +111,8 @@ class TableModel(CategoricalModel):
     def __init__(
         self, prior: Foreign, table: Table | Mapping[Hashable, object] | Sequence[object]
     ) -> None:
-        given = as_held_prior("prior", prior)
+        with suggesting("Pass pb.Finite with a weight for each hypothesis."):
+            given = as_held_prior("prior", prior)
         atoms, _, line = given.law.parts() if isinstance(given.law, Univariate) else (None, 0, None)
         if line or not atoms:
             raise TypeError(

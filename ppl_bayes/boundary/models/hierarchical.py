@@ -26,7 +26,7 @@ from ..inputs.arguments import probability, single
 from ..inputs.kinds import Container, Foreign, Table
 from ..results.informativity import Informativity
 from ..results.shown import Card, Rows, Shown, Unchanging
-from .by_name import prior_for
+from .by_name import prior_for, statements
 from .model import Model
 from .numeric import BernoulliModel, ExponentialModel, GeometricModel, NormalMeanModel, PoissonModel
 
@@ -60,7 +60,7 @@ class HierarchicalModel(Shown, Unchanging):
     >>> model = HierarchicalModel(pb.BernoulliModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
     >>> fit = model.fit(n=[20, 107, 44, 51], successes=[6, 23, 12, 19])
     >>> fit.posterior("effect[0]").interval()
-    95% equal-tailed interval: 0.169 to 0.441
+    95% equal-tailed credible interval: 0.169 to 0.441
     """
 
     group_model: Model
@@ -204,7 +204,9 @@ class HierarchicalModel(Shown, Unchanging):
                 f"{_on_link(parameter.link)} is normal, with mean mu and standard deviation tau",
             ),
             ("prior of mu", repr(self.mu.law)),
+            *statements(self.mu).get(self.mu.law, []),
             ("prior of tau", repr(self.tau.law)),
+            *statements(self.tau).get(self.tau.law, []),
         ]
 
     def card(self) -> Card:

@@ -9,7 +9,7 @@ from ...families.poisson import PoissonCounts
 from ...numerics.rules import POSITIVE
 from ..inputs.arguments import single
 from ..inputs.kinds import Prior
-from .model import Model
+from .model import Model, fit_taking
 
 
 class BernoulliModel(Model):
@@ -20,8 +20,22 @@ class BernoulliModel(Model):
 
     >>> import ppl_bayes as pb
     >>> BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).posterior("theta").hpd()
-    95% HPD region: 0.249 to 0.514
+    95% highest-density credible region: 0.249 to 0.514
     """
+
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, successes
+            In place of the data: the number of trials, and how many succeeded.
+        trials
+            With data that are counts of successes, the number of trials behind each.
+        """,
+        """
+        >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).posterior()
+        Beta(alpha=19, beta=31)
+        """,
+    )
 
     def __init__(self, prior: Prior) -> None:
         super().__init__(Bernoulli(), prior)
@@ -36,6 +50,18 @@ class GeometricModel(Model):
     >>> GeometricModel(pb.Beta(1, 1)).fit([4]).check_prior()["theta"]
     Check of theta: p = 0.25, passes
     """
+
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, total
+            In place of the data: the number of counts, and their sum.
+        """,
+        """
+        >>> pb.GeometricModel(pb.Beta(1, 1)).fit(n=3, total=12).posterior()
+        Beta(alpha=4, beta=10)
+        """,
+    )
 
     def __init__(self, prior: Prior) -> None:
         super().__init__(Geometric(), prior)
@@ -53,6 +79,20 @@ class PoissonModel(Model):
     Gamma(shape=16, rate=10.75)
     """
 
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, total
+            In place of the data: the number of counts, and their sum.
+        exposure
+            That of each count, or with summaries the total; by default 1 for each.
+        """,
+        """
+        >>> pb.PoissonModel(pb.Gamma(3, 1)).fit(n=4, total=13).posterior()
+        Gamma(shape=16, rate=5)
+        """,
+    )
+
     def __init__(self, prior: Prior) -> None:
         super().__init__(PoissonCounts(), prior)
 
@@ -67,6 +107,20 @@ class ExponentialModel(Model):
     >>> ExponentialModel(pb.Gamma(2, 150)).fit([30, 85, 100], censored=[0, 0, 1]).posterior()
     Gamma(shape=4, rate=365)
     """
+
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, total
+            In place of the data: the number of lives, and the sum of their times.
+        censored
+            True for each life that had not ended; with summaries, the number of those.
+        """,
+        """
+        >>> pb.ExponentialModel(pb.Gamma(2, 150)).fit(n=3, total=215, censored=1).posterior()
+        Gamma(shape=4, rate=365)
+        """,
+    )
 
     def __init__(self, prior: Prior) -> None:
         super().__init__(Exponential(), prior)
@@ -84,6 +138,18 @@ class NormalModel(Model):
     NormalGamma(mu0=3, tau0=0.5, alpha0=3.5, beta0=8)
     """
 
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, mean, sd
+            In place of the data: their number, mean and standard deviation, with divisor n - 1.
+        """,
+        """
+        >>> pb.NormalModel(pb.NormalGamma(0, 1, 2, 2)).fit(n=3, mean=4, sd=1).posterior()
+        NormalGamma(mu0=3, tau0=0.5, alpha0=3.5, beta0=9)
+        """,
+    )
+
     def __init__(self, prior: Prior) -> None:
         super().__init__(NormalSample(), prior)
 
@@ -99,6 +165,20 @@ class NormalMeanModel(Model):
     >>> NormalMeanModel(pb.Normal(0, 2), sigma=1).fit(n=25, mean=0.3).posterior()
     Normal(mu=0.29703, sigma=0.199007)
     """
+
+    fit = fit_taking(
+        Model.fit,
+        """
+        n, mean, sd
+            In place of the data: their number and mean. The model check needs their sd too.
+        se
+            The standard error of an estimate given as mean, or that of each observation.
+        """,
+        """
+        >>> pb.NormalMeanModel(pb.Normal(0, 4)).fit(mean=5, se=3).posterior()
+        Normal(mu=3.2, sigma=2.4)
+        """,
+    )
 
     family: NormalMean
 

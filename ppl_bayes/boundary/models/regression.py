@@ -1,6 +1,6 @@
 """The regression model, whose terms come from a formula and the first table that it sees."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from typing import Self, cast
@@ -11,16 +11,20 @@ from ...families.regression import Regression
 from ...laws.built.integrated import Independent
 from ...laws.built.linear_normal import LinearNormal
 from ...laws.built.mixture import parts_of, through
+from ...laws.foreign.external import suggesting
 from ...laws.formulas.normal_gamma import LinearNormalGamma, NormalGamma
-from ...laws.joint import SPREADS
+from ...laws.joint import SPREADS, Joint
 from ...laws.law import Improper, Law
 from ...numerics import Array, quiet
 from ...numerics.imports import is_a
+from ...numerics.text import percent, span
 from ...updates.choose import choose
 from ..distributions import priors
 from ..distributions.distribution import Distribution, held
-from ..distributions.priors import as_held_prior
+from ..distributions.elicitable import between
+from ..distributions.making import as_held_prior
 from ..fits.data import Data
+from ..fits.exact import ExactFit
 from ..inputs.arguments import pair
 from ..inputs.formulas.design import Design
 from ..inputs.formulas.formula import Formula, parse
@@ -28,10 +32,14 @@ from ..inputs.kinds import Container, Prior, PsiLike, Table
 from ..inputs.labels import Labels, labelled
 from ..inputs.observations import Observations
 from ..results.shown import Card, Rows
-from .by_name import independent, one_prior, read_prior
+from .by_name import independent, one_prior, read_prior, statements
 from .model import Model
 
 _NO_ROWS = "at must be a table of the new rows, but at=None. Pass at=frame."
+_NARROWER = (
+    "The prior is narrower than stated: each interval holds only at the largest half-width.",
+    "coverage='exact' keeps them on average, and pb.Normal.elicit by name keeps them at any sigma.",
+)
 
 
 class RegressionModel(Model):
@@ -44,7 +52,7 @@ class RegressionModel(Model):
     >>> import ppl_bayes as pb
     >>> model = RegressionModel("y ~ x", pb.NormalGamma([0, 0], [10, 10], 2, 1))
     >>> model.fit({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).posterior("x").interval(0.5)
-    50% equal-tailed interval: 1.775 to 2.098
+    50% equal-tailed credible interval: 1.775 to 2.098
     """
 
     formula: str
@@ -56,11 +64,13 @@ class RegressionModel(Model):
     def __init__(self, formula: str, prior: Prior) -> None:
         vars(self).update(formula=formula, _formula=parse(formula))
         if isinstance(prior, Mapping):
-            named = {name: one_prior(f"prior[{name!r}]", law) for name, law in prior.items()}
-            vars(self).update(_named=named, prior=independent(named))
+            with suggesting("Pass pb.Normal(mean, sd) for a term, and pb.Gamma, say, for sigma."):
+                named = {name: one_prior(f"prior[{name!r}]", law) for name, law in prior.items()}
+            vars(self).update(_named=named, prior=independent(named), _elicited=statements(named))
             return
         reference = isinstance(prior, str) and prior == "reference"
-        found = held(Improper()) if reference else as_held_prior("prior", prior)
+        with suggesting("Pass a mapping by term and sigma, a NormalGamma, or 'reference'."):
+            found = held(Improper()) if reference else as_held_prior("prior", prior)
         kinds = NormalGamma | Improper | Independent | LinearNormal
         if not all(isinstance(part, kinds) for part in parts_of(found.law)):
             raise TypeError(
@@ -99,9 +109,14 @@ class RegressionModel(Model):
         lower, upper = np.transpose(
             [pair(f"coefficients[{term!r}]", coefficients[term]) for term in design.terms]
         )
-        return cls(
-            formula, priors.NormalGamma.elicit((lower, upper), half_width, certainty, coverage)
-        )._with(design)
+        prior = priors.NormalGamma.elicit((lower, upper), half_width, certainty, coverage)
+        model = cls(formula, prior)._with(design)
+        rows = _implied(model.prior, zip(design.terms, lower, upper, strict=True), certainty)
+        rows.append(("", f"half-width: {percent(certainty)} certain of {between(*half_width)}"))
+        if coverage == "at_least":
+            rows += [("", line) for line in _NARROWER]
+        vars(model).update(_elicited={model.prior.law: rows})
+        return model
 
     @quiet
     def at(self, frame: Table) -> Self:
@@ -171,6 +186,35 @@ class RegressionModel(Model):
             return [name]
         return self.terms if name == "coefficients" else _covered([name], self._fixed)[name]
 
+    @quiet
+    def fit(  # type: ignore[override]
+        self,
+        data: Table | None = None,
+        *,
+        by: Container | None = None,
+        missing: str = "error",
+        **given: Container,
+    ) -> ExactFit:
+        """Fit the model exactly. A regression has no summaries.
+
+        Parameters
+        ----------
+        data
+            A data frame, or a mapping of columns, with all that the formula names.
+        by
+            A column's name, or the group of each row, for a batch of regressions.
+        missing
+            ``"drop"`` leaves out rows with a missing value, which are otherwise an error.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = RegressionModel("y ~ x", "reference").fit({"x": [1, 2, 3, 4], "y": [2, 4, 5, 9]})
+        >>> round(fit.posterior("x").median(), 6)
+        2.2
+        """
+        return super().fit(data, by=by, missing=missing, **given)
+
     def read(
         self,
         data: Container | Table | None = None,
@@ -226,19 +270,35 @@ class RegressionModel(Model):
         for name, terms in _covered(self._named, self._fixed).items():
             covers = "" if terms == [name] else f", for each of {', '.join(terms) or 'no term'}"
             rows.append((f"prior of {name}", f"{self._named[name].law!r}{covers}"))
+            rows += self._elicited.get(self._named[name].law, [])
         return rows
 
     def card(self) -> Card:
         if not self._design:
             return Card(repr(self))
-        card = super().card()
-        if self._named:
-            return Card(f"RegressionModel({self.formula!r})", [*self.prior_rows(), *card.rows])
-        return card
+        if not (self._named or self.prior.law in self._elicited):
+            return super().card()
+        names = "parameters", ", ".join(map(str, self.parameters))
+        return Card(f"RegressionModel({self.formula!r})", [*self.prior_rows(), names])
 
     def __repr__(self) -> str:
-        """Give the call that makes this model."""
+        """Give the call that makes this model; for an elicited one, what it implies."""
+        if self.prior.law in self._elicited:
+            return str(self.card())
         return f"RegressionModel({self.formula!r}, {self.prior.law!r})"
+
+
+def _implied(
+    prior: Distribution, stated: Iterable[tuple[str, Array, Array]], certainty: float
+) -> Rows:
+    """Set each coefficient's stated interval beside the one that the prior gives it."""
+    rows: Rows = []
+    for term, lower, upper in stated:
+        implied = cast("Joint", prior.law).marginal(term).interval(certainty)
+        said = f"{term}: {percent(certainty)} certain of {between(lower, upper)}"
+        gives = span(implied.lower, implied.upper)
+        rows.append(("" if rows else "elicited as", f"{said}; the prior gives {gives}"))
+    return rows
 
 
 def _spelling(term: str) -> frozenset[str]:

@@ -1,20 +1,29 @@
 """Tests and decisions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NoReturn
+from functools import reduce
+from typing import TYPE_CHECKING, NoReturn, Self
 
 import numpy as np
 
-from ...numerics.estimate import mcse_of
-from ...numerics.text import chance, measured
+from ...numerics.estimate import Estimate, mcse_of
+from ...numerics.text import chance, measured, typed
 from ..inputs.kinds import Answer
-from .result import Result
-from .shown import Rows
+from ..inputs.labels import Labels
+from .result import Result, table
+from .shown import Card, Rows
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Test(Result):
-    """The Bayes rule under 0-1 loss: reject when the posterior probability is at most 1/2."""
+    """Reject when the hypothesis has a posterior probability of at most 1 - ``prob``.
+
+    At 1/2 that is the Bayes rule under 0-1 loss.
+    """
 
     __test__ = False  # not a test for pytest to collect
 
@@ -22,6 +31,7 @@ class Test(Result):
     prior_prob: Answer
     posterior_prob: Answer
     reject: Answer
+    prob: float = 0.5
 
     columns = ("prior_prob", "posterior_prob", "reject")
 
@@ -39,6 +49,12 @@ class Test(Result):
             for name, p in known.items()
             if p == p
         ]
+
+    def card(self) -> Card:
+        card = super().card()
+        most = typed(round(1 - self.prob, 15))
+        rule = f"Rule: reject when the posterior probability is at most {most}."
+        return card._replace(notes=[rule, *card.notes])
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -59,8 +75,52 @@ class Decision(Result):
         asked = f"for {self.psi} under {self.loss} loss"
         if self.action != self.action:
             return f"No action is best {asked}, as none has a finite risk"
-        action = measured(self.action, mcse_of(self.action), 1e-2 * np.sqrt(np.abs(self.risk)))
-        return f"The best action {asked} is {action}"
+        return f"The best action {asked} is {self.action_text()}"
+
+    def action_text(self) -> str:
+        """Write the action, with the digits that its risk calls for."""
+        return measured(self.action, mcse_of(self.action), 1e-2 * np.sqrt(np.abs(self.risk)))
 
     def details(self) -> Rows:
         return [("posterior risk", measured(self.risk, mcse_of(self.risk)))]
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class VectorDecision(Decision):
+    """The same for a vector, whose loss is the sum of its elements' losses.
+
+    ``action`` has the elements on its last axis, and ``parts`` has the decision on each.
+    """
+
+    parts: Sequence[Decision]
+
+    columns = ("risk",)
+    heading = "Decision"
+
+    @classmethod
+    def of(cls, parts: Sequence[Decision], labels: Labels | None) -> Self:
+        """Join the elements' decisions."""
+        actions = np.stack([np.asarray(part.action) for part in parts], axis=-1)
+        risk = sum(part.risk for part in parts)
+        error = sum(mcse_of(part.risk) for part in parts)  # a bound, as they share their draws
+        return cls(
+            psi=", ".join(part.psi for part in parts),
+            loss=parts[0].loss,
+            action=labels.wrap(actions, ("component",)) if labels else actions,
+            risk=Estimate(risk, error) if error else risk,
+            method="; ".join(dict.fromkeys(part.method for part in parts)),
+            mcse=reduce(np.maximum, (part.mcse for part in parts)),
+            parts=tuple(parts),
+        )
+
+    def sentence(self) -> str:
+        return f"The best action for ({self.psi}) under {self.loss} loss, summed over its elements"
+
+    def details(self) -> Rows:
+        return [*((part.psi, part.action_text()) for part in self.parts), *super().details()]
+
+    def printed_columns(self) -> dict[str, Answer]:
+        return {f"action for {p.psi}": p.action for p in self.parts} | super().printed_columns()
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        return table(self.printed_columns() | {"mcse": self.mcse})

@@ -1,21 +1,24 @@
 """What is known before the data."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
 from ...numerics import Array
+from ...numerics.estimate import Estimate
 from ...numerics.functions import UserFunction
 from ...numerics.text import chance, measured
 from ...verbs.decisions import Loss
 from ...verbs.planning.bias import Question
+from ...verbs.planning.designs.scenario import Scenario, Truth
 from ...verbs.planning.power import Goal
-from ...verbs.planning.risk import bayes_risk, rule_risk
+from ...verbs.planning.risk import bayes_rule_risk, rule_risk
 from ...verbs.planning.study import Study, at_each_size
 from ..inputs.kinds import Answer
-from .result import Result
+from .result import Result, stacked
 from .shown import Plotted, Rows
 
 
@@ -116,23 +119,68 @@ class Power(Result, Plotted):
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Risk(Result):
-    """``value`` is the expected loss under the joint law of the parameter and the data."""
+    """``value`` is the expected loss over the data: at a given truth, or over the prior too."""
 
-    what: str
+    kind: str
+    psi: str
+    loss: str
+    when: str = ""
     n: Answer
     value: Answer
 
-    columns = ("n", "value")
+    columns: ClassVar[tuple[str, ...]] = ("n", "value")
     measured = ("value",)
 
     @classmethod
-    def of(cls, study: Study, n: Array, loss: Loss, rule: UserFunction | None) -> Self:
-        """Compute the prior risk of a rule, or with none the Bayes risk."""
-        risk = partial(rule_risk, study, loss, rule) if rule else partial(bayes_risk, study, loss)
+    def of(cls, study: Study, n: Array, loss: Loss, rule: UserFunction | None, at: Truth) -> "Risk":
+        """Compute the risk of a rule, or with none that of the Bayes rule."""
+        truth = Scenario(study, at)
+        if rule:
+            kind, risk = "Risk of the rule", partial(rule_risk, truth, loss, rule)
+        else:
+            kind, risk = "Risk of the Bayes rule", partial(bayes_rule_risk, truth, loss)
+        if at is None:
+            kind = "Prior risk of the rule" if rule else "Bayes risk"
         value, mcse = at_each_size(risk, n)
-        kind = "Prior risk of the rule" if rule else "Bayes risk"
-        what = f"{kind} for {study.psi.name} under {loss.name} loss"
-        return cls(what=what, n=n, value=value, mcse=mcse, method=_method(mcse))
+        return Risk(
+            kind=kind,
+            psi=study.psi.name,
+            loss=loss.name,
+            when="" if at is None else f" {truth}",
+            n=n,
+            value=value,
+            mcse=mcse,
+            method=_method(mcse),
+        )
+
+    @staticmethod
+    def summed(parts: Sequence["Risk"]) -> "Risk":
+        """Add up the risks of a vector's elements. The sum of their errors bounds the whole's."""
+        value, mcse = sum(part.value for part in parts), sum(part.mcse for part in parts)
+        return replace(
+            parts[0],
+            psi=f"({', '.join(part.psi for part in parts)})",
+            value=Estimate(value, mcse) if isinstance(mcse, float) and mcse else value,
+            mcse=mcse,
+            method=_method(np.asarray(mcse)),
+        )
 
     def sentence(self) -> str:
-        return f"{self.what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"
+        what = f"{self.kind} for {self.psi} under {self.loss} loss{self.when}"
+        return f"{what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RiskFunction(Risk):
+    """The same at each of the true values ``at``."""
+
+    at: Answer
+
+    columns = ("n", "at", "value")
+
+    @classmethod
+    def over(cls, study: Study, n: Array, loss: Loss, rule: UserFunction | None, at: Array) -> Self:
+        """Compute it for sizes and true values of one shape."""
+        cases = zip(np.ravel(n), np.ravel(at), strict=True)
+        each = [Risk.of(study, size, loss, rule, value) for size, value in cases]
+        return cls(**vars(stacked(each, np.shape(n))) | {"when": ""}, at=at)

@@ -1,9 +1,9 @@
 """A set of values with its probability, as users hold it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -72,6 +72,31 @@ class Region(Result):
                 "Use region.contains(x)."
             )
         return bool(self.contains(x))
+
+    def __iter__(self) -> Iterator[Answer]:
+        """Give the two ends of one interval, as in ``low, high = region``."""
+        plain = self.plain
+        points = objects([plain.points]) if isinstance(plain.points, tuple) else plain.points
+        count = np.sum(~np.isnan(plain.pieces[:, 0]), axis=0) + np.vectorize(len, "i")(points)
+        unbroken = plain.kind == region.EQUAL_TAILED or np.all(count == 1)
+        if not unbroken or np.isnan(plain.lower).any():
+            what = "some member is not" if self.batch_shape else f"this is {plain.where()}"
+            raise ValueError(
+                f"Only a region that is one interval has two ends, but {what}. Read its intervals "
+                "and values, or its lower and upper."
+            )
+        return iter((self.lower, self.upper))
+
+    def printed_columns(self) -> dict[str, Answer]:
+        columns = super().printed_columns()
+        del columns["upper"]
+        return {"region": columns.pop("lower"), **columns}
+
+    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+        if column != "region":
+            return super().cell(column, member, position)
+        index = tuple(map(int, np.unravel_index(position, self.batch_shape)))
+        return self.plain.member(self.batch_shape, index).where()
 
     def sentence(self) -> str:
         return str(self.plain)

@@ -1,12 +1,14 @@
 """Taking in SciPy's and PreliZ's distributions: what each is made of, and whether it is sound."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from ...numerics import quiet
+from ...numerics.text import show
 from ..built.mixture import mix
 from ..formulas.finite import Finite
 from ..law import Law
@@ -21,6 +23,23 @@ class HoldsLaw(Protocol):
     """One of this library's distributions, as users hold it."""
 
     law: Law
+
+
+class NoDistribution(TypeError):
+    """Something else came where a distribution is due. Whoever knows which kind can say so."""
+
+    def __str__(self) -> str:
+        """Give the fault and the remedy."""
+        return ". ".join(self.args)
+
+
+@contextmanager
+def suggesting(remedy: str) -> Iterator[None]:
+    """Say what to pass in place of anything that is not a distribution."""
+    try:
+        yield
+    except NoDistribution as error:
+        raise NoDistribution(error.args[0], remedy) from None
 
 
 def as_law(name: str, law: object) -> Law:
@@ -52,9 +71,9 @@ def _frozen(name: str, law: Source) -> Source:
         return law.freeze()  # a list of values, or a histogram, has no parameters to set
     unfrozen = hasattr(law, "freeze") or not getattr(law, "is_frozen", True)
     if isinstance(law, type) or unfrozen or not (hasattr(law, "cdf") and hasattr(law, "support")):
-        raise TypeError(
-            f"{name} must be a distribution with its parameters set, but {name}={law!r}. Pass one "
-            "such as pb.Beta(2, 8), or a one-dimensional one from SciPy or PreliZ."
+        raise NoDistribution(
+            f"{name} must be a distribution with its parameters set, but it is {show(law)}",
+            "Pass one of this library's, or a one-dimensional one from SciPy or PreliZ.",
         )
     return law
 

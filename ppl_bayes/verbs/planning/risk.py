@@ -1,5 +1,7 @@
 """A rule's expected loss before the data, and the least that any rule can have."""
 
+from numbers import Real
+
 import numpy as np
 from numpy.random import Generator
 from scipy import special
@@ -14,7 +16,7 @@ from ...laws.formulas.continuous import Normal
 from ...laws.formulas.finite import Finite
 from ...laws.joint import SPREADS
 from ...laws.law import Law
-from ...numerics import Array, Numbers
+from ...numerics import Array, Numbers, scalar
 from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
@@ -22,6 +24,7 @@ from ...numerics.rules import Unsure
 from ...updates.posterior import Known
 from ...updates.update import INTEGRAL
 from ..decisions import Loss
+from .designs.scenario import Scenario
 from .study import Study
 
 _WIDER = 1.8
@@ -115,12 +118,66 @@ def _always_infinite(study: Study, loss: Loss, n: Array) -> bool:
     return loss.diverges(Known(space, study.update.posterior(s)).of(study.psi, _DRAWS))
 
 
-def rule_risk(study: Study, loss: Loss, rule: UserFunction, n: Array) -> Numbers:
-    """Give the prior risk of a function from the data to an action."""
-    if _always_infinite(study, loss, n):
+def bayes_rule_risk(truth: Scenario, loss: Loss, n: Array) -> Numbers:
+    """Give the expected loss of the best action under the prior, when the truth may be another."""
+    study, family = truth.study, truth.study.family
+    if truth.at is None:
+        return bayes_risk(study, loss, n)
+    direct = study.update.cost <= INTEGRAL and bool(study.one_to_one or study.listed)
+
+    def actions(s: Summary) -> Array:
+        if not direct:
+            return _best_actions(loss, study.posterior_draws(s, _DRAWS))
+        laws = study.posteriors(s)
+        if loss.closed:
+            return np.asarray(laws.mean() if loss.name == "quadratic" else laws.median())
+        return objects([loss.best(law, precise=False)[0] for law in laws.members()])
+
+    whole, rng = truth.whole(), fixed()
+    count = study.count if direct and loss.closed else min(study.count, 1000)
+    values = study.values(whole, count, rng)
+    psi = study.psi.at(family.space.named(values), (count,))
+    if (exact := study.exact) and not truth.random:
+        statistic = truth.statistic(float(n)).take((1,), 0)
+
+        def losses(t: Array) -> Array:
+            return _losses(loss, psi[:1], actions(exact.summaries_at(np.ravel(t), n)))
+
+        # Where each mean is an integral, a short rule serves: the loss is smooth in the statistic.
+        dear = loss.closed and loss.name == "quadratic" and bool(study.function)
+        if statistic.integer or dear:
+            size = (20_000 if loss.closed and not dear else 400) if statistic.integer else 80
+            totals, weights = statistic.nodes(size)
+            return weights[weights > 0] @ losses(totals[weights > 0])
+        if loss.closed:
+            low, high = statistic.ppf(scalar(1e-15)), statistic.isf(scalar(1e-15))
+            return statistic.expect(lambda t: losses(np.clip(t, low, high)).reshape(np.shape(t)))
+    if not isinstance(truth.at, Law) and (tables := study.tables(whole, n, count)):
+        return tables[1] @ _losses(loss, psi[:1], actions(tables[0]))
+    return _average(_losses(loss, psi, actions(family.draw_summaries(values, n, rng))))
+
+
+def _best_actions(loss: Loss, draws: Array) -> Array:
+    """Give the best action for each row of posterior draws."""
+    if loss.closed:
+        return draws.mean(axis=1) if loss.name == "quadratic" else np.median(draws, axis=1)
+    laws = (Finite.merged(row, np.zeros(len(row))) for row in draws)
+    return objects([loss.best(law, precise=False)[0] for law in laws])
+
+
+def _losses(loss: Loss, values: Array, actions: Array) -> Array:
+    if actions.dtype == object and isinstance(actions[0], Real):
+        actions = actions.astype(float)
+    return loss.function(*np.broadcast_arrays(values, actions)).astype(float)
+
+
+def rule_risk(truth: Scenario, loss: Loss, rule: UserFunction, n: Array) -> Numbers:
+    """Give the expected loss of a function from the data to an action."""
+    study = truth.study
+    if truth.at is None and _always_infinite(study, loss, n):
         return np.inf
     family, rng, count = study.family, fixed(), int(np.clip(5e7 // n, 200, 50_000))
-    values = family.space.draw(study.law, (count,), rng)
+    values = study.values(study.law if truth.at is None else truth.whole(), count, rng)
     actions = [
         rule(family.as_given(row)) for rows in family.simulate(values, n, rng) for row in rows
     ]
