@@ -1,14 +1,17 @@
 """What continuous laws with formulas share: a density that turns once, and quick quantiles."""
 
+from collections.abc import Callable
 from math import prod
+from typing import Self
 
 import numpy as np
 from scipy import special
 
 from ...numerics import Array, scalar
-from ...numerics.batches import chunks, lead
+from ...numerics.batches import MEMBERS_AT_ONCE, chunks, lead
+from ...numerics.threads import on_threads
 from ..level_sets.ordering import Line
-from ..level_sets.region import HPD, Region
+from ..level_sets.region import EQUAL_TAILED, HPD, Region
 from ..univariate import Univariate
 
 # The tanh-sinh rule on (0, 1/2), which copes with a quantile function's pole at 0.
@@ -40,14 +43,26 @@ class ClosedForm(Univariate):
         turn, peaked = self.turn()
         return turn if np.all(peaked) else np.where(peaked, turn, super().mode())
 
+    def _in_runs[Found](self, question: Callable[[Self], Found]) -> list[tuple[Array, Found]]:
+        """Answer for each run of a batch's members, on threads."""
+        shape = self.batch_shape
+        return on_threads(lambda run: (run, question(self.take(shape, run))), chunks(shape))
+
+    def interval(self, prob: float) -> Region:
+        if prod(self.batch_shape) <= MEMBERS_AT_ONCE:
+            return super().interval(prob)
+        runs = self._in_runs(lambda law: law.interval(prob).pieces[0])
+        ends = np.hstack([ends for _, ends in runs]).reshape(2, *self.batch_shape)
+        return Region.between(EQUAL_TAILED, ends, prob)
+
     def hpd(self, prob: float) -> Region:
         if not self.batch_shape:
             ends, found = self._one_piece(prob)
             return Region.between(HPD, ends, prob) if found else super().hpd(prob)
         size = prod(self.batch_shape)
         pieces, content = np.full((2, 2, size), np.nan), np.full(size, prob)
-        for members in chunks(self.batch_shape):
-            pieces[0][:, members], found = self.take(self.batch_shape, members)._one_piece(prob)
+        for members, (ends, found) in self._in_runs(lambda law: law._one_piece(prob)):
+            pieces[0][:, members] = ends
             if (rest := members[~found]).size:
                 region = Univariate.hpd(self.take(self.batch_shape, rest), prob)
                 pieces[: len(region.pieces), :, rest], content[rest] = region.pieces, region.prob
