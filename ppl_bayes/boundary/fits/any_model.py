@@ -22,7 +22,8 @@ from ...updates.sampling.adoption import (
 from ...updates.sampling.new_rows import bambi_predictions, predictions
 from ...updates.sampling.transforms import restricted
 from ...updates.sampling.wording import statements
-from ...verbs.pymc_checks.conflict import FEWEST, prior_conflict
+from ...verbs.pymc_checks.conflict import prior_conflict
+from ...verbs.pymc_checks.findings import FEWEST
 from ...verbs.pymc_checks.predictive import Statistics, predictive_checks
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import probability, single
@@ -92,9 +93,8 @@ class PyMCFit(PyMCLaws):
                 "a known sufficient statistic."
             )
         draws = int(single("draws", draws, whole(FEWEST, "1,000 is usual.")))
-        if self._obstacle:
-            self._refuse_prior()
-        return _judged("prior", prior_conflict(self.model, draws, self._rng(2)), level)
+        found = prior_conflict(self.model, draws, self._rng(2))
+        return _judged("prior", {name: each.discrepancy for name, each in found.items()}, level)
 
     def check_model(
         self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None

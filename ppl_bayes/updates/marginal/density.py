@@ -171,7 +171,8 @@ class ModelDensity(Density):
             usable &= (np.abs(points[:, self.angles] - self._facing) <= np.pi).all(axis=1)
         rows = np.flatnonzero(usable)
         for start in range(0, len(rows), self._rows):
-            _fill(table, rows[start : start + self._rows], function, points)
+            some = rows[start : start + self._rows]
+            table[some] = graphs.tabled(function, table.shape[1], points[some])
         table[~np.isfinite(table[:, 0]), 0] = -np.inf
         return table
 
@@ -243,13 +244,3 @@ class ModelDensity(Density):
         return points
 
 
-def _fill(
-    table: Array, rows: Array, function: Callable[[Array], list[Array]], points: Array
-) -> None:
-    """Write the function's outputs into some rows. A point that makes it fail has no density."""
-    try:
-        found = np.column_stack(function(points[rows]))
-        table[rows, : found.shape[1]] = found
-    except (IndexError, ValueError):  # an index out of range, or a matrix that is not finite
-        for half in np.array_split(rows, 2) if len(rows) > 1 else ():
-            _fill(table, half, function, points)

@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 type UserModel = pm.Model | bambi.Model
 
+_MINIBATCH = "is observed in minibatches. Pass all the data, without total_size."
+_DIMS = "is written with pymc.dims, which is not supported. Use pymc's own distributions."
+
 
 def private_copy(model: UserModel) -> pm.Model:
     """Copy a PyMC model, or the one that Bambi built, since PyMC's samplers reseed what they get.
@@ -101,6 +104,15 @@ def require_drawable(model: pm.Model, variables: Sequence[TensorVariable]) -> No
             raise ValueError(f"model cannot be simulated: {rv.name!r} {obstacle}")
 
 
+def require_evaluable(model: pm.Model) -> None:
+    """Raise unless the model has data, and a density that can be written in other values."""
+    if not model.potentials:
+        require_drawable(model, [])
+    unusable = [rv for rv in model.basic_RVs if {_MINIBATCH, _DIMS} & set(_obstacles(model, rv))]
+    for rv in unusable:
+        require_drawable(model, [rv])
+
+
 def can_draw(model: pm.Model, variables: Sequence[TensorVariable]) -> bool:
     """Say whether each of these can be drawn given all the others."""
     return not any(_obstacles(model, rv) for rv in variables)
@@ -115,14 +127,14 @@ def _obstacles(model: pm.Model, rv: TensorVariable) -> list[str]:
 def _obstacle(op: Op) -> str | None:
     """Say why an operation has no draws, and what to do about it."""
     if isinstance(op, MinibatchRandomVariable):
-        return "is observed in minibatches. Pass all the data, without total_size."
+        return _MINIBATCH
     if isinstance(op, FlatRV | HalfFlatRV):
         return (
             "has a flat prior, which is improper and has no draws. "
             "Give it a proper prior, such as a wide pm.Normal or pm.HalfNormal."
         )
     if type(op).__module__.startswith("pytensor.xtensor"):
-        return "is written with pymc.dims, which is not supported. Use pymc's own distributions."
+        return _DIMS
     random = getattr(op, "_random_fn", None)
     if getattr(random, "__qualname__", "").startswith("default_not_implemented"):
         return "is a CustomDist with no random method. Pass it random= or dist=."

@@ -13,6 +13,7 @@ from pytensor.tensor import TensorVariable
 
 from ...numerics import Array
 from . import graphs
+from .adoption import can_draw
 from .terms import truncations
 from .transforms import is_reached, restricted
 
@@ -51,6 +52,33 @@ def require_some(values: list[Array]) -> list[Array]:
     return values
 
 
+def stand_ins(model: pm.Model) -> dict[TensorVariable, TensorVariable]:
+    """Give a law of ordinary values for each free variable that cannot be drawn, as if flat."""
+    lacking = [rv for rv in model.free_RVs if not can_draw(model, [rv])]
+    laws = {}
+    for rv, shape in zip(lacking, graphs.shapes(lacking) if lacking else [], strict=True):
+        transform, x = model.rvs_to_transforms[rv], pm.Normal.dist(shape=shape)
+        x = x if transform is None else transform.backward(x, *rv.owner.inputs)
+        laws[rv] = (x if rv.dtype == x.dtype else abs(x)).astype(rv.dtype)
+    return laws
+
+
+def surviving(draw: graphs.Compiled, batched: bool, count: int, given: list[Array]) -> list[Array]:
+    """Draw at each of some given values, and leave out the draws that fail."""
+    try:
+        return draw(count, *(x[:count] for x in given))
+    except (ValueError, OverflowError):
+        # One wild parameter, such as a Poisson rate of 1e30, fails its whole batch. Only
+        # single draws show what share fail, so they serve unless failures are rare.
+        step = _SINGLY if batched and count > _SINGLY else 1
+        return _joined(
+            [
+                surviving(draw, batched, min(step, count - i), [x[i:] for x in given])
+                for i in range(0, count if count > 1 else 0, step)
+            ]
+        )
+
+
 class Simulator:
     """Joint prior draws of some expressions of a model, under the law that its sampler obeys.
 
@@ -70,8 +98,12 @@ class Simulator:
         outputs: Sequence[TensorVariable],
         rng: Generator,
         alone: bool = False,
+        instead: Mapping[TensorVariable, TensorVariable] | None = None,
     ) -> None:
-        """``alone`` says that the one output is such a variable."""
+        """``alone`` says that the one output is such a variable.
+
+        ``instead`` maps some variables to the laws that stand in for theirs.
+        """
         cuts = [] if alone else truncations(model)
         held = list(outputs) if alone else [rv for rv in restricted(model) if rv in cuts]
         roots = [] if alone else [rv for rv in held if not graphs.parents(model, rv.owner.inputs)]
@@ -80,7 +112,7 @@ class Simulator:
         reached = [is_reached(model, rv) for rv in self._held]
         reached += [x > -np.inf for x in cuts if x in model.potentials]
         inside = reached[0] if alone else pt.all([each.all() for each in reached] or [True])
-        self._draw, self.batched = graphs.compile_draws(roots, [inside, *outputs], rng)
+        self._draw, self.batched = graphs.compile_draws(roots, [inside, *outputs], rng, instead)
 
     def __call__(self, count: int) -> list[Array]:
         """Give draws on the first axis, less those that failed; an empty list if all did."""
@@ -105,19 +137,8 @@ class Simulator:
 
     def _attempt(self, count: int) -> list[Array]:
         given = [require_some(root(count))[0] for root in self._roots]
-        return self._surviving(min([count, *map(len, given)]), given)
+        return surviving(self._draw, self.batched, min([count, *map(len, given)]), given)
 
-    def _surviving(self, count: int, given: list[Array]) -> list[Array]:
-        try:
-            return self._draw(count, *(x[:count] for x in given))
-        except (ValueError, OverflowError):
-            # One wild parameter, such as a Poisson rate of 1e30, fails its whole batch. Only
-            # single draws show what share fail, so they serve unless failures are rare.
-            step = _SINGLY if self.batched and count > _SINGLY else 1
-            starts = range(0, count if count > 1 else 0, step)
-            return _joined(
-                [self._surviving(min(step, count - i), [x[i:] for x in given]) for i in starts]
-            )
 
 
 def _joined(parts: Sequence[list[Array]]) -> list[Array]:

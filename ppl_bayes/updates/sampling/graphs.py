@@ -1,6 +1,6 @@
 """Compile parts of a model's graph, without touching the model, for batches of replicates."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -80,16 +80,33 @@ def compile_batched(
     return compile_graph(batched, results, seed)
 
 
+def tabled(function: Compiled, width: int, *arguments: Array) -> Array:
+    """Put a batched function's outputs side by side, with nan in each row that makes it fail."""
+    table = np.full((count := len(arguments[0]), width), np.nan)
+    try:
+        found = np.column_stack(function(*arguments))
+        table[:, : found.shape[1]] = found
+    except (IndexError, ValueError):  # an index out of range, or a matrix that is not finite
+        for half in (slice(count // 2), slice(count // 2, None)) if count > 1 else ():
+            table[half] = tabled(function, width, *(x[half] for x in arguments))
+    return table
+
+
 def compile_draws(
-    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable], rng: Generator
+    inputs: Sequence[TensorVariable],
+    outputs: Sequence[TensorVariable],
+    rng: Generator,
+    instead: Mapping[TensorVariable, TensorVariable] | None = None,
 ) -> tuple[Compiled, bool]:
     """Compile a function from a count, and so many values of some variables, to so many draws.
 
-    Also say whether it makes them all in one call, which is far cheaper.
+    Also say whether it makes them all in one call, which is far cheaper. ``instead`` maps other
+    variables to the laws that stand in for theirs.
     """
     slots, seed = [x.type() for x in inputs], draw_seed(rng)
     with numpy_only():
-        graph = detach(clone_replace(list(outputs), dict(zip(inputs, slots, strict=True))))
+        replaced = {**(instead or {}), **dict(zip(inputs, slots, strict=True))}
+        graph = detach(clone_replace(list(outputs), replaced, rebuild_strict=not instead))
         graph = rewrite_graph(graph, include=["ShapeOpt", "useless"])
     if _can_batch(graph):
         with suppress(ValueError):  # a size that is read off a variable cannot be batched

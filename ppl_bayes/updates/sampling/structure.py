@@ -3,9 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import permutations
+from math import prod
+from types import UnionType
 
 import numpy as np
 import pymc as pm
+from pytensor.graph.replace import clone_replace
 from pytensor.graph.traversal import ancestors
 from pytensor.scalar import Mul
 from pytensor.tensor import TensorVariable
@@ -13,6 +16,9 @@ from pytensor.tensor.math import Dot
 from pytensor.tensor.random.basic import NormalRV
 
 from . import graphs
+from .adoption import can_draw
+from .forward import stand_ins
+from .terms import likelihood_potentials
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,8 @@ class Roles:
     ----------
     checked
         Those with a prior of their own, on which the data depend.
+    kept
+        Those whose law is taken as it stands: arrays of whole numbers, and what cannot be drawn.
     latent
         Group effects and imputed covariates. Their law is learnt, so they are integrated out.
     idle
@@ -31,20 +39,30 @@ class Roles:
         The standardised effects among the latent ones.
     hyperparameters
         The checked variables that set the law of a latent one, or scale it.
+    data
+        The observed variables, and the Potentials that count as likelihood.
     """
 
     checked: list[TensorVariable]
+    kept: list[TensorVariable]
     latent: list[TensorVariable]
     idle: list[TensorVariable]
     non_centred: set[TensorVariable]
     hyperparameters: set[TensorVariable]
+    data: list[TensorVariable]
+
+    @property
+    def used(self) -> list[TensorVariable]:
+        """The free variables on which the data depend."""
+        return self.checked + self.kept + self.latent
 
 
 def find_roles(model: pm.Model) -> Roles:
     """Decide which variables have a prior of their own."""
-    upstream = set(ancestors(model.observed_RVs))
+    data = model.observed_RVs + likelihood_potentials(model)
+    upstream = set(ancestors(data))
     used = [rv for rv in model.free_RVs if rv in upstream]
-    direct = _reached(model, [x for rv in model.observed_RVs for x in rv.owner.inputs])
+    direct = _reached(model, _likelihood(model))
     # A parent that the likelihood also uses, as sigma in a normal-gamma prior, only sets the
     # units of its child's prior. One that the data reach only through the child is learnt from it.
     centred = {rv for rv in used if _reached(model, rv.owner.inputs) - direct}
@@ -52,13 +70,27 @@ def find_roles(model: pm.Model) -> Roles:
     non_centred, scales = non_centred_pairs(model)
     latent = centred | non_centred | missing
     parents = _reached(model, [x for rv in latent & upstream for x in rv.owner.inputs])
+    whole = [rv for rv in used if is_discrete(rv) and (rv.ndim or rv in latent)]
+    kept = [rv for rv in used if rv in whole or not (rv in latent or can_draw(model, [rv]))]
     return Roles(
-        checked=[rv for rv in used if rv not in latent],
-        latent=[rv for rv in used if rv in latent],
+        checked=[rv for rv in used if rv not in latent and rv not in kept],
+        kept=kept,
+        latent=[rv for rv in used if rv in latent and rv not in kept],
         idle=[rv for rv in model.free_RVs if rv not in upstream and rv not in missing],
         non_centred=non_centred,
         hyperparameters=(scales | parents) - latent,
+        data=data,
     )
+
+
+def is_discrete(rv: TensorVariable) -> bool:
+    """Say whether a variable takes whole numbers."""
+    return not rv.dtype.startswith("float")
+
+
+def _likelihood(model: pm.Model) -> list[TensorVariable]:
+    """Give the expressions through which the data meet the free variables."""
+    return [x for rv in model.observed_RVs for x in rv.owner.inputs] or list(model.potentials)
 
 
 def imputed(model: pm.Model) -> set[TensorVariable]:
@@ -84,9 +116,9 @@ def _reached(
 
 def non_centred_pairs(model: pm.Model) -> tuple[set[TensorVariable], set[TensorVariable]]:
     """Find the two sides of each ``scale * z`` in which the scale is free and has no other use."""
-    standard = {rv for rv in model.free_RVs if _is_standardised(rv)}
-    likelihood = [x for rv in model.observed_RVs for x in rv.owner.inputs]
-    products = [x for x in ancestors(model.observed_RVs) if _is_product(x)]
+    standard = {rv for rv in model.free_RVs if _is_standardised(model, rv)}
+    likelihood = _likelihood(model)
+    products = [x for x in ancestors(likelihood) if _operation(x, Mul | Dot)]
     scaled = [x for x in products if _reached(model, [x]) & standard]
     elsewhere = _reached(model, likelihood, stop=scaled)
     effects, scales = set(), set()
@@ -94,29 +126,38 @@ def non_centred_pairs(model: pm.Model) -> tuple[set[TensorVariable], set[TensorV
         for factor, scale in permutations(product.owner.inputs, 2):
             parents = _reached(model, [scale]) - elsewhere - standard
             for z in _reached(model, [factor]) & standard if parents else ():
-                if _is_scale(scale, z):
+                if _is_scale(model, product, scale, z):
                     effects.add(z)
                     scales |= parents
     return effects, scales
 
 
-def _is_scale(factor: TensorVariable, z: TensorVariable) -> bool:
-    """Tell a scale from a covariate's effect, which has more distinct values than `z` has."""
-    values, effects = graphs.evaluate([factor, z])
-    return len(np.unique(values)) <= effects.size
+def _is_scale(
+    model: pm.Model, product: TensorVariable, factor: TensorVariable, z: TensorVariable
+) -> bool:
+    """Tell a scale from a covariate's effect, which has more distinct values than `z` has.
+
+    A covariance's factor has as many for each row.
+    """
+    (values,) = graphs.evaluate(clone_replace([factor], stand_ins(model)))
+    size = prod(graphs.shapes([z])[0])
+    square = values.shape[-2:] == (size, size) and _operation(product, Dot)
+    return square or len(np.unique(values)) <= size
 
 
-def _is_product(x: TensorVariable) -> bool:
+def _operation(x: TensorVariable, kind: type | UnionType) -> bool:
     op = x.owner.op if x.owner else None
-    return isinstance(getattr(op, "scalar_op", getattr(op, "core_op", op)), Mul | Dot)
+    return isinstance(getattr(op, "scalar_op", getattr(op, "core_op", op)), kind)
 
 
-def _is_standardised(rv: TensorVariable) -> bool:
-    """Say whether a variable is an array of standard normal, t or zero-sum normal values."""
+def _is_standardised(model: pm.Model, rv: TensorVariable) -> bool:
+    """Say whether a variable is an array of standard normal, t, zero-sum or ICAR values."""
     op = rv.owner.op
     if all(length == 1 for length in rv.type.shape):
         return False
     if isinstance(op, NormalRV) or getattr(op, "name", None) == "t":
-        location, scale = graphs.evaluate(op.dist_params(rv.owner)[-2:])
+        if graphs.parents(model, given := op.dist_params(rv.owner)[-2:]):
+            return False
+        location, scale = graphs.evaluate(given)
         return bool((location == 0).all() and (scale == 1).all())
-    return type(op).__name__ == "ZeroSumNormalRV"
+    return type(op).__name__ in ("ZeroSumNormalRV", "ICARRV")

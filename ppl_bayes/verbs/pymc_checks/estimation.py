@@ -1,121 +1,150 @@
-"""Estimate a model's parameters from each of many data sets, all but ignoring their priors.
+"""Fit a model to each of many data sets, with some priors held and the rest all but ignored.
 
-A posterior mode would pass one prior's fault to another: a mean held in the wrong place
-inflates the scale. So this maximises the likelihood. Group effects are integrated out by a
-normal approximation, since their joint mode with their scale is degenerate.
+Group effects are integrated out by a normal approximation, since their joint mode with their
+scale is degenerate.
 """
 
 from collections.abc import Callable, Collection, Sequence
-from functools import partial
-from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
-from numpy.random import Generator
-from pymc.logprob.transforms import Transform
 from pytensor.tensor import TensorVariable
 
-from ...numerics import Array
-from ...numerics.angles import direction, unwrap
-from ...numerics.optimize import Objective, minimize, signs
-from ...updates.sampling.forward import Simulator, require_some
-from ...updates.sampling.structure import Roles
-from ...updates.sampling.transforms import is_angle
-from .likelihood import compile_likelihood, likelihood_transforms
+from ...numerics import Array, optimize
+from ...updates.sampling import graphs
+from .objective import Objective, spans_of
+from .steps import Steps
 
 type DataSets = Sequence[Array]  # for each observed variable, data sets on the first axis
-type LogLikelihood = Callable[[Array, DataSets], tuple[Array, Array]]
+type LogDensity = Callable[..., tuple[Array, Array]]
 
-_PILOT = 400  # prior draws that set the units of each coordinate
 _PULL = 0.02  # weight of log(1 + x**2), which keeps an estimate finite under separation
 _PROBED_SINGLY = 12  # the most coordinates whose curvature is measured one by one
+_TRIED = 30  # prior draws that serve as starts
+_ALTERNATIONS = 6
+
+
+class Problems(NamedTuple):
+    """For each row, which priors are held, and a data set."""
+
+    held: Array
+    data: DataSets
+
+    def arguments(self, rows: Array | slice, weight: float = 1) -> list[Array]:
+        """Give what the objective takes besides the points."""
+        held = self.held[rows]
+        return [np.column_stack([held, np.full(len(held), weight)]), *(x[rows] for x in self.data)]
+
+    def take(self, rows: Array | slice) -> "Problems":
+        """Select some rows."""
+        return Problems(self.held[rows], [x[rows] for x in self.data])
 
 
 class Estimator:
-    """A model's likelihood, compiled once with the data as an input.
-
-    A point holds the checked variables, then the means of the latent ones, then their log
-    standard deviations. It is unconstrained, and in units of the prior's spread about its median.
+    """Finds best points: the objective's, then the latent variables' log standard deviations.
 
     Attributes
     ----------
-    spans
-        The coordinates of each checked variable.
     size
         The number of coordinates.
+    starts
+        The prior's centre, some of its draws, and points far outside it.
     """
 
-    def __init__(self, model: pm.Model, roles: Roles, data: DataSets, rng: Generator):
-        transforms = likelihood_transforms(model, roles, rng)
-        pilot = Simulator(model, [_unconstrain(*pair) for pair in transforms.items()], rng)(_PILOT)
-        require_some(pilot)
-        pilot = [
-            unwrap(draws, direction(draws, 0)) if is_angle(model, rv) else draws
-            for rv, draws in zip(transforms, pilot, strict=True)
-        ]
-        sizes = [draws[0].size for draws in pilot]
-        spans = _spans(sizes + sizes[len(roles.checked) :])
-        self.spans = spans[: len(roles.checked)]
-        self.size = spans[-1].stop
-        self._latent = slice(self.spans[-1].stop, sum(sizes))
-        self._signs = signs(self.size - sum(sizes))
-        self._roles, self._span = roles, dict(zip(transforms, spans, strict=False))
-        self._blocks = spans
+    def __init__(self, objective: Objective) -> None:
+        self.objective, latent = objective, [objective.spans[rv] for rv in objective.roles.latent]
+        width = len(objective.centre)
+        self._latent = slice(latent[0].start if latent else width, width)
+        self._signs = optimize.signs(width - self._latent.start)
+        self.size = width + len(self._signs)
+        self._blocks = [s for s in (*objective.spans.values(), *objective.beyond.values()) if s not in latent]
         if self._latent.start <= _PROBED_SINGLY:
-            self._blocks = _spans([1] * self._latent.start) + spans[len(self.spans) :]
+            self._blocks = spans_of([1] * self._latent.start)
+        shift = len(self._signs)
+        self._blocks += [*latent, *(slice(s.start + shift, s.stop + shift) for s in latent)]
+        self._reach = self.padded(np.where(objective.curved, 2 / objective.spread, np.inf), 2)
+        self._pulled = ~objective.whole[: self._latent.start]
+        near = objective.pilot[:_TRIED]
+        far = near * 2.0 ** (np.arange(len(near)) % 6 + 1)[:, None]
+        for rv, span in objective.beyond.items():
+            far[:, span] = far[:, objective.spans[rv]]
+        self.starts = self.padded(np.vstack([np.zeros(width), near, far]), -1)
+        self.steps = self._find_steps()
 
-        flat = np.nan_to_num(np.hstack([draws.reshape(len(draws), -1) for draws in pilot]))
-        low, self.centre, high = np.quantile(flat.clip(-1e150, 1e150), [0.25, 0.5, 0.75], axis=0)
-        self.spread = np.where(high > low, (high - low) / 1.35, 1)
-        # On a log or logit scale a unit is a fixed factor, however vague the prior.
-        curved = np.repeat([transform is not None for transform in transforms.values()], sizes)
-        self.centre[curved & (self.spread > 20)] = 0
-        self.spread[curved] = np.minimum(self.spread[curved], 20)
-        self._unit = np.where(curved, np.minimum(1, 1 / self.spread), 1)
-        reach = np.where(curved, 2 / self.spread, np.inf)
-        self.reach = np.pad(reach, (0, len(self._signs)), constant_values=2)
-        starts = (np.vstack([self.centre, flat[:30]]) - self.centre) / self.spread
-        self._starts = np.pad(starts, [(0, 0), (0, len(self._signs))], constant_values=-1)
-
-        shapes = [draws.shape[1:] for draws in pilot] + [values.shape for values in data]
-        self._log_density, self._constrain = compile_likelihood(model, roles, transforms, shapes)
+    def padded(self, x: Array, log_sd: float) -> Array:
+        """Add the latent variables' coordinates of spread to the objective's."""
+        return np.concatenate([x, np.full((*x.shape[:-1], len(self._signs)), log_sd)], axis=-1)
 
     @np.errstate(all="ignore")
-    def fit(self, data: DataSets) -> Array:
-        """Give the best point for each data set; nan where its likelihood is not finite."""
-        marginal = self._bound if self._signs.size else self._evaluate
-        x = np.empty((len(data[0]), self.size))
-        lost = np.arange(len(x))
-        for start in self._starts:
-            x[lost] = start
-            lost = lost[~np.isfinite(self._objective(marginal, data)(x[lost], lost)[0])]
-            if not lost.size:
+    def _find_steps(self) -> Steps | None:
+        objective, x = self.objective, self.objective.pilot[:8]
+        freed = self.observed(np.zeros((len(x), len(objective.roles.checked))))
+        value, slope = objective(x, *freed.arguments(slice(None)))
+        level = (slope[np.isfinite(value)] == 0).all(axis=0) & np.isfinite(value).any()
+        single = np.zeros_like(level)
+        for rv in objective.roles.checked:
+            single[objective.spans[rv]] = objective.size_of(rv) == 1
+        columns = np.flatnonzero(objective.whole | (level & single))
+        pilot = self.padded(objective.pilot, 0)
+        return Steps(columns, pilot, objective.whole) if columns.size else None
+
+    def observed(self, held: Array, data: DataSets | None = None) -> Problems:
+        """Pose one data set, by default the model's own, under each row of ``held``."""
+        data = self.objective.data if data is None else data
+        return Problems(held, [np.broadcast_to(x, (len(held), *x.shape)) for x in data])
+
+    @np.errstate(all="ignore")
+    def first_points(self, problems: Problems, first: Array | int = 0) -> Array:
+        """Give each row a point of finite density, if there is one among the starts from ``first``."""
+        count, objective = len(problems.held), self._minus(self._marginal, problems)
+        x, lost = np.empty((count, self.size)), np.arange(count)
+        for skipped in range(len(self.starts)):
+            x[lost] = self.starts[(np.broadcast_to(first, count)[lost] + skipped) % len(self.starts)]
+            if not (lost := lost[~np.isfinite(objective(x[lost], lost)[0])]).size:
                 break
         if self._signs.size:
-            self._start_unpooled(x, data)
+            self._start_unpooled(x, problems._replace(held=0 * problems.held))
         # The pull comes last: from the start, it would hold back an estimate that is far away.
-        for pull, tolerance in [(0, 1e-2), (_PULL, 1e-5)]:
-            objective = self._objective(marginal, data, pull)
-            x, value = minimize(objective, x, self._blocks, self.reach, tolerance)
-        return np.where(np.isfinite(value)[:, None], x, np.nan)
+        return self.fit(problems, x, tolerance=1e-2, pull=0)[0]
 
-    def _start_unpooled(self, x: Array, data: DataSets) -> None:
+    @np.errstate(all="ignore")
+    def fit(
+        self, problems: Problems, start: Array, tolerance: float = 1e-5, pull: float = _PULL
+    ) -> tuple[Array, Array]:
+        """Give each row's best point, and minus its log density; inf where it has none."""
+        x, value = start.copy(), np.empty(len(start))
+        for i, rv in enumerate(self.objective.roles.checked):
+            x[problems.held[:, i] > 0, self.objective.beyond.get(rv, slice(0))] = 0
+        most = graphs.batch_size(self.objective.elements)
+        for first in range(0, len(x), most):
+            rows = np.arange(first, min(first + most, len(x)))
+            for _ in range(_ALTERNATIONS):
+                objective = self._minus(self._marginal, problems.take(rows), pull)
+                y, least = optimize.minimize(objective, x[rows], self._blocks, self._reach, tolerance)
+                every = np.arange(len(rows))
+                moved = self.steps.improve(objective, y, least, every, most) if self.steps else every[:0]
+                x[rows], value[rows] = y, least
+                if not (rows := rows[moved]).size:
+                    break
+        return x, value
+
+    def _start_unpooled(self, x: Array, problems: Problems) -> None:
         """Fit the effects with no pooling, then their hyperparameters to them, in place.
 
         Under a prior whose scale is far too small the marginal likelihood is flat, and gives no
         lead. From above, it does. The rest stay put, or a residual scale could collapse to 0.
         """
-        point = x[:, : self._latent.stop]
-        self._fit_some(point, data, self._roles.latent, weight=0, tolerance=0.1)
-        for span in (self._span[rv] for rv in self._roles.non_centred):
+        point, roles = x[:, : self._latent.stop], self.objective.roles
+        self._fit_some(point, problems, roles.latent, weight=0, tolerance=0.1)
+        for span in (self.objective.spans[rv] for rv in roles.latent if rv in roles.non_centred):
             # These have taken up what belongs to their scale.
             point[:, span] /= np.sqrt(np.mean(x[:, span] ** 2, axis=1, keepdims=True)).clip(min=1)
-        self._fit_some(point, data, self._roles.hyperparameters, weight=1, tolerance=1e-5)
+        self._fit_some(point, problems, roles.hyperparameters, weight=1, tolerance=1e-3)
 
     def _fit_some(
         self,
         point: Array,
-        data: DataSets,
+        problems: Problems,
         variables: Collection[TensorVariable],
         weight: float,
         tolerance: float,
@@ -123,65 +152,49 @@ class Estimator:
         """Maximise the joint density in some of the variables, in place."""
         free = np.zeros(self.size, dtype=bool)
         for rv in variables:
-            free[self._span[rv]] = True
-        joint = self._objective(partial(self._evaluate, weight=weight), data)
+            free[self.objective.spans.get(rv, slice(0))] = True
+        joint = self._minus(self.objective, problems, weight=weight)
 
         def objective(x: Array, rows: Array) -> tuple[Array, Array]:
             value, gradient = joint(x, rows)
             return value, gradient * free[: x.shape[1]]
 
-        blocks = [block for block in self._blocks if free[block].any()]
-        point[:] = minimize(objective, point, blocks, self.reach[: point.shape[1]], tolerance)[0]
+        blocks, reach = [b for b in self._blocks if free[b].any()], self._reach[: point.shape[1]]
+        point[:] = optimize.minimize(objective, point, blocks, reach, tolerance)[0]
 
-    def values(self, x: Array) -> list[Array]:
-        """Give each checked variable on its own scale, with one flat row for each point."""
-        return self._constrain(self.centre + self.spread * x[:, : self._latent.stop])
+    def values(self, x: Array, problems: Problems) -> dict[TensorVariable, Array]:
+        """Give the variables on their own scales, with a row for each point."""
+        return self.objective.values(x, problems._replace(data=[]).arguments(slice(None))[0])
 
-    @np.errstate(all="ignore")
-    def score(self, x: Array, data: DataSets, coordinate: int, at: float) -> Array:
-        """Give the log likelihood's slope in one coordinate, when that alone is moved to `at`."""
-        moved = x.copy()
-        moved[:, coordinate] = at * self._unit[coordinate]
-        return self._evaluate(moved, data)[1][:, coordinate]
-
-    def _evaluate(self, x: Array, data: DataSets, weight: float = 1) -> tuple[Array, Array]:
-        weights = np.full(len(x), float(weight))
-        value, gradient = self._log_density(self.centre + self.spread * x, weights, *data)
-        return value, gradient * self.spread
-
-    def _bound(self, x: Array, data: DataSets) -> tuple[Array, Array]:
-        """Give the variational bound on the marginal log likelihood, and its gradient.
+    def _marginal(self, x: Array, *arguments: Array) -> tuple[Array, Array]:
+        """Give the variational bound on the marginal log density, and its gradient.
 
         The expectation is taken at two opposite points, one standard deviation from the mean.
         That is exact for effects that are normal and independent given the other variables.
         """
+        if not self._signs.size:
+            return self.objective(x, *arguments)
         mean, log_sd = np.hsplit(x, [self._latent.stop])
         shift = np.zeros_like(mean)
         shift[:, self._latent] = np.exp(log_sd) * self._signs
-        up, up_slope = self._evaluate(mean + shift, data)
-        down, down_slope = self._evaluate(mean - shift, data)
+        up, up_slope = self.objective(mean + shift, *arguments)
+        down, down_slope = self.objective(mean - shift, *arguments)
         sd_slope = 1 + ((up_slope - down_slope) * shift)[:, self._latent] / 2
         value = (up + down) / 2 + log_sd.sum(axis=1)
         return value, np.hstack([(up_slope + down_slope) / 2, sd_slope])
 
-    def _objective(
-        self, log_likelihood: LogLikelihood, data: DataSets, pull: float = 0
-    ) -> Objective:
+    def _minus(
+        self, log_density: LogDensity, problems: Problems, pull: float = 0, weight: float = 1
+    ) -> optimize.Objective:
+        everything = problems.arguments(slice(None), weight)
+
         def objective(x: Array, rows: Array) -> tuple[Array, Array]:
-            subset = data if len(rows) == len(data[0]) else [values[rows] for values in data]
-            value, gradient = log_likelihood(x, subset)
-            own = x[:, : self._latent.start]
+            whole = np.array_equal(rows, np.arange(len(problems.held)))
+            value, gradient = log_density(x, *(everything if whole else (a[rows] for a in everything)))
+            own = x[:, : self._latent.start] * self._pulled
             value = pull * np.log1p(own**2).sum(axis=1) - value
             gradient = -gradient
             gradient[:, : self._latent.start] += 2 * pull * own / (1 + own**2)
             return np.where(np.isfinite(value + gradient.sum(axis=1)), value, np.inf), gradient
 
         return objective
-
-
-def _spans(sizes: Sequence[int]) -> list[slice]:
-    return [slice(int(a), int(b)) for a, b in pairwise(np.cumsum([0, *sizes]))]
-
-
-def _unconstrain(rv: TensorVariable, transform: Transform | None) -> TensorVariable:
-    return rv if transform is None else transform.forward(rv, *rv.owner.inputs)
