@@ -24,14 +24,16 @@ from ...updates.sampling.transforms import restricted
 from ...updates.sampling.wording import statements
 from ...verbs.pymc_checks.conflict import prior_conflict
 from ...verbs.pymc_checks.findings import FEWEST
-from ...verbs.pymc_checks.predictive import Statistics, predictive_checks
+from ...verbs.pymc_checks.predictive import predictive_checks
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import probability, single
+from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Seed, Table
 from ..inputs.labels import Labels
 from ..results.checks import Checks, check_of
 from ..results.shown import Card
 from .datatree import POINTWISE, read_groups, require_room
+from .described import observed_in_words
 from .pymc_data import labels_of, new_data, row_labels
 from .pymc_laws import PyMCLaws
 
@@ -99,15 +101,14 @@ class PyMCFit(PyMCLaws):
     def check_model(
         self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
     ) -> Checks:
-        """Give posterior predictive checks, whose p-values are conservative.
+        """Check the residuals' shape, and for structure against the fit, predictors and rows.
 
-        ``discrepancy`` is a function from the data to a number, or a mapping from name to one.
-        Its later arguments may name parameters.
+        These checks rest on the posterior, so a misplaced prior can fail them too. ``discrepancy``
+        is a function from the data to a number, or a mapping of them, whose later arguments may
+        name parameters. It gets a posterior predictive p-value, which is conservative.
         """
-        if callable(level) or isinstance(level, Mapping | list):  # given alone, it needs no name
-            return self.check_model(discrepancy=level)
-        chance, _ = probability("level", level), self.problems
-        found = predictive_checks(self.model, self._posterior, discrepancy, self._rng(3))
+        (chance, functions), _ = level_and_discrepancies(level, discrepancy), self.problems
+        found = predictive_checks(self.model, self._posterior, functions, self._rng(3))
         return _judged("model", found, chance)
 
     @quiet
@@ -152,7 +153,7 @@ class PyMCFit(PyMCLaws):
 
         There is a panel for each observed variable, or for the one that ``name`` picks.
         """
-        from ..display.laws import plot_replicates
+        from ..display.predictive import plot_replicates
 
         prob, data, _ = probability("prob", prob), observed_data(self.model), self.problems
         require_drawable(self.model, self.model.observed_RVs)
@@ -208,7 +209,7 @@ class PyMCFit(PyMCLaws):
         lines = statements(self.model, 20)
         rows = [
             *(("" if i else "model", line) for i, line in enumerate(lines)),
-            ("data", f"{self._size:,} observations"),
+            ("data", observed_in_words(observed_data(self.model))),
         ]
         return Card("Ingredients", rows)
 

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from math import prod
 
@@ -16,7 +15,6 @@ from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.replace import clone_replace
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
-from pytensor.scan.op import Scan
 from pytensor.tensor import TensorConstant, TensorVariable
 from pytensor.tensor.random.type import RandomType
 
@@ -112,7 +110,7 @@ class ModelDensity(Density):
                 "A marginal likelihood needs a density that is not random, but this model's is. "
                 "Remove any minibatch, Simulator or unregistered .dist() from it."
             )
-        self.batched = not any(x.owner and isinstance(x.owner.op, Scan) for x in nodes)
+        self.batched = not graphs.has_loop([self._log])
         # A matrix of predictors is mostly multiplied, and so costs a point only its rows.
         arrays = [x.data for x in nodes if isinstance(x, TensorConstant)]
         largest = max(max([x.size // 32, *x.shape]) for x in arrays)
@@ -136,14 +134,7 @@ class ModelDensity(Density):
             return graphs.detach([clone_replace(graph, pieces, rebuild_strict=False)])[0]
 
     def _compile(self, outputs: Sequence[TensorVariable]) -> graphs.Compiled:
-        """Give a function of many points: by NumPy, unless PyTensor cannot batch the graph."""
-        if self.batched:
-            with suppress(ValueError, TypeError, NotImplementedError, IndexError, AssertionError):
-                function = graphs.compile_batched([self._point], outputs)
-                function(np.tile(self._centre, (3, 1)))
-                return function
-        one = pm.compile([self._point], list(outputs), on_unused_input="ignore")
-        return lambda points: [np.stack(column) for column in zip(*map(one, points), strict=True)]
+        return graphs.compile_rows([self._point], outputs, [self._centre])
 
     @cached_property
     def _stable(self) -> TensorVariable:
@@ -242,5 +233,3 @@ class ModelDensity(Density):
         (drawn_points,) = self.points_of({name: x[None] for name, x in drawn.items()})
         points[: 2 * len(drawn_points) : 2] = drawn_points
         return points
-
-

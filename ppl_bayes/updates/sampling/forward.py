@@ -125,7 +125,7 @@ class Simulator:
                 raise ValueError(
                     "model cannot be simulated: the prior draws of "
                     f"{[rv.name for rv in self._held]} are almost never values that the transform "
-                    "can give. Use a law that is itself restricted, such as pm.Truncated, "
+                    "can give. Use a distribution that is restricted, such as pm.Truncated, "
                     "pm.Dirichlet or pm.ZeroSumNormal, or build an order from positive increments."
                 )
             columns, tried = _joined([columns, self._attempt(size)]), tried + size
@@ -138,7 +138,6 @@ class Simulator:
     def _attempt(self, count: int) -> list[Array]:
         given = [require_some(root(count))[0] for root in self._roots]
         return surviving(self._draw, self.batched, min([count, *map(len, given)]), given)
-
 
 
 def _joined(parts: Sequence[list[Array]]) -> list[Array]:

@@ -14,6 +14,7 @@ from pytensor.graph.replace import clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.scan.op import Scan
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
@@ -78,6 +79,27 @@ def compile_batched(
         for result, output in zip(results, outputs, strict=True)
     ]
     return compile_graph(batched, results, seed)
+
+
+def compile_rows(
+    inputs: Sequence[TensorVariable], outputs: Sequence[TensorVariable], example: Sequence[Array]
+) -> Compiled:
+    """Compile for batches a graph that will run very many times, given one row of its inputs.
+
+    NumPy serves unless PyTensor cannot batch the graph. Machine code then takes a row at a time.
+    """
+    if not has_loop(outputs):
+        with suppress(ValueError, TypeError, NotImplementedError, IndexError, AssertionError):
+            function = compile_batched(inputs, outputs)
+            function(*(np.stack([x] * 3) for x in example))
+            return function
+    one = pm.compile(list(inputs), list(outputs), on_unused_input="ignore")
+    return lambda *rows: [np.stack(column) for column in zip(*map(one, *rows), strict=True)]
+
+
+def has_loop(outputs: Sequence[TensorVariable]) -> bool:
+    """Say whether a graph has a scan, which NumPy would take one step of one row at a time."""
+    return any(x.owner and isinstance(x.owner.op, Scan) for x in ancestors(outputs))
 
 
 def tabled(function: Compiled, width: int, *arguments: Array) -> Array:

@@ -14,7 +14,7 @@ from ...updates.sampling.structure import Roles, find_roles
 from ...updates.sampling.variables import Elements
 from .direct import Direct, stands_alone
 from .estimation import DataSets, Estimator
-from .findings import Found, finding
+from .findings import Found, explained
 from .objective import Objective
 from .tension import Tension
 
@@ -40,17 +40,16 @@ def prior_conflict(model: pm.Model, draws: int, rng: Generator) -> dict[str, Fou
     """
     require_evaluable(model)
     roles = find_roles(model)
-    results = {rv: Found(Discrepancy.lacking(why)) for rv, why in _passed_over(model, roles).items()}
+    results = {
+        rv: Found(Discrepancy.lacking(why)) for rv, why in _passed_over(model, roles).items()
+    }
     try:
         if roles.checked:
             objective = Objective(model, roles, rng)
             found = prior_check(objective, rng).rank(objective.data, draws)
             elements = Elements(model)
-            for rv, (check, estimate) in zip(roles.checked, found, strict=True):
-                if estimate is not None:
-                    told = finding(elements.of(rv.name), objective.draws[rv], estimate)
-                    check = check._replace(finding=told)
-                results[rv] = Found(check, estimate)
+            for rv, each in zip(roles.checked, found, strict=True):
+                results[rv] = explained(each, model, rv, elements.of(rv.name), objective.draws[rv])
     except (NotImplementedError, NullTypeGradError) as error:
         reason = f"The check needs the likelihood and its gradient, but PyMC says: {error}"
         results |= dict.fromkeys(roles.checked, Found(Discrepancy.lacking(reason)))
@@ -67,5 +66,7 @@ def _passed_over(model: pm.Model, roles: Roles) -> dict[TensorVariable, str]:
         if not can_draw(model, [rv]):
             reasons[rv] = f"{rv.name!r} has a flat prior, or another with no draws to compare with."
         elif not graphs.parents(model, rv.owner.inputs):
-            reasons[rv] = f"{rv.name!r} is an array of whole numbers, whose prior is taken as given."
+            reasons[rv] = (
+                f"{rv.name!r} is an array of whole numbers, whose prior is taken as given."
+            )
     return reasons

@@ -70,7 +70,9 @@ class Direct:
         seen = self._summarise(problems, x)[0]
         if np.isnan(seen[0]) or not second - third < _SETTLED:
             reason = UNSETTLED if np.isfinite(first) else IMPOSSIBLE
-            return [Found(Discrepancy.lacking(reason)._replace(failed=draws - kept))] * len(self._checked)
+            return [Found(Discrepancy.lacking(reason)._replace(failed=draws - kept))] * len(
+                self._checked
+            )
         return [self._rank(i, seen, pool, kept, draws - kept) for i in range(len(self._checked))]
 
     def _rank(self, index: int, seen: Array, pool: Array, kept: int, failed: int) -> Found:
@@ -86,7 +88,9 @@ class Direct:
             p = estimated(1 / (1 + kept), np.hypot(mcse_of(p), 1 / kept))
         note = f"ranking the {how} by density among prior predictive replicates"
         found = Discrepancy(note=note, p_value=p, failed=failed)
-        return Found(estimate_among(found, self._model, rv, pool[:kept, index], seen[index]), seen[index])
+        return Found(
+            estimate_among(found, self._model, rv, pool[:kept, index], seen[index]), seen[index]
+        )
 
     def _freed(self, data: DataSets) -> Problems:
         return Problems(np.zeros((len(data[0]), len(self._checked))), data)

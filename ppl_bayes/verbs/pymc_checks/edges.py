@@ -35,7 +35,9 @@ def loosened(
         return {}
     inputs = {rv: rv.type() for rv in draws[0]}
     terms = Terms(model, dict.fromkeys(roles.used), inputs)
-    log_density = graphs.compile_graph(list(inputs.values()), [terms.total(roles.latent + roles.data)])
+    log_density = graphs.compile_graph(
+        list(inputs.values()), [terms.total(roles.latent + roles.data)]
+    )
 
     def at(values: Mapping[TensorVariable, Numbers]) -> float:
         return float(log_density(*(np.asarray(values[rv], rv.dtype) for rv in inputs))[0])

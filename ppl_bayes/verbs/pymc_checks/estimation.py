@@ -47,6 +47,8 @@ class Estimator:
     ----------
     size
         The number of coordinates.
+    reach
+        The longest safe step in each coordinate.
     starts
         The prior's centre, some of its draws, and points far outside it.
     """
@@ -57,12 +59,14 @@ class Estimator:
         self._latent = slice(latent[0].start if latent else width, width)
         self._signs = optimize.signs(width - self._latent.start)
         self.size = width + len(self._signs)
-        self._blocks = [s for s in (*objective.spans.values(), *objective.beyond.values()) if s not in latent]
+        self._blocks = [
+            s for s in (*objective.spans.values(), *objective.beyond.values()) if s not in latent
+        ]
         if self._latent.start <= _PROBED_SINGLY:
             self._blocks = spans_of([1] * self._latent.start)
         shift = len(self._signs)
         self._blocks += [*latent, *(slice(s.start + shift, s.stop + shift) for s in latent)]
-        self._reach = self.padded(np.where(objective.curved, 2 / objective.spread, np.inf), 2)
+        self.reach = self.padded(np.where(objective.curved, 2 / objective.spread, np.inf), 2)
         self._pulled = ~objective.whole[: self._latent.start]
         near = objective.pilot[:_TRIED]
         far = near * 2.0 ** (np.arange(len(near)) % 6 + 1)[:, None]
@@ -99,7 +103,9 @@ class Estimator:
         count, objective = len(problems.held), self._minus(self._marginal, problems)
         x, lost = np.empty((count, self.size)), np.arange(count)
         for skipped in range(len(self.starts)):
-            x[lost] = self.starts[(np.broadcast_to(first, count)[lost] + skipped) % len(self.starts)]
+            x[lost] = self.starts[
+                (np.broadcast_to(first, count)[lost] + skipped) % len(self.starts)
+            ]
             if not (lost := lost[~np.isfinite(objective(x[lost], lost)[0])]).size:
                 break
         if self._signs.size:
@@ -120,9 +126,15 @@ class Estimator:
             rows = np.arange(first, min(first + most, len(x)))
             for _ in range(_ALTERNATIONS):
                 objective = self._minus(self._marginal, problems.take(rows), pull)
-                y, least = optimize.minimize(objective, x[rows], self._blocks, self._reach, tolerance)
+                y, least = optimize.minimize(
+                    objective, x[rows], self._blocks, self.reach, tolerance
+                )
                 every = np.arange(len(rows))
-                moved = self.steps.improve(objective, y, least, every, most) if self.steps else every[:0]
+                moved = (
+                    self.steps.improve(objective, y, least, every, most)
+                    if self.steps
+                    else every[:0]
+                )
                 x[rows], value[rows] = y, least
                 if not (rows := rows[moved]).size:
                     break
@@ -159,7 +171,7 @@ class Estimator:
             value, gradient = joint(x, rows)
             return value, gradient * free[: x.shape[1]]
 
-        blocks, reach = [b for b in self._blocks if free[b].any()], self._reach[: point.shape[1]]
+        blocks, reach = [b for b in self._blocks if free[b].any()], self.reach[: point.shape[1]]
         point[:] = optimize.minimize(objective, point, blocks, reach, tolerance)[0]
 
     def values(self, x: Array, problems: Problems) -> dict[TensorVariable, Array]:
@@ -190,7 +202,9 @@ class Estimator:
 
         def objective(x: Array, rows: Array) -> tuple[Array, Array]:
             whole = np.array_equal(rows, np.arange(len(problems.held)))
-            value, gradient = log_density(x, *(everything if whole else (a[rows] for a in everything)))
+            value, gradient = log_density(
+                x, *(everything if whole else (a[rows] for a in everything))
+            )
             own = x[:, : self._latent.start] * self._pulled
             value = pull * np.log1p(own**2).sum(axis=1) - value
             gradient = -gradient

@@ -10,9 +10,10 @@ from pytensor.tensor import TensorVariable
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import Draws
 from ...numerics import Array
-from ...numerics.text import number, span
-from ...updates.sampling.structure import Roles
+from ...numerics.text import listed, number, span
+from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.transforms import bounds
+from ..explanations import REPAIR
 
 FEWEST = 20  # replicates from which a p-value is given
 IMPOSSIBLE = (
@@ -27,10 +28,11 @@ _MOST_NAMED = 3
 
 
 class Found(NamedTuple):
-    """A variable's check, and where the data put it if it was made."""
+    """A variable's check, where the data put it, and the priors that could give way instead."""
 
     discrepancy: Discrepancy
     estimate: Array | None = None
+    rivals: Sequence[str] = ()
 
 
 def too_few(failed: int, tried: int) -> Discrepancy:
@@ -41,10 +43,13 @@ def too_few(failed: int, tried: int) -> Discrepancy:
     )._replace(failed=failed)
 
 
-def integrated(roles: Roles) -> str:
-    """Give the clause that names the latent variables, if there are any."""
-    names = ", ".join(rv.name for rv in roles.latent)
-    return f", with {names} integrated out" if names else ""
+def assumed(model: pm.Model, roles: Roles) -> str:
+    """Give the clauses that say how any latent variables and Potentials were taken."""
+    latent = ", ".join(rv.name for rv in roles.latent)
+    potentials = ", ".join(x.name for x in roles.data if x in model.potentials)
+    clauses = [f"{latent} integrated out"] * bool(latent)
+    clauses += [f"{potentials} taken as likelihood"] * bool(potentials)
+    return f", with {' and '.join(clauses)}" if clauses else ""
 
 
 def estimate_among(
@@ -57,17 +62,51 @@ def estimate_among(
     return found._replace(law=law, observed=float(seen.item()), statistic=f"estimate of {rv.name}")
 
 
-def finding(names: Sequence[Hashable], draws: Array, estimate: Array) -> str:
-    """Say what the prior expected and what the data say, for the elements that are farthest out."""
-    draws, estimate = draws.reshape(len(draws), -1).astype(float), estimate.ravel()
+def explained(
+    found: Found, model: pm.Model, rv: TensorVariable, names: Sequence[Hashable], draws: Array
+) -> Found:
+    """Add the words for a failure, given the elements' names and the prior's draws."""
+    if found.estimate is None:
+        return found
+    draws, estimate = draws.reshape(len(draws), -1).astype(float), found.estimate.ravel()
     low, middle, high = np.nanquantile(draws, [0.025, 0.5, 0.975], axis=0, method="nearest")
-    out = np.nan_to_num(np.abs(estimate - middle) / np.where(estimate > middle, high - middle, middle - low))
-    order = np.argsort(-out, kind="stable")
-    far = order[: max(1, np.sum(out > max(1, out.max() / 3)))]
-    each = [
-        f"The prior expected {names[i]} from {span(low[i], high[i])} (95%), and the data put it "
-        f"near {number(estimate[i], abs(estimate[i] - middle[i]))}."
+    reach = np.where(estimate > middle, high - middle, middle - low)
+    out = np.nan_to_num(np.abs(estimate - middle) / reach)
+    far = np.argsort(-out, kind="stable")[: max(1, np.sum(out > max(1, out.max() / 3)))]
+    told = [
+        f"The prior gives 95% to {names[i]} in {span(low[i], high[i])}, and the data put it near "
+        f"{number(estimate[i], abs(estimate[i] - middle[i]))}."
         for i in far[:_MOST_NAMED]
     ]
-    more = len(far) - _MOST_NAMED
-    return " ".join(each + [f"So it is with {more:,} more."] * (more > 0))
+    if more := [str(names[i]) for i in far[_MOST_NAMED:]]:
+        told.append(f"Also out of line: {listed(more)}.")
+    if found.rivals:
+        told.append(
+            f"A fault in the prior of {' or '.join(found.rivals)} would look much the same."
+        )
+    words = {"finding": " ".join(told), "advice": _advice(model, rv, found.estimate)}
+    return found._replace(discrepancy=found.discrepancy._replace(**words))
+
+
+def _advice(model: pm.Model, rv: TensorVariable, estimate: Array) -> str:
+    if is_discrete(rv):
+        return (
+            f"{rv.name} takes whole numbers, so fit.repair() cannot widen its prior. Give more "
+            "weight to other values, and fit again."
+        )
+    lower, upper = bounds(model, rv)
+    for side, end, beyond in [
+        ("below", lower, estimate < lower),
+        ("above", upper, estimate > upper),
+    ]:
+        if np.any(beyond):
+            return ruled_out(rv.name, side, np.broadcast_to(end, beyond.shape)[beyond].flat[0])
+    return REPAIR
+
+
+def ruled_out(name: Hashable, side: str, end: float) -> str:
+    """Advise on a prior with a limit that the data lie beyond."""
+    return (
+        f"The prior rules out any {name} {side} {number(end)}, and no data can overrule that. "
+        "Unless that limit is certain, fit again with a prior that goes past it."
+    )

@@ -52,7 +52,9 @@ def summable(model: pm.Model, roles: Roles, draw: Point) -> dict[TensorVariable,
     return found
 
 
-def summed_out(terms: Sequence[TensorVariable], slot: TensorVariable, count: int) -> list[TensorVariable]:
+def summed_out(
+    terms: Sequence[TensorVariable], slot: TensorVariable, count: int
+) -> list[TensorVariable]:
     """Give the terms of the log density with one input summed over, row by row."""
     touched = _touched(terms, slot)
     rows = sum(terms[i].sum(axis=tuple(range(slot.ndim, terms[i].ndim))) for i in touched)

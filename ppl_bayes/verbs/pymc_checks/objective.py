@@ -62,7 +62,9 @@ class Objective:
         parts = [*(free[rv] for rv in own), *excess, *(free[rv] for rv in roles.latent)]
         spans = spans_of([x[0].size for x in parts])
         extra = slice(len(own), len(own) + len(excess))
-        self.spans = dict(zip(own + roles.latent, spans[: extra.start] + spans[extra.stop :], strict=True))
+        self.spans = dict(
+            zip(own + roles.latent, spans[: extra.start] + spans[extra.stop :], strict=True)
+        )
         self.beyond = dict(zip(self._loose, spans[extra], strict=True))
         self._shapes = {rv: x.shape[1:] for rv, x in free.items()}
         self._set_units(np.hstack([x.reshape(len(x), -1) for x in parts]))
@@ -112,7 +114,9 @@ class Objective:
             rv: pt.tensor(dtype=rv.dtype, shape=x.shape)
             for rv, x in zip(model.observed_RVs, self.data, strict=True)
         }
-        inputs = data | {rv: pt.tensor(dtype=rv.dtype, shape=self._shapes[rv]) for rv in self._summed}
+        inputs = data | {
+            rv: pt.tensor(dtype=rv.dtype, shape=self._shapes[rv]) for rv in self._summed
+        }
         for rv, span in self.spans.items():
             x = point[span].reshape(self._shapes[rv])
             inputs[rv] = pt.round(x) if is_discrete(rv) else x
@@ -120,7 +124,9 @@ class Objective:
         stated = Terms(model, transforms, inputs)
         costs = self._costs(stated, point, data)
         for rv, value in zip(self._loose, stated.values(list(self._loose)), strict=True):
-            excess = point[self.beyond[rv]].reshape(value.shape) * (1 - weights[roles.checked.index(rv)])
+            excess = point[self.beyond[rv]].reshape(value.shape) * (
+                1 - weights[roles.checked.index(rv)]
+            )
             inputs[rv] = unconstrained(rv, self._loose[rv], value) + excess
         terms = Terms(model, transforms | self._loose, inputs)
         each = terms.each(roles.latent + roles.kept + roles.data)
@@ -134,7 +140,10 @@ class Objective:
         with numpy_only():
             total = rewrite_pregrad(pt.add(0.0, *(term.sum() for term in each)))
         gradient = grad(total, point, disconnected_inputs="ignore")
-        self._density = graphs.compile_batched([point, weights, *data.values()], [total, gradient])
+        example = [self.centre, np.ones(weights.type.shape), *self.data]
+        self._density = graphs.compile_rows(
+            [point, weights, *data.values()], [total, gradient], example
+        )
         self._values = graphs.compile_batched([point, weights], terms.values(list(self.spans)))
 
     def _costs(
@@ -147,7 +156,9 @@ class Objective:
         checked, count = self.roles.checked, len(self.roles.checked)
         depths = [*terms.depths(checked, jacobian=False), *terms.depths(checked, jacobian=True)]
         given = dict(zip(data.values(), map(pt.as_tensor, self.data), strict=True))
-        measure = graphs.compile_batched([point], clone_replace(depths, given, rebuild_strict=False))
+        measure = graphs.compile_batched(
+            [point], clone_replace(depths, given, rebuild_strict=False)
+        )
         drawn = graphs.tabled(measure, 2 * count, self.centre + self.spread * self.pilot).T
         costs = []
         for i, rv in enumerate(checked):

@@ -1,6 +1,6 @@
 """Find which priors must give way for the model to fit one data set, and what each would gain."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +10,12 @@ from ...numerics import Array
 from .estimation import DataSets, Estimator
 
 type Freed = frozenset[int]  # positions among the checked variables
+type Starts = Sequence[tuple[Freed, Array]]
 
 _FRESH_STARTS = 3
+_LEAPS = np.array([12, -12, 4, -4, 7, -7, 24, -24])  # in units of the prior's spread
+_LEAP_ELEMENTS = 300_000
+_LEAP_PRICE = 6  # a distant hill must be this much higher, since replicates do not look for one
 _ROUNDS = 8
 _NOTABLE = 0.01  # a prior whose gain is rarer than this is freed while the others are judged
 _SETTLED = 0.05  # what one more round may add to a gain, besides 2% of it
@@ -32,12 +36,15 @@ class Gain(NamedTuple):
     ----------
     held, point
         Which priors are held in the freer fit, and its best point.
+    rivals
+        The priors that could give way in its place, for nearly as good a fit.
     """
 
     value: float
     settled: bool
     held: Array
     point: Array
+    rivals: list[int]
 
 
 class Search:
@@ -47,26 +54,21 @@ class Search:
         self._estimator, self._data = estimator, data
         objective = estimator.objective
         self._spans = [objective.spans[rv] for rv in objective.roles.checked]
-        sizes = np.array([objective.size_of(rv) for rv in objective.roles.checked])
-        self._prices = special.gammainccinv(sizes / 2, _NOTABLE)
+        self._every = range(len(self._spans))
+        self._sizes = np.array([span.stop - span.start for span in self._spans])
+        self._prices = special.gammainccinv(self._sizes / 2, _NOTABLE)
+        self._units = np.where(objective.whole, objective.pilot.std(axis=0).clip(min=1), 1)
         self._best: dict[Freed, Best] = {}
 
     def gains(self) -> list[Gain]:
         """Give each prior's gain, with those others freed that are themselves in conflict."""
-        every = frozenset(range(len(self._spans)))
-        none: Freed = frozenset()
-        self._start([none, every, *self._beside(none)])
+        ends = [frozenset[int](), frozenset(self._every)]
+        self._afresh([*ends, *self._beside(ends[0])])
+        self._leap()
         freed, rounds = min(self._best, key=self._score), _ROUNDS
         while rounds:
-            near = self._beside(freed)
-            tries = {(s, start) for s in near for start in (s, freed, every, none)}
-            tries |= {(freed, start) for start in (freed, every, none, *near)}
-            pairs = sorted((t for t in tries if t[1] in self._best), key=lambda t: [sorted(s) for s in t])
-            starts = [(s, self._best[start].point) for s, start in pairs]
-            if steps := self._estimator.steps:
-                starts += [(s, self._best.get(s, self._best[freed]).point + hop) for s in (freed, *near) for hop in steps.hops]
-            self._try(starts)
-            gains = [self._gain(freed, i) for i in sorted(every)]
+            self._try(self._starts_near(freed, ends))
+            gains = [self._gain(freed, i) for i in self._every]
             if (better := min(self._best, key=self._score)) != freed:
                 freed = better
             elif all(gain.settled for gain in gains):
@@ -76,38 +78,72 @@ class Search:
         return gains
 
     def _beside(self, freed: Freed) -> list[Freed]:
-        return [freed ^ {i} for i in range(len(self._spans))]
+        return [freed ^ {i} for i in self._every]
 
     def _held(self, sets: Iterable[Freed]) -> Array:
-        return np.array([[float(i not in s) for i in range(len(self._spans))] for s in sets])
+        return np.array([[float(i not in freed) for i in self._every] for freed in sets])
 
-    def _start(self, sets: Collection[Freed]) -> None:
-        rows = [s for s in dict.fromkeys(sets) for _ in range(_FRESH_STARTS)]
+    def _afresh(self, sets: Iterable[Freed]) -> None:
+        rows = [freed for freed in dict.fromkeys(sets) for _ in range(_FRESH_STARTS)]
         problems = self._estimator.observed(self._held(rows), self._data)
         points = self._estimator.first_points(problems, np.arange(len(rows)) % _FRESH_STARTS)
         self._try(list(zip(rows, points, strict=True)))
 
-    def _try(self, starts: Collection[tuple[Freed, Array]]) -> None:
+    def _leap(self) -> None:
+        """Start each freed variable far from its prior, where the likelihood may have other hills."""
+        estimator, starts = self._estimator, []
+        count = _LEAP_ELEMENTS // (estimator.objective.elements * len(self._spans))
+        for i, span in enumerate(self._spans):
+            for j, leap in enumerate(_LEAPS[:count]):
+                point, own = estimator.starts[0].copy(), np.arange(span.start, span.stop)
+                # A vector moves as a whole, and then one element at a time.
+                moved = own if j < len(_LEAPS) // 2 else own[j // 2 % len(own)]
+                point[moved] = leap * np.minimum(self._units[moved], estimator.reach[moved] / 4)
+                starts.append((frozenset([i]), point))
+        if starts:
+            self._try(starts, _LEAP_PRICE)
+
+    def _starts_near(self, freed: Freed, ends: Sequence[Freed]) -> Starts:
+        """Start a set and its neighbours from each other's best points."""
+        near = self._beside(freed)
+        pairs = [(s, other) for s in near for other in (s, freed, *ends)]
+        pairs += [(freed, other) for other in (freed, *ends, *near)]
+        starts = [(s, self._best[o].point) for s, o in dict.fromkeys(pairs) if o in self._best]
+        for hop in self._estimator.steps.hops if self._estimator.steps else ():
+            starts += [
+                (s, self._best.get(s, self._best[freed]).point + hop) for s in (freed, *near)
+            ]
+        return starts
+
+    def _try(self, starts: Starts, price: float = 0) -> None:
         sets, points = zip(*starts, strict=True)
         problems = self._estimator.observed(self._held(sets), self._data)
         x, values = self._estimator.fit(problems, np.array(points), tolerance=1e-4)
         for freed in dict.fromkeys(sets):
             row = min((i for i, s in enumerate(sets) if s == freed), key=values.__getitem__)
             old = self._best.get(freed, Best(x[row], np.inf, 0))
-            improved = values[row] < old.value
-            fall = old.value - values[row] if improved else 0.0
-            self._best[freed] = Best(x[row], values[row], fall) if improved else old._replace(fall=fall)
+            if values[row] < old.value - price:
+                self._best[freed] = Best(x[row], values[row], old.value - values[row])
+            else:
+                self._best[freed] = old._replace(fall=0)
 
     def _score(self, freed: Freed) -> float:
-        """Add a price for each freed prior, which grows slowly with how far its variable went."""
+        """Add a price for each freed prior, and the log of how much it would have to widen."""
         best = self._best[freed]
-        far = sum(np.log1p(np.sum(best.point[self._spans[i]] ** 2)) / 2 for i in freed)
-        return float(best.value + self._prices[list(freed)].sum() + far)
+        moved = best.point[: len(self._units)] / self._units
+        widths = [np.log1p(np.mean(moved[self._spans[i]] ** 2)) / 2 for i in freed]
+        return float(best.value + np.sum(self._prices[[*freed]] + self._sizes[[*freed]] * widths))
 
     def _gain(self, freed: Freed, i: int) -> Gain:
         held, free = self._best[freed - {i}], self._best[freed | {i}]
         gain = held.value - free.value
         # The freer fit can be no worse, and neither may be still on the move.
         doubt = max(held.fall, free.fall, -gain)
-        settled = bool(doubt <= _SETTLED + 0.02 * max(gain, 0))
-        return Gain(max(gain, 0), settled and free.value < np.inf, self._held([freed | {i}])[0], free.point)
+        settled = bool(doubt <= _SETTLED + 0.02 * max(gain, 0) and free.value < np.inf)
+        swaps = {j: self._best.get(freed - {i} | {j}) for j in self._every if j not in freed}
+        rivals = [
+            j
+            for j, swap in swaps.items()
+            if i in freed and swap and swap.value < free.value + min(self._prices[j], gain / 2)
+        ]
+        return Gain(max(gain, 0), settled, self._held([freed | {i}])[0], free.point, rivals)

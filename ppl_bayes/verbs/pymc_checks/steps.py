@@ -22,7 +22,7 @@ class Steps:
 
     def __init__(self, columns: Array, pilot: Array, whole: Array) -> None:
         self._columns, few = columns, len(columns) <= _FEW
-        lengths = np.outer(np.where(whole[columns], 1, 1 / 64), 2.0 ** np.arange(8 if few else 2))
+        lengths = np.outer(np.where(whole[columns], 1, 1 / 16), 2.0 ** np.arange(9 if few else 2))
         self._offsets = np.hstack([lengths, -lengths])
         shares = (np.arange(_LANDMARKS * few) + 0.5) / _LANDMARKS
         self._landmarks = np.quantile(pilot[:, columns], shares, axis=0, method="nearest").T
@@ -30,12 +30,16 @@ class Steps:
         hops[np.arange(len(columns)), :, columns] = self._offsets
         self.hops = hops.reshape(-1, pilot.shape[1])[: None if few else 0]
 
-    def improve(self, objective: Objective, x: Array, value: Array, rows: Array, most: int) -> Array:
+    def improve(
+        self, objective: Objective, x: Array, value: Array, rows: Array, most: int
+    ) -> Array:
         """Lower the value at some rows, in place and ``most`` trials at a time. Give those moved."""
 
         def values(points: Array, owners: Array) -> Array:
             starts = range(0, len(points), most)
-            return np.concatenate([objective(points[i : i + most], owners[i : i + most])[0] for i in starts])
+            return np.concatenate(
+                [objective(points[i : i + most], owners[i : i + most])[0] for i in starts]
+            )
 
         before, columns, live = value.copy(), self._columns, rows
         for _ in range(_SWEEPS):

@@ -10,12 +10,11 @@ from typing import NamedTuple
 import numpy as np
 import pytensor.tensor as pt
 from numpy.random import Generator
-from pytensor.tensor import TensorVariable
 from scipy import special
 
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import SizeRanked
-from ...laws.formulas.continuous import Gamma
+from ...laws.draws.tally import HUGE
 from ...numerics import Array
 from ...numerics.estimate import estimated
 from ...updates.sampling import graphs
@@ -23,14 +22,15 @@ from ...updates.sampling.adoption import can_draw
 from ...updates.sampling.forward import surviving
 from ...updates.sampling.terms import upstream
 from .estimation import DataSets, Estimator, Problems
-from .findings import FEWEST, IMPOSSIBLE, UNSETTLED, Found, estimate_among, integrated, too_few
+from .findings import FEWEST, IMPOSSIBLE, UNSETTLED, Found, assumed, estimate_among
 from .objective import unconstrained
 from .search import Gain, Search
 
 _FIRST_ELEMENTS = 40_000  # in the first replicates of all the variables together
 _FIRST = 40, 300
-_ENOUGH = 8  # replicates beyond the data, after which more could not change the verdict
-_DECISIVE = 1e-6
+_ENOUGH = 20  # replicates beyond the data, which fix the p-value to a quarter of itself
+_UNREMARKABLE = 0.1
+_DECISIVE = 1e-6  # the least p-value
 
 
 class Replicates(NamedTuple):
@@ -39,6 +39,11 @@ class Replicates(NamedTuple):
     gains: Array
     estimates: Array
     tried: int
+
+    @property
+    def suffice(self) -> bool:
+        """Whether so few failed that the rest can be ranked among."""
+        return len(self.gains) >= max(FEWEST, self.tried / 4)
 
 
 class Tension:
@@ -71,13 +76,17 @@ class Tension:
         while wanted and count:
             for i, more in self._replicate(gains, wanted, count).items():
                 old = found.get(i, Replicates(more.gains[:0], more.estimates[:0], 0))
-                found[i] = Replicates(*map(np.concatenate, zip(old[:2], more[:2], strict=True)), old.tried + count)
+                found[i] = Replicates(
+                    *map(np.concatenate, zip(old[:2], more[:2], strict=True)), old.tried + count
+                )
             tried = found[wanted[0]].tried
             wanted = [i for i in wanted if not self._is_clear(i, gains[i].value, found[i])]
             count = min(2 * tried, draws - tried)
         return [self._found(i, gain, found.get(i)) for i, gain in enumerate(gains)]
 
-    def _replicate(self, gains: Sequence[Gain], wanted: Sequence[int], count: int) -> dict[int, Replicates]:
+    def _replicate(
+        self, gains: Sequence[Gain], wanted: Sequence[int], count: int
+    ) -> dict[int, Replicates]:
         """Draw each wanted variable from its prior, with the others where the data put them."""
         owners = np.repeat(wanted, count)
         most = graphs.batch_size(self._objective.elements)
@@ -92,7 +101,11 @@ class Tension:
 
     def _refit(self, gains: Sequence[Gain], owners: Array) -> tuple[Array, Array, Array]:
         """Give the owner, the gain and the first element's estimate for each replicate."""
-        estimator, objective, checked = self._estimator, self._objective, self._objective.roles.checked
+        estimator, objective, checked = (
+            self._estimator,
+            self._objective,
+            self._objective.roles.checked,
+        )
         x = np.array([gains[i].point for i in owners])
         freer = np.array([gains[i].held for i in owners])
         picks = self._rng.integers(len(objective.pilot), size=len(x))
@@ -109,7 +122,9 @@ class Tension:
         x, freer, owners = x[rows], freer[rows], owners[rows]
         for rv, values in zip(self._redrawn, drawn[1:], strict=False):
             span = objective.spans[rv]
-            x[:, span] = (values.reshape(len(x), -1) - objective.centre[span]) / objective.spread[span]
+            x[:, span] = (values.reshape(len(x), -1) - objective.centre[span]) / objective.spread[
+                span
+            ]
         held = freer.copy()
         held[np.arange(len(x)), owners] = 1
         x, before = estimator.fit(Problems(held, data), x, tolerance=1e-3)
@@ -119,9 +134,11 @@ class Tension:
         return owners, before - after, firsts[owners, np.arange(len(x))]
 
     def _is_clear(self, i: int, gain: float, replicates: Replicates) -> bool:
+        """Say whether more replicates could not change the verdict."""
+        if not replicates.suffice or _tail(gain, 1) > _UNREMARKABLE:
+            return True
         beyond = np.sum(replicates.gains >= gain)
-        hopeless = len(replicates.gains) < replicates.tried / 4
-        return bool(hopeless or beyond >= _ENOUGH or _tail(gain, 1) > 0.1 or (not beyond and self._extended(i, gain, replicates) < _DECISIVE))
+        return bool(beyond >= _ENOUGH or self._ranked(i, gain, replicates) < _DECISIVE)
 
     def _extended(self, i: int, gain: float, replicates: Replicates) -> float:
         """Give the tail of a chi-square that is scaled up to the replicates (Bartlett, 1937)."""
@@ -134,34 +151,32 @@ class Tension:
         if not gain.settled:
             return Found(Discrepancy.lacking(IMPOSSIBLE if np.isnan(gain.value) else UNSETTLED))
         estimate = self._estimator.values(gain.point[None], Problems(gain.held[None], []))[rv][0]
-        statistic, note = "gain in log density from freeing the prior", integrated(objective.roles)
-        if replicates is None:
-            p = _tail(gain.value, objective.size_of(rv))
-            note = f"by the chi-square approximation to the gain from freeing the prior, with any Potential taken as likelihood{note}"
-            error = np.sqrt(p * (1 - p) / len(objective.pilot)).clip(max=p)
-            law = SizeRanked.of(self._rng.gamma(objective.size_of(rv) / 2, size=1000), (0, np.inf))
-            return Found(Discrepancy(law, gain.value, statistic, note=note, p_value=estimated(p, error)), estimate)
-        count = len(replicates.gains)
-        failed = replicates.tried - count
-        if count < max(FEWEST, replicates.tried / 4):
-            return Found(too_few(failed, replicates.tried))
-        beyond = np.sum(replicates.gains >= gain.value)
-        p = (1 + beyond) / (1 + count)
-        p = p if beyond else min(p, self._extended(i, gain.value, replicates))
-        # Replicates that say next to nothing of a variable must not make a slight gain look rare.
-        p = max(p, _tail(gain.value, 1))
-        error = np.sqrt(p * (1 - p) / count).clip(max=p)
+        if replicates := replicates if replicates and replicates.suffice else None:
+            gains, count = replicates.gains.clip(min=0), len(replicates.gains)
+            p, how = self._ranked(i, gain.value, replicates), "among its replicates"
+        else:
+            size, count = objective.size_of(rv), len(objective.pilot)
+            gains, p = self._rng.gamma(size / 2, size=1000), _tail(gain.value, size)
+            how = "in its chi-square approximation"
+        p, how = max(p, _DECISIVE), how + assumed(objective.model, objective.roles)
         found = Discrepancy(
-            SizeRanked.of(replicates.gains.clip(min=0), (0, np.inf)),
-            gain.value,
-            statistic,
-            note=f"ranking the gain from freeing the prior among its replicates{note}",
-            p_value=estimated(p, error),
-            failed=failed,
+            SizeRanked.of(gains, (0, np.inf)),
+            min(gain.value, HUGE),
+            "gain in log density from freeing the prior",
+            note=f"ranking the gain from freeing the prior {how}",
+            p_value=estimated(p, min(p, np.sqrt(p * (1 - p) / count)) or 1 / count),
+            failed=replicates.tried - count if replicates else 0,
         )
-        if estimate.size == 1:
+        if replicates and estimate.size == 1:
             found = estimate_among(found, objective.model, rv, replicates.estimates, estimate)
-        return Found(found, estimate)
+        return Found(found, estimate, [objective.roles.checked[j].name for j in gain.rivals])
+
+    def _ranked(self, i: int, gain: float, replicates: Replicates) -> float:
+        beyond = int(np.sum(replicates.gains >= gain))
+        p = (1 + beyond) / (1 + len(replicates.gains))
+        p = p if beyond else min(p, self._extended(i, gain, replicates))
+        # Replicates that say next to nothing of a variable must not make a slight gain look rare.
+        return max(p, _tail(gain, 1))
 
 
 def _tail(gain: float, size: int) -> float:

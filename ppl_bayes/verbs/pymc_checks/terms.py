@@ -62,7 +62,9 @@ class Terms:
             depth = -log.sum()
             if graphs.parents(self._model, rv.owner.inputs):
                 centre, transform = support_point(rv), self._maps[rv]
-                centre = centre if transform is None else transform.forward(centre, *rv.owner.inputs)
+                centre = (
+                    centre if transform is None else transform.forward(centre, *rv.owner.inputs)
+                )
                 moved = {self._values[rv]: self._replaced([centre])[0].astype(rv.dtype)}
                 depth -= clone_replace(depth, moved, rebuild_strict=False)
             depths.append(depth)
@@ -75,7 +77,10 @@ class Terms:
             return []
         return list(
             transformed_conditional_logp(
-                variables, rvs_to_values=self._values, rvs_to_transforms=self._maps, jacobian=jacobian
+                variables,
+                rvs_to_values=self._values,
+                rvs_to_transforms=self._maps,
+                jacobian=jacobian,
             )
         )
 
