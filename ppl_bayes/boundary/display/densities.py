@@ -8,7 +8,6 @@ import numpy as np
 from ...laws.univariate import Univariate
 from ...numerics import Array, Function
 from ...numerics.text import number
-from ...numerics.warp import LOG
 from ...updates.psi import Psi
 from ..fits.contrast import Contrast
 from ..fits.fit import Fit
@@ -17,7 +16,7 @@ from . import canvas
 from .canvas import ALERT, GUIDE, LIKELIHOOD, MAIN, MUTED, Panel, Span
 from .marks import draw_law, note_hidden, region_name, set_view
 from .rows import NO_DIFFERENCE
-from .windows import around, traced, window
+from .windows import around, log_window, traced, usual, window
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,7 +65,7 @@ def _before_and_after(
     law, null = posteriors[0], fit.before.neutral(psi)
     region = law.interval(prob) if equal_tails and not law.labelled else law.hpd(prob)
     span = around(law, region, *(end for other in posteriors[1:] for end in window(other)))
-    if null == 1 and (ratios := _log_window(law)):
+    if null == 1 and (ratios := log_window(law)):
         canvas.log_axis(ax, span := ratios)
     elif not law.labelled:
         span = _widened(span, law, [prior for prior in priors if prior], null, likelihood)
@@ -93,18 +92,6 @@ def _before_and_after(
     canvas.finish(ax, axis_name(fit, psi), apart)
 
 
-def _log_window(law: Univariate) -> Span | None:
-    """Give a ratio's range on a log scale, with 1 if that is near; None if none suits it."""
-    if law.labelled or law.parts().atoms or law.integer or law.support[0] < 0:
-        return None
-    ends = np.log(law.rough_ppf(np.array([1e-3, 1 - 1e-3])))
-    if not np.abs(ends).max() < 20:
-        return None
-    width = np.ptp(ends)
-    ends = np.append(ends, 0.0) if np.abs(ends).min() < 2 * width else ends
-    return tuple(LOG.inverse(np.array([ends.min() - width / 12, ends.max() + width / 12])))
-
-
 def _widened(
     span: Span,
     posterior: Univariate,
@@ -125,8 +112,8 @@ def _widened(
         if not prior.parts().line:
             ends.extend(prior.support)
         elif not take_in(*window(prior), most=5):
-            bulk = prior.rough_ppf(np.array([0.02, 0.98]))
-            if bulk[1] < (low + high) / 2 or bulk[0] > (low + high) / 2:  # a conflict is worth room
+            bulk = usual(prior)
+            if bulk[2] < (low + high) / 2 or bulk[0] > (low + high) / 2:  # a conflict is worth room
                 take_in(*window(prior))
     if null is not None:
         take_in(null - width / 20, null + width / 20, most=3)
@@ -142,7 +129,7 @@ def _point_to(ax: "Axes", prior: Univariate, span: Span, name: str, color: str) 
     """Say where a prior is, if it is out of sight to one side."""
     if prior.labelled:
         return
-    low, middle, high = prior.rough_ppf(np.array([0.02, 0.5, 0.98]))
+    low, middle, high = usual(prior)
     if (high < span[0] or low > span[1]) and 1e-100 < abs(middle) + (high - low) < 1e100:
         words = f"{name}, near {number(middle * (abs(middle) > 1e-9 * (high - low)))}"
         words, side = (f"← {words}", "left") if high < span[0] else (f"{words} →", "right")

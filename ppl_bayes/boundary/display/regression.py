@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
@@ -81,24 +81,37 @@ class _Fitted:
             return list(pd.Categorical(column).remove_unused_categories().categories)
         return None
 
-    def typical(self, name: str) -> object:
-        """Give the value that a column is held at: its commonest, or its median."""
-        column = self.table[name]
-        if self.levels(name):
-            return column.mode().iloc[0]
-        return column.sort_values().iloc[(len(column) - 1) // 2]
+    @cached_property
+    def _typical(self) -> pd.DataFrame:
+        """The one row that columns are held at: each has its commonest value, or its median."""
+
+        def typical(name: str) -> "pd.Series[Any]":
+            column = self.table[name].sort_values()
+            chosen = column.mode() if self.levels(name) else column.iloc[(len(column) - 1) // 2 :]
+            return chosen.iloc[:1].reset_index(drop=True)
+
+        return pd.DataFrame({name: typical(name) for name in self.table})
+
+    def _held(self, free: pd.DataFrame) -> pd.DataFrame:
+        held = self._typical.iloc[np.zeros(len(free), int)].reset_index(drop=True)
+        return held.assign(**{name: free[name].array for name in free})
 
     def holding(self, free: pd.DataFrame) -> Array:
         """Give the design matrix for some columns' values, with every other column held."""
-        held = {name: [self.typical(name)] * len(free) for name in self.table if name not in free}
-        return self.design.at(free.reset_index(drop=True).assign(**held))
+        return self.design.at(self._held(free))
 
-    def sway(self, name: str) -> float:
-        """Say how much the fitted mean moves with one column."""
+    def sways(self, names: list[str]) -> dict[str, float]:
+        """Say how much the fitted mean moves with each column, if it can move alone."""
+        some = self.table.iloc[fixed().permutation(len(self.table))[:60]]
         try:
-            return float(np.std(self.holding(self.table[[name]].iloc[self.shown]) @ self.centre))
+            rows = self.design.at(pd.concat([self._held(some[[name]]) for name in names]))
         except ValueError:  # the formula has no value there, as log(a - b) may not
-            return np.nan
+            return {
+                k: v for name in names * (len(names) > 1) for k, v in self.sways([name]).items()
+            }
+        return dict(
+            zip(names, (rows @ self.centre).reshape(len(names), -1).std(axis=1), strict=True)
+        )
 
 
 def plot_regression(
@@ -124,7 +137,7 @@ def plot_regression(
         by = next((name for name in few[::-1] if name not in (wanted or ())), None)
     free, words = [name for name in columns if name != by], ""
     if wanted is None and len(free) > 1:
-        sways = {name: sway for name in free if np.isfinite(sway := fitted.sway(name))}
+        sways = fitted.sways(free)
         chosen = sorted(sways, key=lambda name: -sways[name])[:_MOST_PREDICTORS]
         wanted = [name for name in free if name in chosen]
         if len(wanted) < len(free):

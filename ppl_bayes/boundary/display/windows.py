@@ -4,7 +4,6 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 
 from ...laws.level_sets.region import Region
 from ...laws.univariate import Univariate
@@ -14,23 +13,45 @@ from .canvas import Span
 _LANDMARKS = np.array([5e-4, 0.02, 0.1, 0.5, 0.9, 0.98, 1 - 5e-4])
 _FARTHEST = 1e150  # a vague prior has quantiles beyond floating point, and Matplotlib does sums
 _LADDER = 10 ** np.arange(-20, 20.1, 0.1)
-_KNOWN: "WeakKeyDictionary[Univariate, Span]" = WeakKeyDictionary()
+_KNOWN: "WeakKeyDictionary[Univariate, tuple[Array, Span]]" = WeakKeyDictionary()
+
+
+def _known(law: Univariate) -> tuple[Array, Span]:
+    """Give a law's landmarks and its bulk, once: a quantile may take many integrals."""
+    if law not in _KNOWN:
+        quantiles = np.clip(law.rough_ppf(_LANDMARKS), -_FARTHEST, _FARTHEST)
+        _KNOWN[law] = quantiles, _bulk(law, quantiles)
+    return _KNOWN[law]
+
+
+def usual(law: Univariate) -> Array:
+    """Give roughly the quantiles at 2%, 50% and 98%."""
+    return _known(law)[0][1::2]
+
+
+def log_window(law: Univariate) -> Span | None:
+    """Give a ratio's range on a log scale, with 1 if that is near; None if none suits it."""
+    if law.labelled or law.parts().atoms or law.integer or law.support[0] < 0:
+        return None
+    ends = np.log(_known(law)[0][[0, -1]])
+    if not np.abs(ends).max() < 20:
+        return None
+    width = np.ptp(ends)
+    ends = np.append(ends, 0.0) if np.abs(ends).min() < 2 * width else ends
+    return np.exp(ends.min() - width / 20), np.exp(ends.max() + width / 20)
 
 
 def window(law: Univariate, *marks: float) -> Span:
     """Give the range worth drawing: the bulk, short of any heavy tail, and some marked points."""
     if law.labelled:
         return 0.0, 0.0
-    if law not in _KNOWN:
-        _KNOWN[law] = _bulk(law)
-    ends = [*_KNOWN[law], *(mark for mark in marks if abs(mark) < _FARTHEST)]
+    ends = [*_known(law)[1], *(mark for mark in marks if abs(mark) < _FARTHEST)]
     margin = (max(ends) - min(ends)) / 12 or max(abs(ends[0]) / 10, 0.5)
     lower, upper = law.support
     return float(max(min(ends) - margin, lower)), float(min(max(ends) + margin, upper))
 
 
-def _bulk(law: Univariate) -> Span:
-    quantiles = np.clip(law.rough_ppf(_LANDMARKS), -_FARTHEST, _FARTHEST)
+def _bulk(law: Univariate, quantiles: Array) -> Span:
     (first, low, near, middle, far, high, last), line = quantiles, law.parts().line
     if law.integer and far == near:  # nearly all of it is on one value
         return low - 2, high + 2
@@ -77,7 +98,8 @@ def traced(f: Function, law: Univariate, span: Span, extra: ArrayLike = ()) -> t
 
     They start where the law lies, so that no narrow peak is missed.
     """
-    quantiles = law.rough_ppf(special.ndtr(np.linspace(-3.5, 3.5, 29)))
+    body = np.ravel(law.body())
+    body = np.sort(body[(body > span[0]) & (body < span[1])])[:: 1 + len(body) // 150]
     low, high = np.clip(window(law), *span)
     steps = np.linspace(*span, 33), np.linspace(low, high, 17)
 
@@ -85,7 +107,7 @@ def traced(f: Function, law: Univariate, span: Span, extra: ArrayLike = ()) -> t
         x = np.unique(np.round(x) if law.integer else x)
         return x[(x >= span[0]) & (x <= span[1])]
 
-    x = usable(np.concatenate([*steps, quantiles, np.ravel(extra)]))
+    x = usable(np.concatenate([*steps, body, np.ravel(extra)]))
     y = f(x)
     top = np.interp(np.append(steps[0][1:-1], steps[1][1:-1]), x, np.nan_to_num(y, posinf=0)).max()
     for _ in range(6):
