@@ -35,7 +35,7 @@ def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
     failed = [check for check in every if not check.batch_shape and check.passed is False]
     pictured: dict[int, canvas.Panel] = {}
     for check in every if len(every) == 1 else failed:
-        if picture := getattr(check, "picture", None):
+        if picture := check.picture:
             draw = partial(draw_picture, picture=picture, title=f"{check.name}: the data")
             pictured.setdefault(id(picture), canvas.Panel(f"{check.name} (data)", draw))
     pictures, words = list(pictured.values())[: canvas.MOST_PANELS // 4], ""

@@ -31,6 +31,8 @@ def stated(fit: Fit) -> Fit | None:
 
 def axis_name(fit: Fit, psi: Psi) -> str:
     """Name a quantity on its axis; for a contrast, with which group is on top."""
+    if isinstance(fit, Contrast) and not psi.function:
+        return f"{psi.name} ({fit.meaning(psi.name)})"
     return psi.name
 
 
@@ -145,7 +147,6 @@ def _likelihood(fit: Fit, psi: Psi, asked: bool | None) -> Function | None:
             f"likelihood=True needs the one parameter of a model, but {psi.name} is not that. "
             "Leave likelihood out."
         )
-    alone = alone and hasattr(fit, "likelihood")
     if not (isinstance(fit, ModelFit) and alone and (asked or (asked is None and fit.n))):
         return None
 
@@ -156,6 +157,12 @@ def _likelihood(fit: Fit, psi: Psi, asked: bool | None) -> Function | None:
         found[usable] = fit.likelihood(values[usable])
         return found
 
+    try:
+        fit.likelihood(np.empty(0))
+    except ValueError:  # it has no top to be scaled by
+        if asked:
+            raise
+        return None
     return curve
 
 
