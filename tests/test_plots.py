@@ -137,6 +137,14 @@ def test_two_distributions_share_axes_and_are_told_apart():
     assert (len(plt.get_fignums()), ax.get_title()) == (1, "")
 
 
+def test_a_plot_keeps_what_the_user_put_on_the_axes():
+    _, ax = plt.subplots()
+    ax.set_title("mine")
+    ax.plot([-20, 0], [0, 2])
+    pb.Normal(0, 1).plot(ax=ax)
+    assert (ax.get_title(), ax.get_xlim()[0] <= -20, ax.get_ylim()[1] >= 2) == ("mine", True, True)
+
+
 def test_plots_that_share_axes_match_their_categories_and_rows():
     first = pb.Finite({"a": 1, "b": 3}).plot()
     (ax,) = panels(pb.Finite({"c": 1, "b": 1}).plot(ax=first))

@@ -44,9 +44,9 @@ def compose(
     collection, axes = panels(keys, options, sizes=sizes)
     for ax, each in zip(axes, shown, strict=True):
         each.draw(ax)
+    legend(axes)
     if words:
         _heading(axes, words, color)
-    legend(axes)
     return collection
 
 

@@ -31,23 +31,27 @@ def stated(fit: Fit) -> Fit | None:
 
 def axis_name(fit: Fit, psi: Psi) -> str:
     """Name a quantity on its axis; for a contrast, with which group is on top."""
-    if isinstance(fit, Contrast) and not psi.function:
-        return f"{psi.name} ({fit.meaning(psi.name)})"
-    return psi.name
+    key = key_of(fit, psi)
+    return f"{key} ({fit.meaning(key)})" if isinstance(fit, Contrast) and not psi.function else key
+
+
+def key_of(fit: Fit, psi: Psi) -> str:
+    """Give the name that finds a quantity's panel, which for a contrast lacks the groups."""
+    return str(psi.arguments[0]) if isinstance(fit, Contrast) and not psi.function else psi.name
 
 
 def densities(fit: Fit, psi: Psi, prob: float, likelihood: bool | None = None) -> list[Panel]:
     """Give one quantity's panel; or two, where a repair moved its posterior too far for one."""
-    curve, original = _likelihood(fit, psi, likelihood), stated(fit)
+    curve, original, key = _likelihood(fit, psi, likelihood), stated(fit), key_of(fit, psi)
     draw = partial(_before_and_after, psi=psi, prob=prob, likelihood=curve)
     if original is None:
-        return [Panel(psi.name, partial(draw, now=fit, before=None))]
+        return [Panel(key, partial(draw, now=fit, before=None))]
     spans = np.array([window(each.after.of(psi)) for each in (fit, original)])
     if np.ptp(spans) <= _MOST_SHRINKING * np.ptp(spans, axis=1).min():
-        return [Panel(psi.name, partial(draw, now=fit, before=original))]
+        return [Panel(key, partial(draw, now=fit, before=original))]
     return [
-        Panel(f"{psi.name} as stated", partial(draw, now=None, before=original)),
-        Panel(psi.name, partial(draw, now=fit, before=None)),
+        Panel(f"{key} as stated", partial(draw, now=None, before=original)),
+        Panel(key, partial(draw, now=fit, before=None)),
     ]
 
 

@@ -14,7 +14,7 @@ from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.text import number, percent
 from ...numerics.warp import LOG
-from .canvas import MAIN, Span, name_columns, remark
+from .canvas import GUIDE, MAIN, Span, name_columns, remark
 from .windows import traced, window
 
 if TYPE_CHECKING:
@@ -201,7 +201,7 @@ def draw_values(ax: "Axes", values: Array, law: Univariate, span: Span, label: s
     values = (values[atoms.find(values) < 0] if atoms else values).astype(float)
     if size < _FEWEST_BINNED and not line.integer:  # a histogram of so few would mislead
         place = ax.get_xaxis_transform()
-        ax.vlines(values, 0, 0.12, color="0.2", lw=1.5, transform=place, label=label, zorder=3)
+        ax.vlines(values, 0, 0.12, color=GUIDE, lw=1.5, transform=place, label=label, zorder=3)
         return 0.0
     edges = _bins(values, span, line.integer)
     heights = np.histogram(values, edges)[0] / (size * np.diff(edges))

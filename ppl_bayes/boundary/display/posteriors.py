@@ -19,7 +19,7 @@ from ..inputs.kinds import PsiLike
 from . import canvas
 from .canvas import GUIDE
 from .contours import plot_fit_contours
-from .densities import axis_name, densities, stated
+from .densities import axis_name, densities, key_of, stated
 from .laws import KINDS
 from .rows import Rows
 
@@ -142,7 +142,7 @@ def _vector(fit: Fit, name: str, elements: Sequence[PsiLike]) -> Rows:
 
 
 def _batch(fit: Fit, asked: PsiLike, psi: Psi) -> Rows:
-    rows = Rows.of(psi.name, fit.posterior(asked))._replace(
+    rows = Rows.of(key_of(fit, psi), fit.posterior(asked))._replace(
         axis=axis_name(fit, psi),
         null=fit.before.neutral(psi),
         equal_tails=isinstance(fit, Contrast),

@@ -14,7 +14,7 @@ from ..distributions.distribution import one_quantity
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import probability
 from . import canvas
-from .canvas import MAIN
+from .canvas import GUIDE, MAIN
 from .laws import one_law
 from .regression import plot_regression
 
@@ -104,6 +104,6 @@ def _against_intervals(
     interval = f"{percent(prob)} equal-tailed predictive interval"
     ax.plot([], [], color=MAIN, alpha=0.3, lw=3, label=interval)
     label = "data" if len(rows) == len(x) else f"{len(rows):,} of the data"
-    ax.plot(place, x[rows], ".", color="0.2", label=label)
+    ax.plot(place, x[rows], ".", color=GUIDE, label=label)
     ax.set_ylabel("observation")
     canvas.finish(ax, axis, density=False)

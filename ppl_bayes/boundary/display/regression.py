@@ -18,7 +18,7 @@ from ...numerics.text import number, percent
 from ..fits.of_model import ModelFit
 from ..inputs.formulas.excerpt import Tabled
 from . import canvas
-from .canvas import MAIN, Panel
+from .canvas import GUIDE, MAIN, Panel
 from .marks import boxes
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ def plot_regression(
         sways = fitted.sways(free)
         chosen = sorted(sways, key=lambda name: -sways[name])[:_MOST_PREDICTORS]
         wanted = [name for name in free if name in chosen]
-        if len(wanted) < len(free):
+        if 0 < len(wanted) < len(free):
             words = f"The {len(wanted)} of {len(free)} predictors that move the fitted mean most"
     shown = [
         Panel(name, partial(_against, fitted, name, by))
@@ -187,7 +187,7 @@ def _against(fitted: _Fitted, name: str, by: str | None, ax: "Axes") -> None:
         else:
             x = own.to_numpy()
             _line(ax, fitted, grid[name].to_numpy(), rows, color, label, len(groups) == 1)
-        _points(ax, fitted, x, y[mine], "0.2" if group is None else color, group is None)
+        _points(ax, fitted, x, y[mine], GUIDE if group is None else color, group is None)
     if table[name].dtype.kind == "M":
         locator = AutoDateLocator(maxticks=6, minticks=3)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
@@ -209,13 +209,13 @@ def _overall(fitted: _Fitted, ax: "Axes") -> None:
     means = rows @ fitted.centre
     if np.ptp(means) == 0:
         _line(ax, fitted, fitted.shown[[0, -1]], rows[[0, 0]], MAIN, "fitted mean", True)
-        _points(ax, fitted, fitted.shown, y, "0.2", True)
+        _points(ax, fitted, fitted.shown, y, GUIDE, True)
         return _finish(ax, fitted, "row", "", True)
     some = np.argsort(means)[:: 1 + len(means) // 200]
     alpha = 0.12 if len(some) < 60 else 0.06
     ax.vlines(means[some], *fitted.bands(rows[some])[1], color=MAIN, alpha=alpha, lw=3)
     ax.plot(*[[means.min(), means.max()]] * 2, color=MAIN, lw=1.8)
-    _points(ax, fitted, means, y, "0.2", True)
+    _points(ax, fitted, means, y, GUIDE, True)
     return _finish(ax, fitted, "fitted mean", "the data as they are", True)
 
 
@@ -249,13 +249,13 @@ def _points(ax: "Axes", fitted: _Fitted, x: Array, y: Array, color: str, named: 
     count = len(fitted.shown)
     label = "data" if count == fitted.fit.n else f"{count:,} of the data"
     size, alpha = (7, 0.8) if count < 300 else (3.5, 0.5)
-    ax.plot(x, y, ".", color=color, mew=0, label=label if named else None, ms=size, alpha=alpha)
+    ax.plot(x, y, ".", color=color, mew=0, label=label if named or count < fitted.fit.n else None, ms=size, alpha=alpha)
 
 
 def _finish(ax: "Axes", fitted: _Fitted, name: str, title: str, alone: bool) -> None:
     share = percent(fitted.prob)
     for what, alpha in (("the mean", 0.4), ("a new observation", 0.12)):
-        color = MAIN if alone else "0.3"
+        color = MAIN if alone else GUIDE
         ax.add_collection(
             PolyCollection(
                 [], color=color, alpha=alpha, lw=0, label=f"{share} interval for {what}"

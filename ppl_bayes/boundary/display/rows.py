@@ -189,7 +189,7 @@ def _estimates(
         kind = label or region_name(prob, rows.equal_tails)
         ax.hlines(np.resize(at, len(lower)), lower, upper, color=color, label=kind, **style)
         seen = np.where((medians >= view[0]) & (medians <= view[1]), medians, np.nan)
-        mark, edge = ("o", color) if few else ("-", color if label else "0.1")
+        mark, edge = ("o", color) if few else ("-", color if label else GUIDE)
         ax.plot(seen, at, mark, color=edge, mfc="white", ms=5, label=None if label else "median")
         if few:
             point_beyond(ax, at, ends, view, color)
@@ -233,5 +233,5 @@ def _print_figures(ax: "Axes", rows: Rows, medians: Array, ends: Array, places: 
         outer = zip(places, medians, np.nanmin(ends[0], 0), np.nanmax(ends[1], 0), strict=True)
         for place, median, lower, upper in outer:
             words = f"{number(median, (upper - lower) / 4)}  ({span(lower, upper)})"
-            note = ax.text(1.04, place, words, size="small", color="0.3", va="center")
+            note = ax.text(1.04, place, words, size="small", va="center")
             note.set(transform=ax.get_yaxis_transform(), gid="figures")

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MAIN, ALERT, MUTED, LIKELIHOOD = "C0", "C1", "0.45", "C2"
-GUIDE = "0.15"
+GUIDE = "0.35"
 """The colour of a line that belongs to the panel and not to one plot, as at 0. It never changes."""
 ITSELF = "_itself"
 """The label of a mark that needs none until it shares a panel, and then takes its plot's name."""
@@ -41,6 +41,7 @@ class Sheet:
     earlier: set[Artist] = field(default_factory=set)
     limits: tuple[tuple[float, float], ...] = ()
     title: str = ""
+    made_title: str = ""
 
     @classmethod
     def of(cls, ax: "Axes") -> "Sheet":
@@ -76,8 +77,12 @@ def end(ax: "Axes") -> None:
         _rename(layer)
     for index in {1: (), 2: (0, 1)}.get(len(layers), (len(layers) - 1,)):  # each once, when it must
         _recolour(layers[index], *_PAIRS[index % len(_PAIRS)])
-    if len(layers) > 1 and sheet.title != ax.get_title():  # neither speaks for both
-        ax.set_title("")
+    if sheet.title not in ("", sheet.made_title):  # the user's own
+        ax.title.set_text(sheet.title)
+    else:
+        if len(layers) > 1 and sheet.title != ax.get_title():  # neither speaks for both
+            ax.title.set_text("")
+        sheet.made_title = ax.get_title()
     for old, limits in zip(sheet.limits, ("xlim", "ylim"), strict=False):
         now = getp(ax, limits)
         ax.set(

@@ -52,7 +52,10 @@ def window(law: Univariate, *marks: float) -> Span:
 
 
 def _bulk(law: Univariate, quantiles: Array) -> Span:
-    (first, low, near, middle, far, high, last), line = quantiles, law.parts().line
+    (first, low, near, middle, far, high, last), (atoms, _, line) = quantiles, law.parts()
+    if atoms and line:  # however little the rest holds, it is drawn whole
+        ends = [*_known(line)[1], *atoms.numbers[atoms.log_masses > -7]]
+        return min(ends), max(ends)
     if law.integer and far == near:  # nearly all of it is on one value
         return low - 2, high + 2
     if line and (high - low > 1e3 * (far - near) or max(-near, far) >= _FARTHEST):
