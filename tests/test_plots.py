@@ -229,6 +229,22 @@ def test_any_two_parameters_have_contours(table, named, pair):
     assert ("draws" in legend(panels(plot)[0])[0]) == callable(pair[1])
 
 
+@pytest.mark.xdist_group("pymc")
+def test_an_exact_pymc_fit_has_the_contours_of_the_same_model_by_name():
+    import pymc as pm
+
+    x = [4.1, 5.3, 7.2, 3.3, 6.0]
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 5), observed=x)
+    same = pb.NormalModel({"mu": pb.Normal(0, 10), "sigma": stats.halfnorm(scale=5)}).fit(x)
+    plot = pb.from_pymc(model).exact().plot(kind="joint")
+    assert "draws" not in legend(panels(plot)[0])[0]
+    contour = panels(plot)[0].collections[1].get_paths()[0].vertices
+    assert np.ptp(same.posterior().logpdf(contour)) < 0.02
+    for stated, found in held_by_contours(plot, *same.posterior().rvs(20_000, seed=6).T).items():
+        assert found == approx(stated, abs=0.015)
+
+
 @pytest.mark.parametrize("vague", [False, True], ids=["formula", "draws"])
 def test_a_regressions_bands_are_those_of_least_squares(table, vague):
     wide = pb.Normal(0, 1e4)

@@ -1,7 +1,7 @@
 """The joint density of two parameters: exact where it is known, and otherwise from draws."""
 
 from collections.abc import Callable, Hashable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from scipy import ndimage, special
@@ -27,10 +27,20 @@ type Surface = Callable[[Array, Array], Array]
 _SCORES = np.linspace(-3.9, 3.9, 105)
 
 
+@runtime_checkable
+class OwnDensity(Protocol):
+    """A posterior that finds its joint densities itself, as that of a PyMC model does."""
+
+    def joint_density(self, *names: Hashable) -> Surface | None:
+        """Give the log density of some quantities, if it is known."""
+
+
 def exact_surface(known: Posterior, x: Hashable, y: Hashable) -> Surface | None:
     """Give two named parameters' joint density, if no integral over others stands in the way."""
     if isinstance(known, Known):
         return surface_of(known.law, x, y)
+    if isinstance(known, OwnDensity):
+        return known.joint_density(x, y)
     if not (isinstance(known, Pooled) and {x, y} == {"mu", "tau"}):
         return None
     hyper = known.pool.hyper

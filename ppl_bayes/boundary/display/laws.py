@@ -104,8 +104,10 @@ def plot_joint(
         each = [Rows.of(name, marginals[name]).panel(prob) for name in names[: canvas.MOST_PANELS]]
         return canvas.compose(each, options)
     if kind == "forest" or (kind is None and len(names) > canvas.MOST_PANELS):
-        laws = {name: one_quantity(marginal.law) for name, marginal in marginals.items()}
-        return canvas.compose([Rows.listing("x", laws)._replace(axis="").panel(prob)], options)
+        laws = [plain.marginal(name) for name in names]
+        return canvas.compose(
+            [Rows.listing("x", names, laws)._replace(axis="").panel(prob)], options
+        )
     shown: dict[Hashable, tuple[Univariate, Stated | None]] = {
         name: (plain.marginal(name), None) for name in names[: canvas.MOST_PANELS]
     }

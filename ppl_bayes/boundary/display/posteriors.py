@@ -1,6 +1,6 @@
 """The plot of a fit: which quantities get a panel each, and which share a forest plot."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -122,11 +122,11 @@ def _listing(fit: Fit, key: str, names: Sequence[PsiLike]) -> Rows:
         laws = [known.proper(each) for each in quantities]
         return Each.of(cast("list[Univariate]", laws), (len(laws),)) if all(laws) else None
 
-    laws = {each.name: fit.after.of(each) for each in quantities}
-    rows, original = Rows.listing(key, cast("dict[Hashable, Univariate]", laws)), stated(fit)
+    laws = [fit.after.of(each) for each in quantities]
+    rows, original = Rows.listing(key, [each.name for each in quantities], laws), stated(fit)
     after = original and batch(original.after)
     return rows._replace(
-        null=0.0 if any(map(_is_signed, laws.values())) else None,
+        null=0.0 if any(map(_is_signed, laws)) else None,
         equal_tails=isinstance(fit, Contrast),
         prior=batch(fit.before) if original and rows.names else None,
         stated=(batch(original.before), after) if original and after else None,

@@ -249,7 +249,16 @@ def _points(ax: "Axes", fitted: _Fitted, x: Array, y: Array, color: str, named: 
     count = len(fitted.shown)
     label = "data" if count == fitted.fit.n else f"{count:,} of the data"
     size, alpha = (7, 0.8) if count < 300 else (3.5, 0.5)
-    ax.plot(x, y, ".", color=color, mew=0, label=label if named or count < fitted.fit.n else None, ms=size, alpha=alpha)
+    ax.plot(
+        x,
+        y,
+        ".",
+        color=color,
+        mew=0,
+        label=label if named or count < fitted.fit.n else None,
+        ms=size,
+        alpha=alpha,
+    )
 
 
 def _finish(ax: "Axes", fitted: _Fitted, name: str, title: str, alone: bool) -> None:

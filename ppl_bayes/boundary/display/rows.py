@@ -1,6 +1,6 @@
 """Forest plots: a row for each member of a batch, or for each of many parameters."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -124,11 +124,11 @@ class Rows(NamedTuple):
         return cls(key, str(key), one_quantity(law.law), shape, names, dim)
 
     @classmethod
-    def listing(cls, key: Hashable, laws: Mapping[Hashable, Univariate]) -> Self:
+    def listing(cls, key: Hashable, names: Sequence[Hashable], laws: Sequence[Univariate]) -> Self:
         """Take several quantities, by name."""
         shape, few = (len(laws),), len(laws) <= _MOST_ROWS
-        names, law = list(map(as_text, laws)) * few, Each.of(list(laws.values()), shape)
-        return cls(key, str(key), law, shape, names, "" if few else "element", figures=few)
+        texts, law = list(map(as_text, names)) * few, Each.of(laws, shape)
+        return cls(key, str(key), law, shape, texts, "" if few else "element", figures=few)
 
     def panel(self, prob: float) -> canvas.Panel:
         """Give the panel that draws each median and region. A long batch is sorted, and unnamed."""

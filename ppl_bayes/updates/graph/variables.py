@@ -1,8 +1,8 @@
 """A PyMC model's variables under its prior or its posterior: exact, or else from exact draws."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pymc as pm
@@ -11,7 +11,7 @@ from pytensor.tensor import TensorVariable
 
 from ...laws.draws.draws import Draws
 from ...laws.univariate import Univariate
-from ...numerics import Array
+from ...numerics import Array, Numbers
 from ...numerics.batches import numbered
 from ...numerics.cubature import MOST_DIMENSIONS
 from ...numerics.newton import newton
@@ -96,14 +96,26 @@ class Solved:
     def _coordinate_at(self, variable: str, position: int, x: float) -> tuple[int, float]:
         """Give the one coordinate that an element is a function of, and its value at x."""
         node, numbers = self.density.element(variable, position)
-        start = self.density.start[numbers[:1]]
-        u = newton(lambda u: Program([node]).at(u) - x, start, 1.0)[0]
+        u = _solving(Program([node]), x, self.density.start[numbers[:1]])[0]
         if len(numbers) != 1 or np.isnan(u).any():
             raise ValueError(
                 "A list psi must name quantities that each rest on one parameter, at values inside "
                 f"their supports, but {variable!r} at {x:g} is not one. Ask about it alone."
             )
         return int(numbers[0]), float(np.round(u[0], 11))
+
+    def log_joint(self, places: Sequence[tuple[str, int]], *values: Array) -> Array:
+        """Give the posterior's log density of elements that are all its coordinates, one each."""
+        density = self.density
+        u, log_slopes = np.empty((len(places), values[0].size)), 0.0
+        for place, x in zip(places, values, strict=True):
+            node, (number,) = density.element(*place)
+            u[number], slope = _solving(Program([node]), x.ravel(), density.start[number])
+            log_slopes += np.log(np.abs(slope))
+        terms = Program([node for nodes in density.terms.values() for node in nodes])
+        parts = np.array_split(u, 1 + u.size * sum(x.size for x in terms.outputs) // 10**7, axis=1)
+        logs = np.concatenate([_total(terms, part) for part in parts if part.size])
+        return np.reshape(logs - log_slopes - self.posterior.log_total, values[0].shape)
 
     def law(self, variable: str, position: int, given_data: bool) -> Univariate | None:
         """Give the law of one element of a variable; None where only draws can give it."""
@@ -141,6 +153,17 @@ class Solved:
         return found
 
 
+def _solving(element: Program, x: Numbers, start: Array) -> tuple[Array, Array]:
+    """Give the coordinate at which an element is x, and the element's slope there."""
+    return newton(lambda u: element.at(u) - x, start + np.zeros(np.shape(x)), 1.0)
+
+
+def _total(terms: Program, u: Array) -> Array:
+    """Add up some terms at points (coordinate, point)."""
+    rows = terms(lambda numbers: u[numbers, None])
+    return sum((each.sum(axis=(0, 1)) for each in rows), np.zeros(u.shape[1]))
+
+
 class Exact(ModelVariables):
     """``fetch`` gives independent draws, for a quantity that has no exact law here."""
 
@@ -160,6 +183,17 @@ class Exact(ModelVariables):
         if not self._given_data:
             require_proper(model, [model[variable]])
         return variable, int(numbered(self._elements.shapes[variable])[index])
+
+    def joint_density(self, *names: Hashable) -> Callable[..., Array] | None:
+        """Give the log posterior density of some elements, if they are all that is unknown."""
+        density, places = self._solved.density, list(map(self.place, names))
+        if not self._given_data or density.discrete.any():
+            return None
+        numbers = sorted(density.element(*place)[1].tolist() for place in places)
+        free = all(variable in density.variables for variable, _ in places)
+        if not free or numbers != [[k] for k in range(len(density.start))]:
+            return None
+        return partial(self._solved.log_joint, places)
 
     def is_slow(self, name: Hashable) -> bool:
         """Say whether an element rests on an effect under three or more shared parameters."""
