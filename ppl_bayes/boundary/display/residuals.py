@@ -43,7 +43,7 @@ def draw_picture(ax: "Axes", picture: Picture, title: str = "") -> None:
         _scatter(ax, picture)
         xlabel = picture.against.removeprefix("the ")
         ylabel = "size of the residual" if picture.sizes else "residual"
-    ax.set_ylabel(canvas.text(f"{picture.of}: {ylabel}" if picture.of else ylabel, 32))
+    ax.set_ylabel(ylabel)
     canvas.finish(ax, xlabel, title, density=False)
 
 

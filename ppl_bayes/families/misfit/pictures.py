@@ -17,15 +17,12 @@ class Scatter(NamedTuple):
     """Whether to draw their sizes, which show a changing spread."""
     grouped: bool = False
     """Whether ``x`` numbers groups."""
-    of: str = ""
-    """Which data these are, where a model has several."""
 
 
 class Quantiles(NamedTuple):
     """Standardised residuals against the quantiles of a normal law."""
 
     residuals: Array
-    of: str = ""
 
 
 class Survival(NamedTuple):
@@ -35,7 +32,6 @@ class Survival(NamedTuple):
     censored: Array
     times: Array
     expected: Array
-    of: str = ""
 
 
 type Picture = Scatter | Quantiles | Survival

@@ -1,7 +1,6 @@
-"""Posterior predictive checks of a PyMC model (Gelman, Meng and Stern, 1996)."""
+"""The model check of any PyMC model: by its residuals, or by a user's own discrepancies."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pymc as pm
@@ -9,129 +8,99 @@ import xarray as xr
 from numpy.random import Generator
 
 from ...families.capabilities import Discrepancy
+from ...families.misfit.pictures import Picture
 from ...laws.draws.draws import TailRanked
 from ...laws.draws.ranking import counted_p_value
-from ...numerics import Array, Numbers, scalar
-from ...numerics.angles import direction, wrap
+from ...numerics import Array, quiet, scalar
 from ...numerics.estimate import Estimate
 from ...numerics.progress import progress_bar
 from ...updates.sampling.adoption import observed_data, require_drawable
 from ...updates.sampling.chains import effective_size
-from ...updates.sampling.groups import posterior_predictive, values_of
-from ...updates.sampling.transforms import is_angle
-
-type Statistic = Callable[..., Numbers]
-type Statistics = Statistic | Sequence[Statistic] | Mapping[str, Statistic]
+from ...updates.sampling.groups import free_draws, posterior_predictive, values_of
+from ...updates.sampling.outcomes import outcome_table
+from ..checks import explained
+from ..discrepancies import OWN, Statistic, arguments, value_of
+from .pools import Observed
+from .predictors import covariates
+from .residuals import CONSERVATIVE, Residuals
 
 _REPLICATES = (250, 1000)  # the fewest and the most, as the data's size allows
 _ELEMENTS = 25_000_000
 
 
+@quiet
 def predictive_checks(
-    model: pm.Model, posterior: xr.Dataset, discrepancy: Statistics | None, rng: Generator
+    model: pm.Model,
+    posterior: xr.Dataset,
+    functions: Mapping[str, Statistic] | None,
+    rng: Generator,
 ) -> dict[str, Discrepancy]:
-    """Compare the data with data sets drawn from the posterior predictive.
+    """Compare the data with data sets drawn at posterior draws.
 
     A check is called ``"spread"``, or ``"y: spread"`` when there are several observed variables.
+    """
+    if functions:
+        found = _own_checks(model, posterior, functions, rng)
+    else:
+        found = {
+            _label(model, variable, name): each
+            for variable, residuals in _residuals(model, posterior, rng).items()
+            for name, each in residuals.checks().items()
+        }
+    return {name: explained(each) for name, each in found.items()}
+
+
+@quiet
+def residual_pictures(
+    model: pm.Model, posterior: xr.Dataset, name: str, rng: Generator
+) -> dict[str, Picture]:
+    """Give the pictures of one observed variable's residuals."""
+    return _residuals(model, posterior, rng, name)[name].pictures()
+
+
+def _label(model: pm.Model, variable: str, name: str) -> str:
+    return f"{variable}: {name}" if len(model.observed_RVs) > 1 else name
+
+
+def _residuals(
+    model: pm.Model, posterior: xr.Dataset, rng: Generator, only: str | None = None
+) -> dict[str, Residuals]:
+    require_drawable(model, model.observed_RVs)
+    data, found = observed_data(model), {}
+    draws = {name: np.concatenate(x) for name, x in free_draws(model, posterior).items()}
+    for name in [only] if only else data:
+        observed, y = Observed(model, model[name], data, draws, rng), data[name]
+        table = outcome_table(model, {name: y}) if y.ndim == 1 else None
+        ordered = observed.y[0] if table is None else table[:, -1] / table.sum(axis=1)
+        known = covariates(model, observed.law, observed.rows, y, data)
+        found[name] = Residuals(observed, known, ordered, rng)
+    return found
+
+
+def _own_checks(
+    model: pm.Model, posterior: xr.Dataset, functions: Mapping[str, Statistic], rng: Generator
+) -> dict[str, Discrepancy]:
+    """Make posterior predictive checks (Gelman, Meng and Stern, 1996).
+
     Where a discrepancy depends on parameters, what is shown is the replicate's less the data's.
     """
     require_drawable(model, model.observed_RVs)
-    functions, data = None if discrepancy is None else _named(discrepancy), observed_data(model)
+    data = observed_data(model)
     wanted = np.clip(_ELEMENTS // sum(x.size for x in data.values()), *_REPLICATES)
     step = -(-posterior.sizes["chain"] * posterior.sizes["draw"] // wanted)
     posterior = posterior.isel(draw=slice(None, None, step))
     results = {}
     for variable, chains in posterior_predictive(model, posterior, rng).items():
-        observed, replicates = data[variable], np.concatenate(chains)
-        chosen = functions or _defaults(observed, replicates, is_angle(model, model[variable]))
-        for name, function in chosen.items():
-            first, parameters = _arguments(name, function, posterior)
+        for name, function in functions.items():
+            first, needed = arguments(name, function, list(map(str, posterior.data_vars)))
             if first == variable or first not in data:
-                label = f"{variable}: {name}" if len(data) > 1 else name
-                values = _apply(label, function, observed, replicates, parameters)
-                found = _compare(*values, len(chains), bool(parameters))
-                results[label] = found._replace(
-                    statistic=label + ", standardised" * (not functions)
-                )
+                label = _label(model, variable, name)
+                parameters = {p: np.concatenate(values_of(posterior, p)) for p in needed}
+                values = _apply(label, function, data[variable], np.concatenate(chains), parameters)
+                statistic = f"replicates' {label}, less the data's" if needed else label
+                found = _compare(*values, len(chains), bool(needed))
+                results[label] = found._replace(statistic=statistic)
     return results
-
-
-def _named(discrepancy: Statistics) -> dict[str, Statistic]:
-    if isinstance(discrepancy, Mapping):
-        named = dict(discrepancy)
-    else:
-        functions = discrepancy if isinstance(discrepancy, Sequence) else [discrepancy]
-        names = [getattr(f, "__name__", "<") for f in functions]
-        names = ["discrepancy" if name.startswith("<") else name for name in names]
-        named = {
-            name if names.count(name) == 1 else f"{name} {number}": function
-            for number, (name, function) in enumerate(zip(names, functions, strict=True), 1)
-        }
-    if not named or not all(map(callable, named.values())):
-        raise TypeError(
-            f"discrepancy must be a function, or a list or mapping of them, but it is "
-            f"{discrepancy!r}. Pass a function of the data, such as np.max."
-        )
-    return named
-
-
-def _defaults(observed: Array, replicates: Array, angles: bool) -> dict[str, Statistic]:
-    """Choose discrepancies. Residuals keep covariates and unequal errors from hiding a misfit."""
-    centre = direction(replicates, 0) if angles else replicates.mean(axis=0)
-
-    def residuals(values: Array) -> Array:
-        return wrap(values - centre) if angles else values - centre
-
-    scale = residuals(replicates).std(axis=0)
-    scale = np.where(scale > 0, scale, 1)
-
-    def of_residuals(statistic: Statistic) -> Statistic:
-        return lambda values, /: statistic(residuals(values) / scale)
-
-    if observed.size < 3:
-        return {"mean": of_residuals(np.mean)}
-    discrete = replicates.dtype.kind != "f"
-    if discrete and replicates.min() >= 0 and replicates.max() <= 1:
-        return {"spread": of_residuals(np.std), "mean": np.mean}
-    statistics: dict[str, Statistic] = {
-        "spread": np.std,
-        "skewness": _skewness,
-        "minimum": np.min,
-        "maximum": np.max,
-    }
-    chosen = {name: of_residuals(statistic) for name, statistic in statistics.items()}
-    if discrete:
-        chosen["zeros"] = lambda values, /: np.mean(values == 0)
-    return chosen
-
-
-def _skewness(values: Array) -> float:
-    deviations = values - values.mean()
-    squares = deviations**2
-    return float(np.mean(squares * deviations) / (squares.mean() ** 1.5 or 1))
-
-
-def _arguments(
-    name: str, function: Statistic, posterior: xr.Dataset
-) -> tuple[str, dict[str, Array]]:
-    """Give the name of a discrepancy's first argument, and the draws that its others ask for."""
-    try:
-        first, *others = inspect.signature(function).parameters.values()
-    except ValueError:  # a built-in that shows no signature
-        return "", {}
-    required = [
-        p.name
-        for p in others
-        if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-    ]
-    if unknown := [argument for argument in required if argument not in posterior]:
-        raise ValueError(
-            f"discrepancy {name!r} must take the data and then variables of the posterior, but "
-            f"it asks for {unknown}. Choose among {list(posterior.data_vars)}."
-        )
-    # NumPy's own functions call their first argument "a" or "x", which means no variable.
-    own = not (getattr(function, "__module__", None) or "").startswith(("numpy", "scipy"))
-    return first.name if own else "", {p: np.concatenate(values_of(posterior, p)) for p in required}
 
 
 def _apply(
@@ -144,14 +113,8 @@ def _apply(
     """Give the discrepancy of the data, and of the replicate, at each draw."""
 
     def at(values: Array, index: int) -> float:
-        # A copy, since a function may sort its argument in place.
-        result = function(values.copy(), **{p: draws[index] for p, draws in parameters.items()})
-        if np.size(result) != 1 or result is None:
-            raise ValueError(
-                f"discrepancy {label!r} must return one number, but it returned {result!r}. "
-                "Reduce it, for example with np.max."
-            )
-        return float(np.asarray(result).item())
+        given = {name: draws[index] for name, draws in parameters.items()}
+        return value_of(label, function, values, given)
 
     ours, theirs = np.full((2, len(replicates)), at(observed, 0))
     for index in progress_bar(range(len(replicates)), f"Checking {label}"):
@@ -165,7 +128,7 @@ def _compare(ours: Array, theirs: Array, chains: int, varies: bool) -> Discrepan
     valid = np.isfinite(ours) & np.isfinite(theirs)
     kept, failed = int(valid.sum()), int((~valid).sum())
     if not kept:
-        reason = "The discrepancy is not finite for the data or its replicates."
+        reason = "it is not finite for the data or their replicates"
         return Discrepancy.lacking(reason)._replace(failed=failed)
     tied = np.isclose(theirs, ours, rtol=1e-12, atol=0)
     tail = min((valid & (tied | (theirs > ours))), (valid & (tied | (theirs < ours))), key=np.sum)
@@ -175,8 +138,8 @@ def _compare(ours: Array, theirs: Array, chains: int, varies: bool) -> Discrepan
     return Discrepancy(
         TailRanked.of(reference[valid]),
         scalar(shown),
-        note="a two-sided posterior predictive check, which uses the data twice and so is "
-        "conservative",
+        note=f"a two-sided {CONSERVATIVE}",
         p_value=Estimate(min(1.0, 2 * p), 2 * p.mcse),
         failed=failed,
+        meaning=OWN,
     )
