@@ -199,8 +199,34 @@ def hierarchical(count):
     study("Ten groups' effects", check, lambda: draw(noise()), faults, count)
 
 
+def latent_rates(count):
+    """Each row has a probability of its own, so the model can fit nearly anything."""
+    trials = rng.integers(15, 50, N)
+
+    def shapes(mean, size):
+        return special.expit(mean) * np.exp(size), special.expit(-mean) * np.exp(size)
+
+    def check(y):
+        def log_likelihood(mean, size):
+            a, b = shapes(mean, size)
+            return special.betaln(a + y, b + trials - y) - special.betaln(a, b)
+
+        def observe(b):
+            mean, size = pm.math.sigmoid(b[0]), np.exp(b[1])
+            theta = pm.Beta("theta", mean * size, (1 - mean) * size, shape=N)
+            pm.Binomial("y", trials, theta, observed=y)
+
+        a, b = shapes(*(draws := posterior(log_likelihood, 2)).T[..., None])
+        return checked(observe, draws, theta=rng.beta(a + y, b + trials - y))
+
+    study(
+        "A rate for each row", check, lambda: rng.binomial(trials, rng.beta(2.3, 14, N)), {}, count
+    )
+
+
 if __name__ == "__main__":
     begin()
-    for part in (linear, logistic, counts, ordinal, categorical, censored, hierarchical):
+    parts = linear, logistic, counts, ordinal, categorical, censored, hierarchical, latent_rates
+    for part in parts:
         if part.__name__ in sys.argv[2:] or len(sys.argv) < 3:
             part(int(sys.argv[1]) if len(sys.argv) > 1 else 400)

@@ -12,7 +12,7 @@ from ..laws.formulas.derived import StudentT
 from ..laws.formulas.normal_gamma import LinearNormalGamma
 from ..numerics import Array, Numbers
 from ..numerics.rules import FINITE, require
-from ..numerics.triangles import beside, triangle
+from ..numerics.triangles import alike, beside, solved, triangle
 from .capabilities import Conjugate, Discrepancy
 from .family import Tensor, Variables
 from .linear import NormalErrors, Reduced, Triangle, normal_log_likelihood, require_spread
@@ -114,8 +114,8 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
     def _solved(self, r: Array, start: Numbers, alpha: Array, beta: Numbers) -> LinearNormalGamma:
         """Give the law that a triangle's least squares lead to, as a move from ``start``."""
         root = r[..., :-1, :-1]
-        mu = start + np.linalg.solve(root, r[..., :-1, -1:])[..., 0]
-        tau = np.linalg.norm(np.linalg.inv(root), axis=-1)
+        mu = start + solved(root, r[..., :-1, -1])
+        tau = np.broadcast_to(np.linalg.norm(np.linalg.inv(alike(root)), axis=-1), mu.shape)
         return LinearNormalGamma(mu, tau, alpha, beta + r[..., -1, -1] ** 2 / 2, root, self.terms)
 
     def update(self, prior: LinearNormalGamma, s: Triangle) -> LinearNormalGamma:

@@ -19,7 +19,6 @@ from ...numerics.batches import Summary, select
 from ...numerics.estimate import fixed
 from ...numerics.progress import progress_bar
 from ...numerics.rules import NUMBER, SIZE, require
-from ...numerics.text import brief
 from ...updates.choose import choose
 from ...updates.posterior import Known
 from ...updates.predictive import predictive
@@ -35,6 +34,7 @@ from ..inputs.labels import Labels, dress, join, naming
 from ..results.checks import Checks, check_members, check_of
 from ..results.shown import Card
 from .data import Data
+from .described import data_in_words
 from .fit import Fit
 
 if TYPE_CHECKING:
@@ -253,13 +253,7 @@ class ModelFit(Fit):
 
     def ingredients(self) -> Card:
         family, prior, s = self.model.family, self.model.prior.law, self.data.summary
-        count = f"{s.n:,.0f}" if not self.batch_shape else brief(np.ravel(s.n), digits=16)
-        count += " observation" if count == "1" else " observations"
-        extras = {} if self.batch_shape else self.data.columns() or family.columns_from(s) or {}
-        for name in (name for name in family.extras if name in extras):
-            count += f", {name} {brief(extras[name] + 0)}"
-        if dropped := self.given.dropped:
-            count += f", after dropping {dropped:,} with a missing value"
+        count = data_in_words(family, self.data, self.given.dropped)
         rows = [("model", family.description), *self.model.prior_rows(), ("data", count)]
         remark = None
         if isinstance(family, Conjugate) and isinstance(prior, family.conjugate):

@@ -4,7 +4,7 @@ Given the sufficient statistic the fitted mean is fixed, and the residuals' dire
 the unit sphere of the space that the design leaves. Each statistic is a function of that direction.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,15 +74,26 @@ def of_regression(
         "curvature": _curvature(_bends(columns, basis), errors, left),
         "spread": _spread(tilts, errors, sd, spreads, spread),
         "order": Discrepancy.lacking(SORTED)
-        if is_sorted(y) and not is_sorted(fitted)
+        if seems_sorted(y, columns.values())
         else _order(errors, order_law, order),
     } | residuals.located(errors.copy(), shapes)
 
 
-def is_sorted(values: Array) -> bool:
-    """Say whether nearly every step goes one way, as those of a trend with noise do not."""
-    up, down = np.sum(values[1:] > values[:-1]), np.sum(values[1:] < values[:-1])
-    return bool(up + down and min(up, down) <= (up + down) / 12)
+def seems_sorted(y: Array, predictors: Iterable[Array], within_groups: bool = False) -> bool:
+    """Say whether nearly every step of the response goes one way, and no predictor's does so too.
+
+    Noise, dependent or not, steps up as often as down. Sorting ``within_groups`` leaves fewer such
+    steps, but still far more than chance would.
+    """
+
+    def one_way(x: Array) -> int:
+        up, down = int(np.sum(x[1:] > x[:-1])), int(np.sum(x[1:] < x[:-1]))
+        net, steps = abs(up - down), up + down
+        mostly = within_groups and net >= 0.4 * steps and net**2 > 16 * steps / 3
+        return steps if mostly or net >= 5 / 6 * steps else 0
+
+    steps = one_way(y)
+    return steps > 0 and all(one_way(x) < steps / 2 for x in predictors)
 
 
 def _largest(values: Array) -> Array:

@@ -24,7 +24,7 @@ from ...updates.sampling import graphs
 from ...updates.sampling.transforms import is_angle
 
 POOL = 25
-_DRAWS = (100, 600)  # the fewest and the most, as the data's size allows
+_DRAWS = (120, 600)  # the fewest and the most, as the cost of a replicate allows
 _ELEMENTS = 8_000_000
 _MOST_COMPONENTS = 8
 _PILOT = 4  # replicates at each draw, for the centre and the scale of each observation
@@ -70,11 +70,11 @@ class Observed:
         # One vector of many correlated values takes a factorisation for each replicate.
         width = shape[-1] if shape and getattr(self.law.owner.op, "ndim_supp", 0) else 1
         self._work = self.y.size * max(1, width // 10)
-        self.count = int(np.clip(_ELEMENTS // (POOL * self._work), *_DRAWS))
         parents = graphs.parents(model, rv.owner.inputs)
         given = [x for x in model.basic_RVs if x in parents and x.name in {*draws, *data}]
+        self._draw, batched = graphs.compile_draws(given, [self.law, *limits], rng)
+        self.count = int(np.clip(batched * _ELEMENTS // (POOL * self._work), *_DRAWS))
         self._given = [self._spaced(x, data, draws) for x in given]
-        self._draw, _ = graphs.compile_draws(given, [self.law, *limits], rng)
         self.centre, self.scale, self.largest = self._pilot()
 
     def _spaced(

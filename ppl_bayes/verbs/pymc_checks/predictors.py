@@ -163,9 +163,18 @@ def _names(
             if len(names) == count:
                 return [of + name for name in names]
             if count == 1:
-                return [f"of {met[0].name}"]
+                return [f"of {met[0].name}{_position(node, met[0])}"]
             break
     return [""] if count == 1 else [f"column {i}" for i in range(count)]
+
+
+def _position(node: Apply, vector: TensorVariable) -> str:
+    """Write which one element of a vector an operation uses, if it is one."""
+    picks = [x.owner for x in ancestors(node.inputs, [vector]) if x.owner]
+    places = [own.inputs[1:] for own in picks if own.inputs[:1] == [vector]]
+    if len(places) == 1 and len(places[0]) == 1 and isinstance(place := places[0][0], Constant):
+        return f"[{place.data}]" if np.ndim(place.data) == 0 else ""
+    return ""
 
 
 def _elements(model: pm.Model, x: TensorVariable, count: int) -> list[str]:

@@ -131,7 +131,11 @@ def shapes(z: Array) -> dict[str, Words]:
             "spread",
             1,
             _size(z),
-            Reading("The data vary too little.", f"Let the spread be estimated. {_PRIOR}"),
+            Reading(
+                "Most of the data lie too near the fit.",
+                f"{_LOOK}. If a few outliers have inflated the spread, use pm.StudentT; if it is "
+                f"fixed, let it be estimated. {_PRIOR}",
+            ),
             Reading("The data vary too much.", loosen),
         ),
         "skewness": words(

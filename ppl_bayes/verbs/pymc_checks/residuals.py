@@ -9,7 +9,7 @@ from scipy import special
 
 from ...families.capabilities import Discrepancy
 from ...families.misfit.pictures import FITTED, Picture, Quantiles, Scatter, Survival
-from ...families.misfit.structure import SORTED, is_sorted
+from ...families.misfit.structure import SORTED, seems_sorted
 from ...laws.draws.draws import TailRanked
 from ...laws.draws.ranking import counted_p_value
 from ...numerics import Array
@@ -42,7 +42,10 @@ class Residuals:
         runs = np.linspace(0, n - 100, _MOST_ROWS // 100).astype(int)[:, None] + np.arange(100)
         self._rows = rows = np.arange(n) if n <= _MOST_ROWS else runs.ravel()
         self._known = Covariates(*({k: x[rows] for k, x in each.items()} for each in known))
-        self._sorted = is_sorted(ordered) and not any(map(is_sorted, known.predictors.values()))
+        self._sorted = {
+            name: seems_sorted(ordered, known.predictors.values(), within_groups=name == "order")
+            for name in ("order", "drift")
+        }
         top = max(observed.largest, np.abs(observed.y).max())
         self._binary = observed.whole and top <= 1 and observed.y.min() >= 0 and components == 1
         few = observed.is_categorical and components == 1 and 1 < top < _MOST_CATEGORIES
@@ -114,7 +117,7 @@ class Residuals:
         if size is not None:
             found["changing spread"] = np.vecdot(size, along[:, None, ..., 1])
         for name, curves in self._curves.items():
-            found[name] = both(lambda x, c=curves: x @ c.T, lambda x, c=curves: x @ c[0])
+            found[name] = both(lambda x, c=curves: x @ c.T, lambda x, c=curves: x @ c[:2].T)
         for name, codes in self._known.groups.items():
             found[name] = both(*[lambda x, codes=codes: _between(x, codes)] * 2)
         return found
@@ -155,12 +158,11 @@ class Residuals:
         for name, codes in self._known.groups.items() if "order" in values else ():
             x, sizes = self._each(codes), self._in_sizes(name)
             add(name, remedies.groups(x, z, sizes), Scatter(x, z, name, sizes, grouped=True))
-        if "order" in values and self._sorted:
-            found["order"] = Discrepancy.lacking(SORTED)
-        elif "order" in values:
+        if "order" in values:
             picture = Scatter(self._each(self._rows), z, "row")
             add("order", remedies.order(z), picture)
             add("drift", remedies.drift(picture.x, z), picture)
+            found |= {name: Discrepancy.lacking(SORTED) for name, so in self._sorted.items() if so}
         y, shape = self.observed.y[:, self._rows], self._survival() or Quantiles(z)
         if len(self._categories):
             add("shares", remedies.shares(values["shares"]))
@@ -182,8 +184,8 @@ class Residuals:
             return False
         theirs = values[:, 1:]
         z = (values[:, 0].mean(axis=0) - theirs.mean(axis=(0, 1))) / theirs.std(axis=(0, 1))
-        last = 1 if name in self._known.groups else components
-        return bool(np.nan_to_num(np.abs(z)).argmax() >= len(z) - last)
+        signs = components * len(self._curves[name]) if name in self._curves else 1
+        return bool(np.nan_to_num(np.abs(z)).argmax() >= signs)
 
     def _extreme(self, name: str, picture: Picture) -> Discrepancy:
         values, sign, observed = (
