@@ -145,7 +145,7 @@ def other_families(count):
 
 
 def own_discrepancies(count):
-    """A discrepancy is a Python call for each of 8,000 replicates, so these take fewer data sets."""
+    """Each check calls the function 8,000 times, so these take fewer data sets."""
 
     def lives(t):
         return pb.ExponentialModel(pb.Gamma(1, 1)).fit(np.minimum(t, 1), censored=t > 1)

@@ -141,7 +141,7 @@ def categorical(count):
         return checked(observe, posterior(log_likelihood, 4))
 
     def draw(middle):
-        return np.argmax([0 * X, middle, -X] + rng.gumbel(size=(3, N)), axis=0)
+        return np.argmax(np.array([0 * X, middle, -X]) + rng.gumbel(size=(3, N)), axis=0)
 
     faults = {"predictor x": ("8x² added to one logit", lambda: draw(X + 8 * BOWL))}
     study("Categorical", check, lambda: draw(X), faults, count)

@@ -30,7 +30,7 @@ def covariates(
 
     ``rows`` is the shape that its observations ``y`` have, without any axis of components.
     """
-    upstream = [x for x in ancestors(law.owner.inputs, model.observed_RVs)]
+    upstream = list(ancestors(law.owner.inputs, model.observed_RVs))
     clients: dict[TensorVariable, list[Apply]] = {}
     for node in dict.fromkeys(x.owner for x in [law, *upstream] if x.owner):
         for x in node.inputs:

@@ -37,7 +37,8 @@ def _size(z: Array) -> Array:
 
 
 def _averages(x: Array, z: Array, against: str) -> str:
-    return f"The model expected them to average 0, and they average {_by_thirds(x, z, against, np.mean)}."
+    found = _by_thirds(x, z, against, np.mean)
+    return f"The model expected them to average 0, and they average {found}."
 
 
 def curve(fitted: Array, z: Array) -> Words:
@@ -66,8 +67,9 @@ def drift(rows: Array, z: Array) -> Words:
 def sizes(x: Array, z: Array, against: str) -> Words:
     """Read a changing spread."""
     advice = f"{_LOOK}. Let the spread depend on {against}, or transform the response."
+    found = _by_thirds(x, z, against, _size)
     return Words(
-        f"The model expected the residuals to have one size, and it is {_by_thirds(x, z, against, _size)}.",
+        f"The model expected the residuals to have one size, and it is {found}.",
         Meaning.either(f"The spread changes with {against}.", advice),
     )
 
@@ -157,8 +159,9 @@ def shapes(z: Array) -> dict[str, Words]:
 
 def zeros(counts: Array) -> Words:
     """Read the number of zeros, from each pool's counts."""
+    expected, found = counts[:, 1:].mean(), counts[:, 0].mean()
     return Words(
-        f"The model expected about {counts[:, 1:].mean():.1f}, and there are {counts[:, 0].mean():.0f}.",
+        f"The model expected about {expected:.1f}, and there are {found:.0f}.",
         Meaning(
             Reading("There are too few zeros.", "If zeros go unrecorded, use pm.Truncated."),
             Reading("There are too many zeros.", "Try pm.ZeroInflatedPoisson or pm.HurdlePoisson."),

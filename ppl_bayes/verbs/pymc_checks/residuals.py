@@ -81,7 +81,7 @@ class Residuals:
         marks = values == self._categories[:, None] if len(self._categories) else None
         if marks is not None:
             found["shares"] = marks.sum(axis=3)
-        location, size, *shape = scores = rank_scores(values)
+        location, size, *_ = scores = rank_scores(values)
         found |= dict(zip(("mean", "spread", "skewness", "kurtosis"), scores.sum(4), strict=True))
         if self._nominal and marks is not None:
             values = marks.astype(float)
