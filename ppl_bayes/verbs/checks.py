@@ -127,7 +127,7 @@ def _distance(family: Family[Any], columns: Columns, s: Summary) -> Discrepancy:
     return Discrepancy(
         SizeRanked.of(replicates[sound], (0, np.inf)),
         distance(x[None], at_rows(many, slice(1)))[0],
-        "distance from the fitted law",
+        "distance from the fitted distribution",
         note="at the values that fit best",
         failed=int(np.sum(~sound)),
         meaning=DISTANCE,

@@ -48,7 +48,7 @@ def of_counts(x: Array, exposure: Array) -> Discrepancy:
     own = int(first - n**2 / total > 10 + n / 2 or not (small or smooth))
     observed = _dispersion(x, means, own)
     ratio = Plainly(
-        "ratio of the counts' variance to a Poisson law's", 1 / (n - 1), own * n / (n - 1)
+        "ratio of the counts' variance to a Poisson distribution's", 1 / (n - 1), own * n / (n - 1)
     )
     meaning = COUNTS._replace(plainly=ratio)
     if smooth:

@@ -131,7 +131,7 @@ TABLE = Meaning.either(
     "probabilities.",
 )
 DISTANCE = Meaning.either(
-    "The data do not have the shape of this family's law.",
+    "The data do not have the shape of this family's distribution.",
     f"{_LOOK} to see where they differ, and change the family.",
 )
 NEIGHBOURS = Meaning(

@@ -32,7 +32,7 @@ class Matched(Univariate):
     base: Univariate
     shift: float
     scale: float
-    method = "large-sample law with the exact first three moments"
+    method = "large-sample distribution with the exact first three moments"
 
     @classmethod
     def like(cls, base: Univariate, mean: Numbers, std: Numbers) -> "Matched":
