@@ -66,8 +66,8 @@ def test_prior_likelihood_and_posterior_share_a_picture():
     for name, truth in {
         "prior": stats.beta(2, 8).pdf,
         "posterior": stats.beta(19, 31).pdf,
-        "likelihood, scaled": lambda p: top * stats.binom.pmf(17, 40, p) / stats.binom.pmf(17, 40, 0.425),
-    }.items():  # fmt: skip
+        "likelihood, scaled": lambda p: top * (p / 0.425) ** 17 * ((1 - p) / 0.575) ** 23,
+    }.items():
         assert np.interp(fine, *drawn[name]) == approx(truth(fine), abs=0.005 * top)
     assert list(curves(panels(COIN.fit([1]).plot(likelihood=False))[0])) == ["posterior", "prior"]
 

@@ -1,8 +1,7 @@
 """Plots of distributions."""
 
 from collections.abc import Hashable
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import special
@@ -126,7 +125,3 @@ def plot_joint(
         one_law(ax, marginal, name, prob, stated)
     canvas.legend(axes)
     return collection
-
-
-def __getattr__(name: str) -> Any:
-    return getattr(import_module(".predictive", __package__), name)
