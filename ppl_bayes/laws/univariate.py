@@ -131,10 +131,14 @@ class Univariate(Law):
         link = self.link
         if self.integer or link.is_identity:
             return False
-        ends = np.array(link.inside(1e-130))
-        below, beyond = self.tails(lead(ends, len(self.batch_shape)))
-        hidden = np.isfinite(link.lower) * below[0] + np.isfinite(link.upper) * beyond[1]
-        return bool(np.any(hidden > 1e-12))
+        ends = lead(np.array(link.inside(1e-130)), len(self.batch_shape))
+
+        def hidden(below: Array, beyond: Array) -> Array:
+            return np.max(
+                np.isfinite(link.lower) * below[0] + np.isfinite(link.upper) * beyond[1], initial=0
+            )
+
+        return bool(hidden(*self.rough_tails(ends)) > 5e-13 and hidden(*self.tails(ends)) > 1e-12)
 
     def inside(self) -> Ends:
         """Give the outermost points at which the density can be evaluated."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from . import Array
+from . import Array, Numbers
 from .rules import Unsure
 from .warp import Warp
 
@@ -59,7 +59,7 @@ class Integral(NamedTuple):
 
 
 def integrate(
-    f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9, floor: float = -700.0
+    f: Integrand, warp: Warp, knots: Array, tolerance: float = 1e-9, floor: Numbers = -700.0
 ) -> Integral:
     """Integrate ``exp(f)`` from the least to the greatest of each row of ``knots``.
 

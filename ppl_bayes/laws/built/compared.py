@@ -139,9 +139,6 @@ class Compared(Mapped):
     def on_real_line(self) -> tuple[Univariate, Map]:
         return super().on_real_line() if self.way.divides else self.base.on_real_line()
 
-    def rough_tails(self, y: Array) -> tuple[Array, Array]:
-        return self.base.rough_tails(self.map.inverse(y))
-
     def line(self) -> Line:
         return super().line() if self.map != Unlink(IDENTITY) else self.base.line()
 

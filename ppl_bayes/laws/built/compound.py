@@ -198,4 +198,4 @@ class Compound(Dear):
         return self.given(np.asarray(self.mixing.draw(shape, rng))).draw(shape, rng)
 
     def __repr__(self) -> str:
-        return f"Predictive law, averaged over {self.mixing!r}"
+        return f"Predictive distribution, averaged over {self.mixing!r}"

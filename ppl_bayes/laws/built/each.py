@@ -121,4 +121,4 @@ class Each(Univariate):
         return self.each(lambda law: law.draw(size, rng))
 
     def __repr__(self) -> str:
-        return f"A batch of {self.laws.size} laws, the first: {self.laws.flat[0]!r}"
+        return f"A batch of {self.laws.size} distributions, the first: {self.laws.flat[0]!r}"

@@ -41,7 +41,7 @@ def expectation(law: Univariate, f: Function) -> Array:
         sign, log_size = growth.continued(u)
         if (np.isnan(log_size) & (base.logpdf(u) + np.log(base.warp.slope(u)) > -25)).any():
             raise Unsure(
-                "The function must have a value wherever the law has mass, but some of that lies "
+                "The function must have a value wherever the quantity has mass, but some of that lies "
                 "where it is nan, or beyond floating point with no plain trend. Ask for a median "
                 "or an interval, or use a less vague prior."
             )

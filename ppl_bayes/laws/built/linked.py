@@ -69,8 +69,11 @@ class Linked(Univariate):
         x, omitted = self._rounded(u)
         return np.fmax(self._height(x) + omitted, -np.inf)
 
-    def _tails_at(self, x: Array) -> tuple[Array, Array]:
-        (below, beyond), (before, within, after) = self.law.tails(x), self._shares
+    def _tails_at(self, x: Array, rough: bool = False) -> tuple[Array, Array]:
+        before, within, after = self._shares
+        below, beyond = (self.law.rough_tails if rough and np.all(within == 1) else self.law.tails)(
+            x
+        )
         if np.all(within == 1):
             return below, beyond
         low = np.where(before < 0.5, below - before, within + after - beyond)
@@ -78,8 +81,14 @@ class Linked(Univariate):
         return np.clip(low / within, 0, 1), np.clip(high / within, 0, 1)
 
     def tails(self, u: Array) -> tuple[Array, Array]:
+        return self._tails(u, rough=False)
+
+    def rough_tails(self, u: Array) -> tuple[Array, Array]:
+        return self._tails(u, rough=True)
+
+    def _tails(self, u: Array, rough: bool) -> tuple[Array, Array]:
         x, omitted = self._rounded(u)
-        (below, beyond), factor = self._tails_at(x), np.exp(np.fmin(omitted, 1.0))
+        (below, beyond), factor = self._tails_at(x, rough), np.exp(np.fmin(omitted, 1.0))
         moved = np.where(u < 0, below, -beyond) * (1 - factor)
         return (
             np.where(u < 0, below * factor, below - moved),

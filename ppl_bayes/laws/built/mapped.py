@@ -63,6 +63,10 @@ class Mapped(Univariate):
         below, beyond = self.base.tails(self.map.inverse(y))
         return (below, beyond) if self.map.increasing else (beyond, below)
 
+    def rough_tails(self, y: Array) -> tuple[Array, Array]:
+        below, beyond = self.base.rough_tails(self.map.inverse(y))
+        return (below, beyond) if self.map.increasing else (beyond, below)
+
     def log_between(self, a: Array, b: Array) -> Array:
         a, b = self.map.inverse(a), self.map.inverse(b)
         return self.base.log_between(np.minimum(a, b), np.maximum(a, b))

@@ -174,8 +174,16 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
         return np.where(mass > -np.inf, mass, density)
 
     def tails(self, x: Array) -> tuple[Array, Array]:
-        shape = np.broadcast_shapes(np.shape(x), self.batch_shape)
-        both = self.blend(lambda law: np.array([np.broadcast_to(p, shape) for p in law.tails(x)]))
+        return self._blended_tails(lambda law: law.tails(x), np.shape(x))
+
+    def rough_tails(self, x: Array) -> tuple[Array, Array]:
+        return self._blended_tails(lambda law: law.rough_tails(x), np.shape(x))
+
+    def _blended_tails(
+        self, tails: Callable[[Univariate], tuple[Array, Array]], points: Shape
+    ) -> tuple[Array, Array]:
+        shape = np.broadcast_shapes(points, self.batch_shape)
+        both = self.blend(lambda law: np.array([np.broadcast_to(p, shape) for p in tails(law)]))
         return np.minimum(both[0], 1.0), np.minimum(both[1], 1.0)
 
     def between(self, a: Array, b: Array) -> Array:

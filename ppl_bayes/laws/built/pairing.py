@@ -60,7 +60,9 @@ class Paired(Dear):
         rows = (lead(law.landmarks(), len(shape)) for law in (self.a, self.b))
         return [np.broadcast_to(row, (len(row), *shape)).reshape(len(row), -1) for row in rows]
 
-    def _log_integrals(self, d: Array, members: Array, side: int | None, swapped: bool) -> Array:
+    def _log_integrals(
+        self, d: Array, members: Array, side: int | None, swapped: bool, rough: bool
+    ) -> Array:
         """Give the log density, or with ``side`` a log tail, of some members at their d."""
         way, shape = self.way, self.batch_shape
         (a, b), marks = (self.a, self.b), [rows[:, members] for rows in self._marks]
@@ -72,7 +74,7 @@ class Paired(Dear):
             log_weight = b.take(shape, members[i]).logpdf(pair.b) + pair.log_step
             if side is None:
                 return log_weight + own.logpdf(pair.a) + pair.log_slope
-            tails = own.tails(pair.a)
+            tails = own.rough_tails(pair.a) if rough else own.tails(pair.a)
             flipped = isinstance(way, Quotient) & (w < 0)
             return log_weight + np.log(np.where(flipped, tails[1 - side], tails[side]))
 
@@ -82,9 +84,11 @@ class Paired(Dear):
             -np.inf,
         )
         centre, spread = (np.broadcast_to(v, shape).flat[members] for v in b.bulk())
-        logs = integrate(
-            log_f, Warp(-np.inf, np.inf, centre, spread), np.clip(knots.T, -_EDGE, _EDGE)
-        ).log_value
+        # Beside an end of the support, the two groups overlap by a few floats, and give few digits.
+        gaps = np.abs(np.subtract.outer(-d if swapped else d, self.ends)).min(axis=1)
+        floor = np.where(gaps < 1e-11 * np.abs(d), np.inf, np.log(_FAR) if rough else -700.0)
+        warp = Warp(-np.inf, np.inf, centre, spread)
+        logs = integrate(log_f, warp, np.clip(knots.T, -_EDGE, _EDGE), floor=floor).log_value
         if side is None:
             return logs
         rest = (
@@ -116,14 +120,19 @@ class Paired(Dear):
         farther = np.nan_to_num(b_tails * a_tails * b_powers / (a_powers + b_powers))
         return farther[0] + b_tails[1] - farther[1], farther[1] + b_tails[0] - farther[0]
 
-    def _carefully(self, d: Array, members: Array, side: Array | None) -> Array:
-        """Give the log density, or the log tail on each point's own side, by adaptive panels."""
+    def _carefully(
+        self, d: Array, members: Array, side: Array | None, rough: bool = False
+    ) -> Array:
+        """Give the log density, or the log tail on each point's own side, by adaptive panels.
+
+        A ``rough`` tail is made of the groups' rough tails, and so has only an absolute precision.
+        """
         found = np.full(d.shape, -np.inf)
         for swapped, own in product((False, True), (None,) if side is None else (0, 1)):
             chosen = ((self.way.mirrored & (d < 0)) == swapped) & (side is None or side == own)
             for part in chunks((int(chosen.sum()),), 512):
                 index = np.flatnonzero(chosen)[part]
-                found[index] = self._log_integrals(d[index], members[index], own, swapped)
+                found[index] = self._log_integrals(d[index], members[index], own, swapped, rough)
         return found
 
     @cached_property
@@ -176,8 +185,12 @@ class Paired(Dear):
             if not (placed := quick.error < 0.01).all():  # draws say which tail is the smaller
                 centre = np.broadcast_to(self.bulk()[0], self.batch_shape).flat[members]
                 high = np.where(placed, high, d >= centre)
-            logs = self._carefully(d[rest], members[rest], high[rest].astype(int))
-            small[rest] = np.minimum(np.exp(logs), 1.0)
+            # A group's own far tails may be integrals, which only a far tail of theirs needs.
+            for rough in True, False:
+                chosen = rest & (small + quick.error >= least) if rough else rest
+                logs = self._carefully(d[chosen], members[chosen], high[chosen].astype(int), rough)
+                small[chosen] = np.minimum(np.exp(logs), 1.0)
+                rest &= ~(chosen & (small >= least))
         past = np.broadcast_to(points >= self.ends[1], inside.shape)
         below, beyond = np.array(past, float), np.array(~past, float)
         below[inside], beyond[inside] = np.where(high, [1 - small, small], [small, 1 - small])
@@ -205,15 +218,20 @@ class Paired(Dear):
         wanted, found = special.ndtri(p), np.full(len(p), np.nan)
         centre, spread = (own[members] for own in self._outline)
         d, live = centre + wanted * spread, np.flatnonzero(np.abs(p - 0.5) < 0.5 - _FAR)
-        for _ in range(10):
+        for _ in range(14):
             live = live[(d[live] > self.ends[0]) & (d[live] < self.ends[1])]
             quick = overlap(self.way, *self._components, d[live], members[live])
             score = -special.ndtri(quick.above)
+            # Where a density has a corner, the rule only leads to the place, and gives the slope.
+            if (near := ~quick.sure & (np.abs(wanted[live] - score) < 0.01)).any():
+                side = (score[near] > 0).astype(int)
+                logs = self._carefully(d[live[near]], members[live[near]], side, rough=True)
+                score[near] = (1 - 2 * side) * special.ndtri_exp(logs)
             step = (wanted[live] - score) * np.exp(-(score**2 + LOG_2PI) / 2) / quick.density
             d[live] += np.clip(step, -3 * spread[live], 3 * spread[live])
-            settled = quick.sure & (np.abs(wanted[live] - score) < 1e-7)
+            settled = np.abs(wanted[live] - score) < np.where(quick.sure, 1e-7, 1e-9)
             found[live[settled]] = d[live[settled]]
-            if not (live := live[quick.sure & ~settled]).size:
+            if not (live := live[(quick.error < 0.01) & ~settled]).size:
                 break
         return found
 

@@ -138,7 +138,7 @@ class SampledCompound(Compound):
         return self._with_error(super().hpd(prob))
 
     def __repr__(self) -> str:
-        return "Predictive law, averaged over simulated parameters"
+        return "Predictive distribution, averaged over simulated parameters"
 
 
 class DrawsOf(Draws):

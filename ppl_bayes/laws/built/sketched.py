@@ -25,7 +25,7 @@ _OUTWARD = np.arange(0.0, 20.0, 0.5)  # in the warped coordinate
 class Sketch(ABC):
     """Numbered log densities on the real line, each found in two ways that share a constant."""
 
-    name = "A law found by quadrature"
+    name = "A distribution found by quadrature"
 
     @abstractmethod
     def quick(self, u: Array, member: Array) -> Array:

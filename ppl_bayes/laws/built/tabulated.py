@@ -251,7 +251,7 @@ class Tabulated(Univariate):
         return self.rough_ppf(rng.random(shape))
 
     def __repr__(self) -> str:
-        return "A law found by quadrature"
+        return "A distribution found by quadrature"
 
 
 class Interpolated(Tabulated):

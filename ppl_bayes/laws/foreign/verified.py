@@ -211,6 +211,9 @@ class Verified(External):
     def rough_ppf(self, p: Array) -> Array:
         return self._tabulated.rough_ppf(p)
 
+    def rough_tails(self, x: Array) -> tuple[Array, Array]:
+        return self._tabulated.rough_tails(x)
+
     def draw(self, shape: Shape, rng: Generator) -> Array:
         return self._tabulated.draw(shape, rng)
 

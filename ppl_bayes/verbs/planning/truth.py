@@ -69,8 +69,8 @@ def _paths(space: Space, law: Law, psi: Psi) -> list[tuple[Paths, Numbers]]:
             found.append((Paths(space, part, psi), log))
         elif not isinstance(part, Finite):
             raise Unsure(
-                f"Holding {psi.name} at a value needs a law whose conditionals can be drawn, but "
-                f"this is {part!r}. Plan for a parameter itself, or give every parameter's value."
+                f"Holding {psi.name} at a value needs a prior whose conditionals can be drawn, "
+                f"but this is {part!r}. Plan for a parameter itself, or give every parameter's value."
             )
     return found
 
