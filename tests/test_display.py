@@ -192,7 +192,7 @@ def test_a_factors_prior_shows_the_terms_that_it_covers():
 
 def test_a_fit_shows_the_columns_that_came_with_its_data():
     assert "trials [10, 12]" in repr(COIN.fit([3, 5], trials=[10, 12]))
-    assert "se [0.4]" in repr(pb.NormalMeanModel(pb.Normal(0, 1)).fit(mean=1.2, se=0.4))
+    assert "standard error 0.4" in repr(pb.NormalMeanModel(pb.Normal(0, 1)).fit(mean=1.2, se=0.4))
 
 
 def test_a_vague_prior_leaves_the_axes_on_the_scale_of_the_data():

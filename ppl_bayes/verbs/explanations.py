@@ -146,6 +146,14 @@ def piled_up(name: Hashable, where: str, flat: str) -> str:
     )
 
 
+def ruled_out(name: Hashable, side: str, end: float) -> str:
+    """Advise on a prior with a limit that the data lie beyond."""
+    return (
+        f"The prior rules out any {name} {side} {number(end)}, and no data can overrule that. "
+        "Unless that limit is certain, fit again with a prior that goes past it."
+    )
+
+
 def advice_on(
     name: Hashable, prior: Univariate, estimate: Numbers, threshold: float, elicit: str = ""
 ) -> str:
@@ -163,10 +171,7 @@ def advice_on(
         return piled_up(name, ends, f"a flat prior, {flat}")
     if value < link.lower or value > link.upper:
         side, end = ("below", link.lower) if value < link.lower else ("above", link.upper)
-        return (
-            f"The prior rules out any {name} {side} {number(end)}, and no data can overrule that. "
-            "Unless that limit is certain, fit again with a prior that goes past it."
-        )
+        return ruled_out(name, side, end)
     if not is_vague(prior):
         return REPAIR
     near = link.inverse(link.forward(value) + np.log([0.1, 10.0]))

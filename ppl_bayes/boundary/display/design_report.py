@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.text import chance, number, show
+from ...numerics.text import chance, number, show, typed
 from ...verbs.planning.designs.chances import Chances
+from ...verbs.planning.designs.claim import Claim
 from ...verbs.planning.designs.curves import ErrorCurve, Focus
 from ...verbs.planning.designs.rule import Rule
 from ..designs.design import Design
@@ -15,6 +16,7 @@ from ..designs.results import DesignPower
 from ..designs.table import boundaries, round_values
 from ..designs.truths import Cases
 from ..designs.words import rows_of, sizes_in_words
+from ..fits.described import side_by_side
 from ..results.shown import Rows
 from .document import Alert, Document, Picture, Section
 
@@ -70,11 +72,8 @@ class DesignReport(Document):
         if plan.futility:
             verb = "stops for futility" if len(sizes) > 1 else "is futile"
             rules += f" Otherwise it {verb} if {_in_words(plan.futility)}."
-        rows: Rows = []
-        for side, model in zip("ab", design.models, strict=False):
-            own = [("model", model.family.description), *model.prior_rows()]
-            arm = f" (arm {side})" * (len(design.models) - 1)
-            rows += [(label and label + arm, text) for label, text in own]
+        own = [[("model", m.family.description), *m.prior_rows()] for m in design.models]
+        rows = side_by_side(("arm a", "arm b"), own) if len(own) == 2 else own[0]
         said = "model", "arm a", "arm b", "success", "futility", "compared"
         rows += [row for row in rows_of(design) if row[0] not in said]
         return Section("The design", [f"{arms} {when}", rules], rows)
@@ -85,7 +84,10 @@ class DesignReport(Document):
         if card.rows:
             pictures = self._pictures("looks", "The outcomes at each look")
         notes = [note for note in card.notes if note != self._found.reason]
-        return Section("Chances", [f"{card.title}."], list(card.rows), card.header, notes, pictures)
+        said = [f"{card.title}."]
+        if card.header[:1] == ("look",):
+            said.append("The table gives the chance of each decision at each look.")
+        return Section("Chances", said, list(card.rows), card.header, notes, pictures)
 
     def _power(self) -> Section:
         focus = self._focus
@@ -125,8 +127,9 @@ class DesignReport(Document):
         text = (
             f"A type I error is a success when the true {focus.plan.success[0].claim.quantity} is "
             f"{edges}. Its chance depends on arm b's true {name}, above all where that arm's prior "
-            f"is informative and wrong. From {number(x.min(), spread)} to {number(x.max(), spread)}"
-            f", the greatest found is {worst}, at {number(place, spread)}."
+            f"is informative and wrong. Over values from {number(x.min(), spread)} to "
+            f"{number(x.max(), spread)}, its greatest chance is {worst}, when that {name} is "
+            f"{number(place, spread)}."
         )
         if stated := focus.error_curves(np.ravel(focus.centre(1))):
             text += f" At {show(stated[0].second[0])} it is {self._worst(stated)[0]}."
@@ -163,8 +166,15 @@ class DesignReport(Document):
         return section
 
 
+def _claimed(claim: Claim) -> str:
+    event = claim.event
+    if event.values is not None or not np.isfinite([event.lower, event.upper]).all():
+        return str(claim)
+    return f"{claim.psi.name} lies between {typed(event.lower)} and {typed(event.upper)}"
+
+
 def _in_words(rules: tuple[Rule, ...]) -> str:
-    each = (f"that {rule.claim} is above {rule.demand}" for rule in rules)
+    each = (f"that {_claimed(rule.claim)} is above {rule.demand}" for rule in rules)
     return "the posterior probability " + ", and the probability ".join(each)
 
 

@@ -51,7 +51,7 @@ _TERMS = (
     _Term(
         "runs",
         "Stretches of equal outcomes. Too few or too many mean that order matters.",
-        r"runs(?= +(number|p |not))|of runs",
+        r"runs(?=:? +(number|not))|of runs",
     ),
     _Term("dispersion", "How much the observations vary, against how much the model allows."),
     _Term("skewness", "How lopsided the values are."),
@@ -62,6 +62,14 @@ _TERMS = (
     _Term("censored", "The lifetime had not ended when it was last seen."),
     _Term("hazard", "The rate at which lifetimes end, among those that have lasted so far."),
     _Term("exposure", "The time, or the amount, in which the events were counted."),
+    _Term("precision", "1 over the variance."),
+    _Term("half-width", "How far from its mean an observation can plausibly fall."),
+    _Term(
+        "~",
+        "In a formula, the response on the left depends on the terms on the right. Before a "
+        "distribution, it means 'is drawn from'.",
+        r"\w+ ?~ ?\w+",
+    ),
     _Term("Intercept", "The mean response when every other term is 0."),
     _Term(
         "coefficient",
@@ -121,6 +129,11 @@ _TERMS = (
     ),
     _Term(
         "Dirichlet", "A distribution of shares that add up to 1, each near its part of the weights."
+    ),
+    _Term(
+        "half-normal",
+        "The right half of a bell curve, for a number that cannot be negative.",
+        "halfnorm|HalfNormal",
     ),
     _Term("Mixture", "A weighted blend of distributions.", r"Mixture\(\W*\w+"),
     _Term("Finite", "A distribution on a list of values.", r"Finite\(\W*\w+"),

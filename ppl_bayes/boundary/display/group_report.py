@@ -8,17 +8,13 @@ from ...numerics import Array
 from ...numerics.text import number, percent, span
 from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
 from ...updates.sampling.names import as_text
+from ...verbs.explanations import scale_in_words
 from ..fits.described import member_in_words
 from ..fits.hierarchical import HierarchicalFit
-from ..results.shown import Rows
+from ..results.shown import Card, Rows
 from .document import Picture, Section
 from .forest import Estimates
 from .report import Report
-
-_MEANINGS = (
-    "mu is the centre of the groups' effects, and tau is how far they differ; both are on the "
-    "scale on which the effects are normal. new_effect is the effect of a group not yet seen."
-)
 
 
 class GroupReport(Report):
@@ -27,7 +23,7 @@ class GroupReport(Report):
     fit: HierarchicalFit
 
     def model_first(self) -> bool:
-        return self.checks["model"].blames_model
+        return self.verdicts.checks["model"].blames_model
 
     def model_question(self) -> str:
         return "Is each group's result one that the other groups would lead us to expect?"
@@ -46,15 +42,27 @@ class GroupReport(Report):
     def _found(self) -> Estimates:
         return Estimates.of(self.fit, self.prob)
 
+    def table(self) -> Card:
+        card = super().table()  # a new group has its row among the groups
+        rows = [row for row in card.rows if row[0] != NEW_EFFECT or not self.fit.groups]
+        return card._replace(rows=rows)
+
     def pictures(self) -> list[Picture]:
-        return [("Belief before and after the data", partial(self.fit.plot, None, prob=self.prob))]
+        draw = partial(self.fit.plot, ["mu", "tau"], prob=self.prob)
+        return [("Belief before and after the data", draw)]
+
+    def model_pictures(self) -> list[Picture]:
+        return [("Each group's p-value", self.verdicts.checks["model"].plot)]
 
     def measured(self) -> tuple[str, ...]:
         return "mu", "tau"
 
     def inferences(self) -> list[Section]:
         (section,) = super().inferences()
-        section.sentences.append(_MEANINGS)
+        scale = scale_in_words(self.fit.model.family.parameters[0].link)
+        section.sentences.append(
+            f"mu is the centre of the groups' effects, and tau is how far they differ{scale}."
+        )
         return [section, self._groups()] if self.fit.groups else [section]
 
     def _groups(self) -> Section:
@@ -75,7 +83,7 @@ class GroupReport(Report):
             for i, own, shrunk in zip(found.shown, found.own.T, found.shrunk.T, strict=True)
         ]
         rows += [(found.centre_name, "", "", "", *_cells(found.centre))]
-        rows += [(f"new group ({NEW_EFFECT})", "", "", "", *_cells(found.new))]
+        rows += [("new group", "", "", "", *_cells(found.new))]
         return Section(
             "The groups",
             [lead],

@@ -49,8 +49,9 @@ def repair_section(repair: Repair, group: str, prob: float) -> Section:
         )
         rows.append((label, *both, moved))
     lead = (
-        f"{card.title}. Its spread was doubled again and again, about the same centre, until the "
-        "check passed. Those steps are fixed in advance, and not tuned to these data."
+        f"{card.title}. A repair doubles a prior's spread about its centre, again and again, until "
+        "its check passes. Those steps are fixed in advance, and not tuned to these data."
     )
+    notes = ["The p-values are those of the data before the update."] * repair.updated
     header = ("", "as first stated", "after the repair", "change")
-    return Section(heading, [lead], rows, header, list(card.notes))
+    return Section(heading, [lead], rows, header, notes)

@@ -20,20 +20,23 @@ from ...numerics.functions import Portable
 from ...numerics.text import chance
 from ...updates.pair import TwoGroups
 from ...updates.posterior import Posterior
+from ..distributions.distribution import Distribution
 from ..inputs.arguments import probability
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Hypothesis, PsiLike
 from ..inputs.labels import join
 from ..results.checks import Checks
 from ..results.repair import with_repair
-from ..results.shown import Card, Rows
-from .described import member_in_words
+from ..results.result import table
+from ..results.shown import Card
+from .described import member_in_words, side_by_side
 from .estimates import Estimates, first_laws
 from .fit import Fit
 from .lazy import LazyFit
 from .of_model import ModelFit
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
     from ..display.contrast_report import ContrastReport
@@ -162,6 +165,22 @@ class Contrast(Fit, Portable):
             }
         )
 
+    def summary(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Give each comparison's median and equal-tailed credible interval.
+
+        Unlike a highest-density region, a ratio's only inverts when the groups are swapped.
+        """
+        import pandas as pd
+
+        def of(law: Distribution) -> "pd.DataFrame":
+            region = law.interval(prob)
+            ends = {"lower": region.lower, "upper": region.upper, "prob": region.prob}
+            return table({"median": law.median()} | ends)
+
+        tables = {name: of(self.posterior(name)) for name in self.before.headline}
+        joined = pd.concat(tables, names=["parameter"])
+        return joined if self.batch_shape else joined.droplevel(1)
+
     @property
     def as_stated(self) -> "Contrast | None":
         """The contrast before a repair changed either prior; None if none did."""
@@ -191,6 +210,7 @@ class Contrast(Fit, Portable):
         named = {f"{self._quantity} in {name}": law for name, law in laws}
         return Estimates.of(named, self, prob, 1, tails=True)
 
+    @quiet
     def _greater(self, most: int) -> list[str]:
         """Write P(a > b) for the first members."""
         law = first_laws(self.after.marginal("difference"), self.batch_shape, most)
@@ -223,15 +243,15 @@ class Contrast(Fit, Portable):
 
     def ingredients(self) -> Card:
         own = [fit.ingredients().rows for fit in self.groups]
-        data = [[row for row in rows if row[0] == "data"] for rows in own]
         rest = [[row for row in rows if row[0] != "data"] for rows in own]
-        rows: Rows = [("contrast", "{} in {} against {}".format(self._quantity, *self.names))]
-        shared = rest[0] if rest[0] == rest[1] else rest[0][:1] * (rest[0][:1] == rest[1][:1])
-        rows += [(label and f"{label} (both)", text) for label, text in shared]
-        for kind in [each[len(shared) :] for each in rest], data:
-            for name, each in zip(self.names, kind, strict=True):
-                rows += [(label and f"{label} ({name})", text) for label, text in each]
-        return Card("Ingredients", rows)
+        data = [
+            (f"data ({name})", text)
+            for name, rows in zip(self.names, own, strict=True)
+            for label, text in rows
+            if label == "data"
+        ]
+        compared = "contrast", "{} in {} against {}".format(self._quantity, *self.names)
+        return Card("Ingredients", [compared, *side_by_side(self.names, rest), *data])
 
     @quiet
     def card(self) -> Card:

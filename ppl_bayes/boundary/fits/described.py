@@ -1,6 +1,6 @@
 """A fit's data in words, such as "14 successes in 24 trials"."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import singledispatch
 from math import prod
 from typing import Any
@@ -16,10 +16,12 @@ from ...families.moments import Moments
 from ...families.normal import NormalSample
 from ...families.normal_mean import Estimates, NormalMean
 from ...families.poisson import Events, PoissonCounts
+from ...families.regression import Regression
 from ...families.sample import Columns
 from ...numerics import Array, Numbers
 from ...numerics.batches import Summary
 from ...numerics.text import brief, listed, number, span
+from ..results.shown import Rows
 from .data import Data
 
 
@@ -48,6 +50,14 @@ def observed_in_words(observed: Mapping[str, Array]) -> str:
     return "; ".join(each[:6] + [f"and {len(each) - 6:,} more"] * (len(each) > 6)) or "none"
 
 
+def side_by_side(names: Sequence[str], own: Sequence[Sequence[tuple[str, ...]]]) -> Rows:
+    """Join two groups' rows under their names. What they share at the start is given once."""
+    first, second = own
+    shared = first if first == second else first[: first[:1] == second[:1]]
+    parts = [("both", shared), *zip(names, (rows[len(shared) :] for rows in own), strict=True)]
+    return [(label and f"{label} ({name})", text) for name, rows in parts for label, text in rows]
+
+
 def _count(n: Numbers, one: str, many: str = "") -> str:
     return f"{n:,.0f} {one if n == 1 else many or one + 's'}"
 
@@ -69,7 +79,7 @@ def _gist(family: Family[Any], s: Summary, columns: Columns | None) -> str:
 
 @_gist.register
 def _(family: Bernoulli, s: Trials, columns: Columns | None) -> str:
-    text = f"{s.total:,.0f} of {_count(s.trials, 'trial')} succeeded"
+    text = f"{s.total:,.0f} of {s.trials:,.0f} succeeded"
     return text + f", in {_count(s.n, 'count')}" * bool(1 < s.n != s.trials)
 
 
@@ -107,6 +117,13 @@ def _(family: NormalMean, s: Estimates, columns: Columns | None) -> str:
     if s.n == 1:
         return mean
     return f"{_count(s.n, 'measurement')} with {'weighted ' * ('se' in (columns or {}))}mean {mean}"
+
+
+@_gist.register
+def _(family: Regression, s: Summary, columns: Columns | None) -> str:
+    return (
+        f"the response has {_values_in_words(columns['data'])}" if columns else _count(s.n, "row")
+    )
 
 
 @_gist.register

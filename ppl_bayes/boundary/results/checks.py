@@ -364,7 +364,7 @@ class Checks(Mapping[Hashable, Check], Plotted):
 
 def after_the_model(advice: str) -> str:
     """Put advice on a prior behind the advice to mend the model."""
-    return f"{_MODEL_FIRST} {advice[0].lower()}{advice[1:]}"
+    return f"{_MODEL_FIRST} {advice}"
 
 
 def rows_of(checks: Iterable[Check]) -> Rows:

@@ -94,9 +94,9 @@ class Evidence(Result):
             return "No evidence either way on"
         return _FOR if log > 0 else _AGAINST
 
-    def sentence(self) -> str:
+    def sentence(self, called: str = "ratio") -> str:
         ratio = _LIMITS[self.bound] + _ratio_text(float(self.log_ratio), float(self.mcse))
-        return f"{self._verdict} {self.hypothesis}: ratio {ratio}{self._strength_text()}"
+        return f"{self._verdict} {self.hypothesis}: {called} {ratio}{self._strength_text()}"
 
     def reading(self) -> str:
         """Say how much belief changed, and what the strength adds to that."""
