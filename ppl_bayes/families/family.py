@@ -100,6 +100,12 @@ class Family[S: Summary](Likelihood[S]):
 
     A family supplies ``parameters``, ``summarize``, ``log_likelihood``, ``observation``,
     ``pymc_observations`` and ``pymc_log_likelihood``. Its attributes are its constants.
+
+    docs/architecture.md has a whole family. Each of the library's models has one too:
+
+    >>> import ppl_bayes as pb
+    >>> [parameter.name for parameter in pb.NormalModel("reference").family.parameters]
+    ['mu', 'sigma']
     """
 
     rule: Rule = FINITE

@@ -29,6 +29,8 @@ class Parameter:
 
     Attributes
     ----------
+    name
+        What priors and questions call it.
     lower, upper
         Its support, which fixes its link: the identity, a log or a logit.
     powers

@@ -21,6 +21,23 @@ class Sample:
 
     The observations are the column ``data``. Integers keep their type, to save memory, and are
     summed as floats, so that they never overflow.
+
+    Parameters
+    ----------
+    columns
+        The arrays, by name.
+    group, shape
+        Each row's member, and the batch's shape.
+    dropped
+        How many rows were left out for a missing value.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ppl_bayes as pb
+    >>> sample = pb.Sample({"data": np.array([1, 2, 4])}, np.array([0, 1, 1]), (2,))
+    >>> sample.sum(sample.x)
+    array([1., 6.])
     """
 
     columns: Columns

@@ -13,6 +13,11 @@ class Law(Batched):
     """The law of one quantity or of several together; with arrays as fields, a batch of laws.
 
     Methods take and give plain arrays, with the batch's axes last, and check nothing.
+
+    >>> import numpy as np
+    >>> import ppl_bayes as pb
+    >>> float(pb.Gamma(1, 1).law.logpdf(np.float64(2)))
+    -2.0
     """
 
     @property

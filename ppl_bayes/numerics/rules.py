@@ -13,7 +13,24 @@ LARGEST_COUNT = 1e15
 
 
 class Rule(NamedTuple):
-    """What a number must be, its test, and what to do about one that is not."""
+    """What a number must be, its test, and what to do about one that is not.
+
+    Parameters
+    ----------
+    text
+        What completes "data must be".
+    test
+        A function that says which entries of an array keep the rule.
+    remedy
+        The sentence that ends the error.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import ppl_bayes as pb
+    >>> pb.Rule("positive", lambda x: x > 0, "Leave out the zeros.").test(np.array([0, 2]))
+    array([False,  True])
+    """
 
     text: str
     test: Callable[[Array], Array]

@@ -32,7 +32,12 @@ _MOST_DRAWS = 2 * 10**8  # held at once, over a batch
 
 
 class Posterior(ABC):
-    """What is known of the parameters. A prior is the posterior given no data."""
+    """What is known of the parameters. A prior is the posterior given no data.
+
+    >>> import ppl_bayes as pb
+    >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).after.marginal("theta")
+    Beta(alpha=19, beta=31)
+    """
 
     names: tuple[Hashable, ...]
     """The single numbers that have a name."""

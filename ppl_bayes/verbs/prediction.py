@@ -57,7 +57,7 @@ class Given(Portable):
             law = as_law("What g returns", returned)
         if not isinstance(law, Univariate):
             raise TypeError(
-                f"g must return the law of one quantity, but it returned {law!r}. Take its "
+                f"g must return one quantity's distribution, but it returned {law!r}. Take its "
                 "marginal."
             )
         return law

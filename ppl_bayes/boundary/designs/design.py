@@ -147,6 +147,13 @@ class Design(Shown, Unchanging, Portable):
             surface, a distribution for the assurance, or a mapping with one of these for every
             parameter. A value is of ``parameter``, or with one arm of the first rule's ``psi``.
             What is left out follows the prior, or after ``given`` the posterior.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> trial = pb.Design(pb.BernoulliModel(pb.Beta(1, 1)), 40, ("theta", (0.3, 1), 0.95))
+        >>> round(trial.power(at=0.5).value, 3)
+        0.866
         """
         return DesignPower.of(self, read_truths(at, self.plan))
 
@@ -158,6 +165,13 @@ class Design(Shown, Unchanging, Portable):
         conditional power. The data need not fall on a look. A look that they have just reached
         is still to be decided; one that either arm has passed is over.
 
+        Parameters
+        ----------
+        *fits
+            One fit for each arm.
+
+        Examples
+        --------
         >>> import ppl_bayes as pb
         >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
         >>> trial = pb.Design(arm, n=40, success=("theta", (0.3, 1), 0.95))
@@ -257,6 +271,14 @@ class Design(Shown, Unchanging, Portable):
             true value, ``"boundary"``, or ``"looks"`` for the outcomes at each. By default, all.
         at
             One truth, as for ``power``. The curves pass through it.
+        **options
+            These go to the figure, as in ``Fit.plot``.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> trial = pb.Design(pb.BernoulliModel(pb.Beta(1, 1)), 40, ("theta", (0.3, 1), 0.95))
+        >>> curve = trial.plot("power")
         """
         from ..display.designs import plot_design
 
@@ -264,7 +286,22 @@ class Design(Shown, Unchanging, Portable):
 
     @quiet
     def report(self, at: At = None, title: str | None = None) -> "DesignReport":
-        """State the design in words, with its chances under one truth, its plots and boundary."""
+        """State the design in words, with its chances under one truth, its plots and boundary.
+
+        Parameters
+        ----------
+        at
+            One truth, as for ``power``.
+        title
+            The heading.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> trial = pb.Design(pb.BernoulliModel(pb.Beta(1, 1)), 40, ("theta", (0.3, 1), 0.95))
+        >>> "Pilot" in str(trial.report(at=0.5, title="Pilot"))
+        True
+        """
         from ..display.design_report import DesignReport
 
         return DesignReport(self, self._one_case(at), title)

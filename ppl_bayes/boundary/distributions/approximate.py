@@ -83,8 +83,8 @@ def _target(source: object, link: Link) -> Target:
     if not isinstance(law, Univariate) or law.batch_shape or law.parts().atoms:
         kind = f"a batch of shape {law.batch_shape}" if law.batch_shape else repr(law)
         raise ValueError(
-            f"source must be one continuous law, but it is {kind}. Select one from a batch, and "
-            "mix in any point mass afterwards."
+            f"source must be one continuous distribution, but it is {kind}. Select one from a "
+            "batch, and mix in any point mass afterwards."
         )
     if law.link.lower < link.lower or law.link.upper > link.upper:
         below, beyond = law.rough_tails(np.array([link.lower, link.upper]))

@@ -31,6 +31,7 @@ from .pointwise import one_quantity as one_quantity
 
 if TYPE_CHECKING:
     import pandas as pd
+    from arviz_plots import PlotCollection
 
 _HOLDERS: dict[type[Law], type["Distribution"]] = {}
 _FACTOR = Rule(
@@ -39,7 +40,7 @@ _FACTOR = Rule(
 
 
 class Distribution(Pointwise):
-    """The law of one quantity; with array arguments, a batch of laws.
+    """The distribution of one quantity; with array arguments, a batch of them.
 
     Its methods check their arguments, and give floats, arrays or labelled arrays to suit the batch.
 
@@ -49,6 +50,12 @@ class Distribution(Pointwise):
         The same law on plain arrays, with the batch's axes last.
     labels
         The names of the batch's axes and members, if it has any.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> isinstance(pb.BernoulliModel(pb.Beta(2, 8)).prior_predictive(n=10), pb.Distribution)
+    True
     """
 
     statement: str = ""
@@ -65,44 +72,89 @@ class Distribution(Pointwise):
 
     @quiet
     def mean(self) -> Answer:
-        """Give the mean: ``inf`` where it is infinite, ``nan`` where it is undefined."""
+        """Give the mean: ``inf`` where it is infinite, ``nan`` where it is undefined.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Gamma(3, 2).mean()
+        1.5
+        """
         return self._answer(self._one.mean())
 
     @quiet
     def std(self) -> Answer:
-        """Give the standard deviation: ``inf`` where it is infinite."""
+        """Give the standard deviation: ``inf`` where it is infinite.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Gamma(4, 2).std()
+        1.0
+        """
         return self._answer(self._one.std())
 
     @quiet
     def var(self) -> Answer:
-        """Give the variance."""
+        """Give the variance: ``inf`` where it is infinite.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Normal(0, 3).var()
+        9.0
+        """
         std = self.std()
         return Estimate(std**2, 2 * std * std.mcse) if isinstance(std, Estimate) else std * std
 
     @quiet
     def median(self) -> Answer:
-        """Give the median."""
+        """Give the median.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Normal(3, 2).median()
+        3.0
+        """
         return self._answer(self._one.median())
 
     @quiet
     def mode(self) -> Answer:
-        """Give the value of greatest density; the least of them where several tie."""
+        """Give the value of greatest density; the least of them where several tie.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Beta(2, 4).mode()
+        0.25
+        """
         return self._answer(self._one.mode())
 
     @quiet
     def interval(self, prob: float = 0.95) -> Region:
-        """Give the interval that leaves equal probability in each tail."""
+        """Give the interval that leaves equal probability in each tail.
+
+        Parameters
+        ----------
+        prob
+            The probability that it holds.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> low, high = pb.Beta(1, 1).interval(0.5)
+        >>> low, high
+        (0.25, 0.75)
+        """
         return held_region(
             self._one.interval(probability("prob", prob)), self.batch_shape, self.labels
         )
 
     @quiet
     def hpd(self, prob: float = 0.95) -> Region:
-        """Give the smallest set {density ≥ c} with at least this probability.
+        """Give the highest-density region: the smallest set with at least this probability.
 
         It may have several pieces. Tied values enter together, and a point mass ranks above any
         density.
 
+        Parameters
+        ----------
+        prob
+            The probability that it holds.
+
+        Examples
+        --------
         >>> import ppl_bayes as pb
         >>> pb.Beta(0.5, 0.5).hpd(0.9)
         90% highest-density credible region: 0 to 0.422 and 0.578 to 1
@@ -111,7 +163,21 @@ class Distribution(Pointwise):
 
     @quiet
     def rvs(self, size: int | Shape | None = None, seed: Seed = None) -> Answer:
-        """Draw values. ``size`` counts the draws of each member, and its axes come first."""
+        """Draw values.
+
+        Parameters
+        ----------
+        size
+            How many draws of each member. Its axes come first.
+        seed
+            A whole number or a Generator; by default the draws are fresh.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.Normal([0, 10], 1).rvs(5, seed=1).shape
+        (5, 2)
+        """
         sizes = () if size is None else size if isinstance(size, tuple) else (size,)
         shape = tuple(int(single("size", length, COUNT)) for length in sizes) + self.batch_shape
         draws = self.law.draw(shape, generator(seed))
@@ -157,7 +223,19 @@ class Distribution(Pointwise):
 
     @quiet
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give each member's mean, standard deviation and HPD ends; of labels, their masses."""
+        """Give each member's mean, standard deviation and region; of labels, their masses.
+
+        Parameters
+        ----------
+        prob
+            The probability of each highest-density region.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> list(pb.Beta(2, 8).to_dataframe())
+        ['mean', 'std', 'hpd_lower', 'hpd_upper', 'hpd_prob']
+        """
         law = self._one
         if law.labelled:
             return table({f"P({value})": self.pdf(value) for value in labels_of(law)})
@@ -167,6 +245,28 @@ class Distribution(Pointwise):
             moments
             | {"hpd_lower": region.lower, "hpd_upper": region.upper, "hpd_prob": region.prob}
         )
+
+    def plot(self, *args: object, **options: object) -> "PlotCollection":
+        """Draw the density with its highest-density region, and give ArviZ's ``PlotCollection``.
+
+        Parameters
+        ----------
+        data
+            For one quantity, observations to draw it over.
+        prob
+            The probability of the shaded region.
+        **options
+            ``ax`` takes Matplotlib's axes or an earlier plot, and ``label`` names this one in their
+            legend. For several quantities, ``names`` picks some, and ``kind="joint"`` gives the
+            contours of two.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> first = pb.Beta(2, 8).plot(label="before")
+        >>> both = pb.Beta(19, 31).plot(ax=first, label="after")
+        """
+        return super().plot(*args, **options)
 
     @quiet
     def card(self) -> Card:
@@ -202,7 +302,12 @@ class JointDistribution(Distribution, holds=Joint):
 
     @quiet
     def marginal(self, name: Hashable) -> Distribution:
-        """Give the law of one named quantity."""
+        """Give the distribution of the quantity that has this ``name``.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Dirichlet({"yes": 3, "no": 1}).marginal("yes")
+        Beta(alpha=3, beta=1)
+        """
         if name not in self.law.names:
             listed = ", ".join(map(show, self.law.names))
             raise ValueError(f"name must be one of {listed}, but name={show(name)}. Pick one.")
@@ -246,11 +351,35 @@ class JointDistribution(Distribution, holds=Joint):
         return self._each(lambda law: law.ppf(q))
 
     def interval(self, prob: float = 0.95) -> dict[Hashable, Region]:  # type: ignore[override]
-        """Give each named quantity's equal-tailed interval."""
+        """Give each named quantity's equal-tailed interval.
+
+        Parameters
+        ----------
+        prob
+            The probability that it holds.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.Dirichlet({"yes": 1, "no": 1}).interval(0.5)["yes"].upper
+        0.75
+        """
         return {name: self.marginal(name).interval(prob) for name in self.law.names}
 
     def hpd(self, prob: float = 0.95) -> dict[Hashable, Region]:  # type: ignore[override]
-        """Give each named quantity's HPD region."""
+        """Give each named quantity's highest-density region.
+
+        Parameters
+        ----------
+        prob
+            The probability that it holds.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.Dirichlet({"yes": 2, "no": 1}).hpd(0.75)["yes"].upper
+        1.0
+        """
         return {name: self.marginal(name).hpd(prob) for name in self.law.names}
 
     @quiet
@@ -278,7 +407,7 @@ def labels_of(law: Univariate) -> Array:
     return atoms.values
 
 
-def likeliest(law: Univariate, most: int) -> tuple[dict[object, tuple[float, float]], int]:
+def _likeliest(law: Univariate, most: int) -> tuple[dict[object, tuple[float, float]], int]:
     """Give the likeliest listed values in order, with masses and errors; and count the rest."""
     atoms = law.parts().atoms
     assert atoms
@@ -301,7 +430,7 @@ def _spread(std: Numbers) -> str:
 def in_brief(law: Univariate, prob: float = 0.95) -> str:
     """Describe one plain law on a line."""
     if law.labelled:
-        shown, left = likeliest(law, 4)
+        shown, left = _likeliest(law, 4)
         return ", ".join(
             [*(f"P({x}) = {chance(*p)}" for x, p in shown.items()), *["…"] * bool(left)]
         )

@@ -27,7 +27,7 @@ from .making import Argument
 
 
 class Finite(Distribution, holds=finite.Finite):
-    """A law on listed values. A point mass is ``Finite([value])``.
+    """A distribution on listed values. A point mass is ``Finite([value])``.
 
     Parameters
     ----------
@@ -85,7 +85,12 @@ class Finite(Distribution, holds=finite.Finite):
 
     @quiet
     def given(self, event: Hypothesis) -> "Finite":
-        """Give the conditional law, given a set of values or a closed interval ``(a, b)``."""
+        """Condition on an ``event``: a set of values, or a closed interval ``(a, b)``.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Finite(range(1, 7)).given({2, 4, 6}).pmf(2), 3)
+        0.333
+        """
         law = self.law
         require_plain_meaning(event, law)
         if isinstance(event, Set | range):

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 
 class Mixture(Distribution, holds=mixture.UnivariateMixture):
-    """The law that is each of ``components`` with the probability in ``weights``.
+    """The distribution that is each of ``components`` with the probability in ``weights``.
 
-    >>> Mixture([Normal(0, 1), Normal(500, 1)], [0.5, 0.5]).hpd(0.9)
+    >>> import ppl_bayes as pb
+    >>> Mixture([pb.Normal(0, 1), pb.Normal(500, 1)], [0.5, 0.5]).hpd(0.9)
     90% highest-density credible region: -1.64 to 1.64 and 498.36 to 501.64
     """
 
@@ -45,8 +46,8 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
         shares, own = read_weights(weights, len(laws), "components")
         if len({getattr(law, "coordinates", None) for law in laws}) > 1:
             raise TypeError(
-                f"components must be laws of the same quantities, in one order, but they are "
-                f"{laws}. Mix like with like."
+                f"components must be distributions of the same quantities, in one order, but they "
+                f"are {laws}. Mix like with like."
             )
         parts, labels, (place,) = placed(
             {f"component {i}": law for i, law in enumerate(laws)},
@@ -63,7 +64,7 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
     def approximate(
         source: Foreign | Container, kind: type[Elicitable], components: int | None = None
     ) -> "Approximate":
-        """Give the conjugate mixture that is nearest to a law, or to draws.
+        """Give the conjugate mixture that is nearest to a distribution, or to draws.
 
         Parameters
         ----------
@@ -72,13 +73,14 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
         kind
             ``pb.Beta``, ``pb.Gamma`` or ``pb.Normal``. Every shape is above 1, for ``prior_ess``.
         components
-            How many. By default, the fewest whose cdf is within 0.002 of the law's everywhere, or
+            How many. By default, the fewest whose cdf is within 0.002 of the source's all over, or
             within the draws' own noise. The result's ``distance`` says how near it is.
 
         Examples
         --------
         >>> from scipy import stats
-        >>> prior = Mixture.approximate(stats.t(5), Normal)
+        >>> import ppl_bayes as pb
+        >>> prior = Mixture.approximate(stats.t(5), pb.Normal)
         >>> len(prior.components), prior.distance < 0.002
         (2, True)
         """

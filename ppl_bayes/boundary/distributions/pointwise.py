@@ -73,18 +73,33 @@ class Pointwise(Plotted, Unchanging):
         return read_points(x, self._one.labelled)
 
     def logpdf(self, x: Container) -> Answer:
-        """Give the log density at x, or the log mass where the law is discrete."""
+        """Give the log density at x, or the log mass where it is discrete.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Gamma(1, 1).logpdf(3), 6)
+        -3.0
+        """
         return self._ask(lambda law, x: law.logpdf(x), self._points(x))
 
     @quiet
     def pdf(self, x: Container) -> Answer:
-        """Give the density at x, or the mass where the law is discrete."""
+        """Give the density at x, or the mass where it is discrete.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Beta(2, 1).pdf(0.25), 6)
+        0.5
+        """
         if isinstance(log := self.logpdf(x), Estimate):
             return Estimate(np.exp(log), np.nan_to_num(np.exp(log) * log.mcse))
         return float(np.exp(log)) if isinstance(log, float) else np.exp(log)
 
     def pmf(self, x: Container) -> Answer:
-        """Give P(X = x)."""
+        """Give P(X = x), for a distribution that has point masses.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.BernoulliModel(pb.Beta(1, 1)).prior_predictive(n=3).pmf(2), 6)
+        0.25
+        """
         atoms, _, line = (law := self._one).parts()
         if not (atoms or law.integer):
             raise TypeError(
@@ -95,19 +110,43 @@ class Pointwise(Plotted, Unchanging):
         return self._ask(lambda law, x: law.between(x, x), self._points(x))
 
     def p_value(self, x: Container) -> Answer:
-        """Give P(density ≤ density at x). It is small where x is surprising."""
+        """Give P(density ≤ density at x). It is small where x is surprising.
+
+        Of a posterior, this is the Bayesian p-value for the hypothesis that the parameter is x: one
+        minus the probability of the smallest highest-density region that holds x.
+
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> round(fit.posterior("theta").p_value(0.5), 3)
+        0.077
+        """
         return self._ask(lambda law, x: law.p_value(x), self._points(x))
 
     def cdf(self, x: Container) -> Answer:
-        """Give P(X ≤ x)."""
+        """Give P(X ≤ x).
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Beta(2, 1).cdf(0.5), 6)
+        0.25
+        """
         return self._ask(lambda law, x: law.tails(x)[0], self._points(x))
 
     def sf(self, x: Container) -> Answer:
-        """Give P(X > x), which keeps its digits far in the tail."""
+        """Give P(X > x), which keeps its digits far in the tail.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Normal(0, 1).sf(1.96), 4)
+        0.025
+        """
         return self._ask(lambda law, x: law.tails(x)[1], self._points(x))
 
     def ppf(self, q: Container) -> Answer:
-        """Give the least x with P(X ≤ x) ≥ q."""
+        """Give the least x with P(X ≤ x) ≥ q.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Normal(0, 1).ppf(0.975), 3)
+        1.96
+        """
 
         def quantile(law: Univariate, q: Array) -> Array:
             inner = (q > 0) & (q < 1)
@@ -120,7 +159,12 @@ class Pointwise(Plotted, Unchanging):
 
     @quiet
     def prob(self, event: Hypothesis) -> Answer:
-        """Give the probability of a closed interval ``(a, b)`` or of a set of values."""
+        """Give the probability of an ``event``: a closed interval ``(a, b)``, or a set of values.
+
+        >>> import ppl_bayes as pb
+        >>> round(pb.Normal(0, 1).prob((-1, 1)), 3)
+        0.683
+        """
         require_plain_meaning(event, self._one)
         if isinstance(event, Set | range):
             return self._answer(read_event(event)[0].prob(self._one))
@@ -140,7 +184,7 @@ def one_quantity(law: Law) -> Univariate:
         law.refuse()
     if isinstance(law, Joint):
         raise TypeError(
-            f"This needs one quantity, but the law has {', '.join(map(show, law.names))}. "
-            "Use .marginal(name), or fit.posterior(name)."
+            f"This needs one quantity, but the distribution has "
+            f"{', '.join(map(show, law.names))}. Use .marginal(name), or fit.posterior(name)."
         )
     return cast("Univariate", law)

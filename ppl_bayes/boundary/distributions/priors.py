@@ -32,7 +32,7 @@ from .making import Argument, made
 
 
 class Beta(Elicitable, holds=continuous.Beta):
-    """The law on [0, 1] with density ∝ x^(alpha - 1) (1 - x)^(beta - 1).
+    """The distribution on [0, 1] with density ∝ x^(alpha - 1) (1 - x)^(beta - 1).
 
     >>> Beta(2, 8).mean()
     0.2
@@ -50,7 +50,7 @@ class Beta(Elicitable, holds=continuous.Beta):
 
 
 class Normal(Elicitable, holds=continuous.Normal):
-    """The normal law with mean ``mu`` and standard deviation ``sigma``.
+    """The normal distribution with mean ``mu`` and standard deviation ``sigma``.
 
     >>> Normal(0, 2).hpd()
     95% highest-density credible region: -3.92 to 3.92
@@ -65,7 +65,7 @@ class Normal(Elicitable, holds=continuous.Normal):
 
 
 class Gamma(Elicitable, holds=continuous.Gamma):
-    """The law with density ∝ x^(shape - 1) exp(-rate x).
+    """The distribution with density ∝ x^(shape - 1) exp(-rate x).
 
     >>> Gamma(3, 2).mean()
     1.5
@@ -81,7 +81,7 @@ class Gamma(Elicitable, holds=continuous.Gamma):
 
 
 class NormalGamma(JointDistribution, holds=normal_gamma.NormalGamma):
-    """The law of (mu, precision) with mu | σ² ~ N(mu0, tau0² σ²) and 1/σ² ~ Gamma(alpha0, beta0).
+    """The prior with mu | σ² ~ N(mu0, tau0² σ²) and 1/σ² ~ Gamma(alpha0, beta0).
 
     For a regression, the last axis of ``mu0`` and ``tau0`` holds the coefficients.
 
@@ -169,7 +169,7 @@ class NormalGamma(JointDistribution, holds=normal_gamma.NormalGamma):
 
 
 class Dirichlet(JointDistribution, holds=dirichlet.Dirichlet):
-    """The law of a vector of shares, with density ∝ Π θᵢ^(alphaᵢ - 1).
+    """The distribution of a vector of shares, with density ∝ Π θᵢ^(alphaᵢ - 1).
 
     ``alpha`` is a vector, or a mapping from each category's label to its weight.
 

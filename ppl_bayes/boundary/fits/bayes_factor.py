@@ -28,6 +28,13 @@ def bayes_factor(fit_a: Fit, fit_b: Fit) -> BayesFactor:
     Two batches are compared member by member. Against one fit to all its data, a batch of groups
     is the model in which the groups are unrelated.
 
+    Parameters
+    ----------
+    fit_a, fit_b
+        The two fits.
+
+    Examples
+    --------
     >>> import ppl_bayes as pb
     >>> fair = pb.BernoulliModel(pb.Finite([0.5])).fit(n=100, successes=65)
     >>> pb.bayes_factor(pb.BernoulliModel(pb.Beta(1, 1)).fit([65], trials=[100]), fair)

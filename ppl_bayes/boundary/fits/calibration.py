@@ -104,6 +104,14 @@ def calibrate(
         or for a PyMC model a function from a Generator to the values by name.
     level
         The chance that a right model fails.
+    seed
+        A whole number or a Generator; by default the draws are fresh.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> pb.calibrate(pb.BernoulliModel(pb.Beta(2, 8)), n=20, seed=1).passed  # doctest: +SKIP
+    True
     """
     rng, level = generator(seed), probability("level", level)
     simulations = int(single("simulations", simulations, whole(10, "200 is usual.")))

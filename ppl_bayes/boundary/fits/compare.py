@@ -94,7 +94,13 @@ class Comparison(Result, Plotted):
 def compare(fit: Fit, draws: "Fit | xr.DataTree") -> Comparison:
     """Compare each parameter's mean, standard deviation and quantiles with their exact values.
 
-    ``draws`` is a sampled fit, or any DataTree whose posterior has one of the parameters or more.
+    ``fit`` is exact. ``draws`` is a sampled fit, or any DataTree whose posterior has one of the
+    parameters or more.
+
+    >>> import ppl_bayes as pb
+    >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+    >>> pb.compare(fit, fit.to_datatree(["posterior"])).agrees
+    True
     """
     import pandas as pd
 

@@ -1,4 +1,4 @@
-"""The exact fit: the oracle that MCMC is held against."""
+"""The exact fit, which MCMC is held against."""
 
 from collections.abc import Hashable
 from functools import cached_property, partial
@@ -90,7 +90,13 @@ class ExactFit(ModelFit):
 
     @quiet
     def sel(self, **labels: object) -> "ExactFit":
-        """Select one fit, or part of a labelled batch, as in ``fit.sel(site="a")``."""
+        """Select one fit, or part of a batch, by the ``labels`` of each dimension.
+
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit([1, 0, 1], by=["a", "b", "a"])
+        >>> fit.sel(group="a").posterior()
+        Beta(alpha=3, beta=1)
+        """
         if not self.labels:
             raise ValueError(
                 f"sel needs a labelled batch, but this fit has no labels for {labels}. Use fit[i]."
@@ -105,11 +111,40 @@ class ExactFit(ModelFit):
 
     @quiet
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
+        """Give the distribution of a new sample's total or mean, or of one new category.
+
+        Parameters
+        ----------
+        n
+            The size of the new sample.
+        at
+            For a regression, a table of new rows. The result is a batch, with a member for each.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> round(fit.predictive(n=10).mean(), 6)
+        3.8
+        """
         return predictive_of(self.model, self.after.law, self.labels, n, at)
 
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "ExactFit":
-        """Give the fit to all the data so far, under the original prior; see ``fit``."""
+        """Give the fit to all the data so far, under the same prior.
+
+        Parameters
+        ----------
+        data, **options
+            New observations or summaries, as the model's ``fit`` takes them.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.update(n=10, successes=3).posterior()
+        Beta(alpha=22, beta=38)
+        """
         model, more = self.with_more(data, options)
         if not (record := self.repairing):
             return ExactFit(model, more)
@@ -149,12 +184,26 @@ class ExactFit(ModelFit):
     def sample(
         self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
     ) -> "SampledFit":
-        """Fit the same model by PyMC, and give a fit with the same verbs, from draws.
+        """Fit the same model by PyMC, and give a fit with the same methods, from draws.
 
         NUTS runs through nutpie, on a likelihood of the sufficient statistic that is compiled once
         in a process, so a refit costs the same at any n. It warns of a high R-hat, a low effective
         sample size and divergences. ``options``, such as ``tune`` and ``target_accept``, go to
         ``nutpie.sample``.
+
+        Parameters
+        ----------
+        draws, chains
+            The length of each chain, and their number.
+        seed
+            A whole number or a Generator; by default the draws are fresh.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> pb.compare(fit, fit.sample(seed=1)).agrees  # doctest: +SKIP
+        True
         """
         from .sampled import SampledFit
 

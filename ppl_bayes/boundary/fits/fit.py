@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Protocol, Self, runtime_checkable
 
+from ...laws.draws.draws import Simulated
 from ...numerics import Array, Shape, quiet
 from ..inputs.discrepancies import Statistics
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike
@@ -10,10 +11,10 @@ from ..results.checks import Checks
 from ..results.repair import Repair, Repairing, with_repair
 from ..results.shown import Card
 from .data import Data
+from .estimates import listed_values, posterior_table
 from .inference import Inferring
 from .records import Record, record_of
-from .summary import posterior_rows as posterior_rows
-from .summary import with_diagnostics
+from .summary import posterior_rows, with_diagnostics
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,6 +51,13 @@ class Fit(Inferring):
     ----------
     labels
         The names of the batch's axes and members, if it has any.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+    >>> round(fit.posterior("theta").mean(), 6)
+    0.38
     """
 
     repairing: Repairing | None = None
@@ -66,11 +74,40 @@ class Fit(Inferring):
     def check_model(
         self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
     ) -> Checks:
-        """Check whether the model could have given these data, by its discrepancies or yours."""
+        """Check whether the model could have given these data, by its discrepancies or yours.
+
+        Parameters
+        ----------
+        level
+            The chance of a false alarm, which the checks share.
+        discrepancy
+            Your own function from the observations to a number, or a list or mapping of them.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.PoissonModel(pb.Gamma(2, 1)).fit([2, 1, 3, 2, 0, 2, 14, 1]).check_model().passed
+        False
+        """
         raise NotImplementedError
 
     def check_prior(self, level: float = 0.05, invariant: bool = False) -> Checks:
-        """Check whether the data are surprising under the prior."""
+        """Check whether the data are surprising under the prior.
+
+        Parameters
+        ----------
+        level
+            The chance of a false alarm, which the checks share.
+        invariant
+            Whether to make the p-value free of the statistic's scale.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.check_prior().passed
+        True
+        """
         raise NotImplementedError
 
     def repair(self, level: float = 0.05) -> "Fit":
@@ -126,7 +163,20 @@ class Fit(Inferring):
         return self.before.headline
 
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give each member's posterior means, standard deviations and HPD regions."""
+        """Give each member's posterior means, standard deviations and highest-density regions.
+
+        Parameters
+        ----------
+        prob
+            The probability of each highest-density region.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> list(fit.to_dataframe())
+        ['mean', 'std', 'hpd_lower', 'hpd_upper', 'hpd_prob']
+        """
         import pandas as pd
 
         tables = {name: self.posterior(name).to_dataframe(prob) for name in self._tabled}
@@ -134,18 +184,57 @@ class Fit(Inferring):
         return joined if self.batch_shape else joined.droplevel(1)
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give a table."""
+        """Give a data frame with a row for each parameter, as ``az.summary`` does.
+
+        It has the columns of ``to_dataframe``. A fit by MCMC adds each mean's Monte Carlo error
+        ``mcse``, its effective sample size ``ess``, and ``r_hat``.
+
+        Parameters
+        ----------
+        prob
+            The probability of each highest-density region.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> float(fit.summary().loc["theta", "mean"])
+        0.38
+        """
         return with_diagnostics(self.to_dataframe(prob), self)
 
     def map(self) -> dict[Hashable, Answer]:
-        """Give the mode."""
+        """Give the joint posterior mode, the maximum a posteriori estimate, by name.
+
+        A mode depends on the coordinates. These are the prior's own: ``mu`` and ``precision`` for a
+        ``NormalGamma``, and the names that you gave for priors by name. A hierarchical fit gives
+        that of ``mu`` and ``tau``, with the effects integrated out. ``posterior().mode()`` gives
+        each coordinate's marginal mode instead.
+
+        >>> import ppl_bayes as pb
+        >>> pb.NormalModel(pb.NormalGamma(0, 1, 2, 2)).fit([4, 4, 4]).map()
+        {'mu': 3.0, 'precision': 0.375}
+        """
         raise TypeError(
             f"map needs a joint density that is known, but a {type(self).__name__} has none. Use "
             "posterior(name).mode() for each parameter."
         )
 
     def likelihood(self, values: Container) -> Answer:
-        """Give the likelihood."""
+        """Give the likelihood of a model with one parameter, scaled so that its top is 1.
+
+        Parameters
+        ----------
+        values
+            Values of the parameter, or a table's labels. Outside its range the likelihood is 0.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.likelihood([0.425, 0.5]).round(3)
+        array([1.   , 0.637])
+        """
         raise TypeError(
             f"likelihood needs one of the library's models with one parameter, but this is a "
             f"{type(self).__name__}. Use relative_belief(name).ratio(values), which is in "
@@ -155,7 +244,29 @@ class Fit(Inferring):
     def plot(  # type: ignore[override]
         self, psi: PsiLike | list[PsiLike] = None, prob: float = 0.95, **options: object
     ) -> "PlotCollection":
-        """Draw."""
+        """Draw the prior and the posterior, and give ArviZ's ``PlotCollection``.
+
+        A batch, a vector or many parameters give a forest plot. A repaired fit shows both priors
+        and both posteriors.
+
+        Parameters
+        ----------
+        psi
+            A parameter's name, a function of parameters, or a list of those; by default all.
+        prob
+            The probability of the shaded region.
+        **options
+            ``kind`` is ``"density"``, ``"forest"``, or ``"joint"`` for two quantities' contours.
+            ``likelihood=False`` leaves out a one-parameter model's likelihood. ``ax`` takes
+            Matplotlib's axes or an earlier plot, and ``label`` names this one in their legend.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> [line.get_label() for line in fit.plot().get_target("theta", {}).lines]
+        ['posterior', 'prior', 'likelihood, scaled']
+        """
         return super().plot(psi, prob, **options)
 
     def report(
@@ -167,7 +278,25 @@ class Fit(Inferring):
     ) -> "Report":
         """Give the whole workflow in order: the ingredients, both checks, then the inferences.
 
-        Each of ``hypotheses`` is a pair ``(psi, value)`` whose evidence the report should give.
+        The result prints, and ``to_html(path)`` saves it with its plots.
+
+        Parameters
+        ----------
+        *hypotheses
+            Pairs ``(psi, value)`` whose evidence the report should give.
+        prob
+            The probability of each region.
+        level
+            The level of each set of checks.
+        title
+            The heading.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> "Response rate" in str(fit.report(("theta", 0.5), title="Response rate"))
+        True
         """
         from ..display.report import Report
 
@@ -177,14 +306,25 @@ class Fit(Inferring):
         """Describe the model, the prior and the data, with any remarks on the posterior."""
         raise NotImplementedError
 
+    @property
+    def _has_exact_labels(self) -> bool:
+        """Whether a table of probabilities says all there is of its first parameter."""
+        law = self.after.marginal(self.parameters[0])
+        return law.labelled and not isinstance(law, Simulated)
+
     @quiet
     def card(self) -> Card:
         title = f"Fit ({self.method})"
         if self.batch_shape:
             title += f", a batch of shape {self.batch_shape}"
-        rows = [*self.ingredients().rows, *posterior_rows(self)]
+        listed = isinstance(self, OfFamily) and listed_values(self) is not None
+        rows, table = self.ingredients().rows, None
+        if self.batch_shape or listed:
+            table = posterior_table(self)
+        if not (self.batch_shape or (listed and self._has_exact_labels)):
+            rows = [*rows, *posterior_rows(self)]
         warnings = [f"Warning: {problem}." for problem in self.problems]
-        return with_repair(Card(title, rows, warnings), self.repaired)
+        return with_repair(Card(title, rows, warnings, table=table), self.repaired)
 
 
 def not_one(verb: str, shape: Shape) -> ValueError:

@@ -75,7 +75,13 @@ class Fitted(Plotted, Unchanging):
 
     @quiet
     def prior(self, psi: PsiLike = None) -> Distribution:
-        """Give the prior of ``psi``, or with none that of the whole parameter."""
+        """Give the prior of ``psi``, or with none that of the whole parameter.
+
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.prior("theta")
+        Beta(alpha=2, beta=8)
+        """
         return self._law(self.before, psi)
 
     @quiet
@@ -93,8 +99,20 @@ class Fitted(Plotted, Unchanging):
 
     @quiet
     def predict(self, g: UserFunction) -> Distribution:
-        """Give the law of a new quantity y, averaged over the posterior.
+        """Give the distribution of a new quantity y, averaged over the posterior.
 
-        ``g`` takes parameters, and the data ``x`` if it wants, by name, and gives y's distribution.
+        Parameters
+        ----------
+        g
+            A function that takes parameters by name, and the observations ``x`` if it wants, and
+            returns y's distribution at those values: this library's, or SciPy's.
+
+        Examples
+        --------
+        >>> from scipy import stats
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> round(fit.predict(lambda theta: stats.binom(10, theta)).mean(), 6)
+        3.8
         """
         return held(predict(g, self.after, self.observations), self.labels)

@@ -150,6 +150,21 @@ class HierarchicalFit(Fit):
 
         A group's total or mean is located in the law that all the other groups give a new one of
         its size. The level is shared among the groups.
+
+        Parameters
+        ----------
+        level
+            The chance of a false alarm, which the checks share.
+        discrepancy
+            Must be None: a hierarchical fit has only this check.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> fit.check_model().passed
+        True
         """
         (level, functions), rows = (
             level_and_discrepancies(level, discrepancy),
@@ -177,6 +192,19 @@ class HierarchicalFit(Fit):
 
         Each statistic is ranked among simulated replicates of these groups. Both are on the link's
         scale, where they are invariant already, so ``invariant`` changes nothing.
+
+        Parameters
+        ----------
+        level
+            The chance of a false alarm, which the checks share.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> fit.check_prior()["mu"].passed
+        True
         """
         checks = Checks.of("prior", self._conflicts, probability("level", level))
         return checks.resting_on(self.check_model)
@@ -217,9 +245,15 @@ class HierarchicalFit(Fit):
         return str(list(self.names.positions)[self.groups.index(group)])
 
     def predictive(self, n: float = 1, group: Hashable | None = None) -> Distribution:
-        """Give the law of the total or the mean of ``n`` more observations.
+        """Give the distribution of the total or the mean of ``n`` more observations.
 
         They are from a new group, unless ``group`` gives the label of one that has been seen.
+
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> round(fit.predictive(n=4, group=1).mean(), 2)
+        0.94
         """
         raise NotImplementedError
 
@@ -247,7 +281,14 @@ class HierarchicalFit(Fit):
         return {stored_name(dim, taken): list(plain_labels(own)) for dim, own in self.axes.items()}
 
     def to_pymc(self) -> "pm.Model":
-        """Give the plain non-centred PyMC model of these data."""
+        """Give the plain non-centred PyMC model of these data.
+
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> [variable.name for variable in fit.to_pymc().observed_RVs]
+        ['y']
+        """
         from ...updates.sampling.pooled import non_centred
 
         if not self.groups:
@@ -264,10 +305,25 @@ class HierarchicalFit(Fit):
     def to_datatree(
         self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
     ) -> "xr.DataTree":
-        """Give ArviZ's DataTree; see ``fit.to_datatree`` of any model for the arguments.
+        """Give ArviZ's DataTree.
 
         Its ``log_likelihood`` has one term for each group, with the group's effect integrated out.
         So ``az.loo`` estimates how well a new group is predicted.
+
+        Parameters
+        ----------
+        groups
+            Which of ArviZ's groups to hold; by default, all that the fit can give.
+        draws, seed
+            An exact fit gives four chains of this many draws, by default the same on every call.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> fit.to_datatree(["posterior"], draws=50)["posterior"]["effect"].shape
+        (4, 50, 3)
         """
         from .hierarchical_tree import to_datatree
 
@@ -275,7 +331,21 @@ class HierarchicalFit(Fit):
         return to_datatree(self, groups, int(single("draws", draws, SIZE)), rng)
 
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
-        """Give the posterior means, standard deviations and HPD regions, with every effect's."""
+        """Give the posterior means, standard deviations and regions, with every effect's.
+
+        Parameters
+        ----------
+        prob
+            The probability of each highest-density region.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> list(fit.to_dataframe().index)
+        ['mu', 'tau', 'new_effect', 'effect[0]', 'effect[1]', 'effect[2]']
+        """
         import pandas as pd
 
         if not self.groups:
@@ -286,7 +356,20 @@ class HierarchicalFit(Fit):
     def plot(  # type: ignore[override]
         self, psi: PsiLike | list[PsiLike] = EFFECT, prob: float = 0.95, **options: object
     ) -> "PlotCollection":
-        """Draw a forest plot of the groups; or, given ``psi``, its prior and its posterior."""
+        """Draw a forest plot of the groups; or, given ``psi``, its prior and its posterior.
+
+        Parameters
+        ----------
+        psi, prob, **options
+            As for ``Fit.plot``.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> forest = fit.plot()
+        """
         from ..display.forest import plot_groups
 
         if not (isinstance(psi, str) and psi == EFFECT):
@@ -338,6 +421,19 @@ class ExactHierarchicalFit(HierarchicalFit):
 
         Labelled groups are matched by name, so they may bring more data or be new. Groups with no
         labels, or with only pandas' default index, are always new.
+
+        Parameters
+        ----------
+        data, **options
+            New observations or summaries, as the model's ``fit`` takes them.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> len(fit.update(mean=[0.7], se=0.5).groups)
+        4
         """
         more = self.with_more(data, options)
         if record := self.repairing:
@@ -364,7 +460,22 @@ class ExactHierarchicalFit(HierarchicalFit):
     def sample(
         self, draws: int = 1000, chains: int = 4, seed: Seed = None, **options: object
     ) -> "SampledHierarchicalFit":
-        """Run ``pm.sample``, which takes ``options``, on the model that ``to_pymc`` gives."""
+        """Run ``pm.sample``, which takes ``options``, on the model that ``to_pymc`` gives.
+
+        Parameters
+        ----------
+        draws, chains
+            The length of each chain, and their number.
+        seed
+            A whole number or a Generator; by default the draws are fresh.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> fit.sample(seed=1).summary()  # doctest: +SKIP
+        """
         from .hierarchical_sampled import SampledHierarchicalFit
 
         seed, options = either_seed(seed, options), sampler_options(draws, chains, options)

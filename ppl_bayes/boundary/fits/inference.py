@@ -66,9 +66,27 @@ class Inferring(Fitted):
 
     @quiet
     def test(self, psi: PsiLike, hypothesis: Hypothesis, prob: float = 0.5) -> Test:
-        """Test a closed interval ``(a, b)``, or a set of values, under 0-1 loss.
+        """Reject a hypothesis if its posterior probability is at most 1 - ``prob``.
 
-        A hypothesis with no prior probability is refused, since no data could save it.
+        Parameters
+        ----------
+        psi
+            A parameter's name, or a function of parameters.
+        hypothesis
+            A closed interval ``(a, b)``, or a set of values. One with no prior probability is
+            refused, since no data could save it.
+        prob
+            How probable the alternative must be. At 0.5 this is the Bayes rule under 0-1 loss.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.test("theta", (0, 0.25), prob=0.95)
+        Reject 0 <= theta <= 0.25
+          prior probability      0.7
+          posterior probability  0.0231
+          Rule: reject when the posterior probability is at most 0.05.
         """
         prob = probability("prob", prob)
 
@@ -99,9 +117,23 @@ class Inferring(Fitted):
     ) -> Decision:
         """Give the action with the least posterior risk.
 
-        ``loss`` is ``"quadratic"``, ``"absolute"`` or a function ``loss(value, action)``. It may
-        take them in the other order if its arguments' names say so, as ``action`` and ``theta``
-        do. ``actions`` lists the choices; by default any number may be chosen.
+        Parameters
+        ----------
+        psi
+            A parameter's name, or a function of parameters. A list, or a vector's name, gives a
+            vector of actions, whose quadratic or absolute losses add up.
+        loss
+            ``"quadratic"``, ``"absolute"`` or a function ``loss(value, action)``. It may take them
+            in the other order if its arguments' names say so, as ``action`` and ``theta`` do.
+        actions
+            The choices; by default any number may be chosen.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> round(fit.decide("theta").action, 6)
+        0.38
         """
         if len(names := self._elements_of(psi)) > 1:
             require_separable(loss, actions)
@@ -145,9 +177,19 @@ class Inferring(Fitted):
         In a regression or a PyMC model, ``psi`` may list several coefficients, or name a factor or
         a vector. The hypothesis is then that all have the value, or each its own in a list.
 
+        Parameters
+        ----------
+        psi
+            A parameter's name, or a function of parameters.
+        hypothesis
+            A value, a closed interval ``(a, b)`` or a set of values.
+
+        Examples
+        --------
         >>> import ppl_bayes as pb
-        >>> pb.BernoulliModel(pb.Beta(4, 4)).fit(n=20, successes=8).evidence("theta", 0.5)
-        Weak evidence for theta = 0.5: ratio 1.42, strength 0.311
+        >>> fit = pb.BernoulliModel(pb.Beta(4, 4)).fit(n=20, successes=8)
+        >>> round(fit.evidence("theta", 0.5).ratio, 2)
+        1.42
         """
 
         def verb(fit: Inferring, psi: Psi, event: Event) -> Evidence | None:
@@ -196,7 +238,20 @@ class Inferring(Fitted):
 
     @quiet
     def relative_belief(self, psi: PsiLike = None) -> RelativeBelief:
-        """Give the value that the data favour most, and all those that they favour."""
+        """Give the value that the data favour most, and all those that they favour.
+
+        Parameters
+        ----------
+        psi
+            A parameter's name, or a function of parameters.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> round(fit.relative_belief("theta").estimate, 6)
+        0.425
+        """
         quantity, shape = self.before.read(psi), self.batch_shape
         belief: AnyBelief | Beliefs
         mcse: Answer

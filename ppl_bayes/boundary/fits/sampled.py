@@ -139,7 +139,7 @@ class SampledFit(ModelFit, DrawnFit):
 
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "SampledFit":
-        """Give the fit to all the data so far, sampled afresh. It takes what ``fit`` does."""
+        """Give the fit to all the data so far, sampled afresh; see ``ExactFit.update``."""
         return self._exact.update(data, **options).sample(seed=self._seed, **self._options)
 
     @property

@@ -156,6 +156,19 @@ class HierarchicalModel(Shown, Unchanging):
 
         It takes whatever makes a batch in the family's own ``fit``, and the batch's members are
         the groups: summaries with an entry for each, or observations with ``by`` or ``dim``.
+
+        Parameters
+        ----------
+        data, dim, by, missing, **given
+            As for the ``fit`` of the groups' own model, whose help names its summaries.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5)
+        >>> fit.groups
+        [0, 1, 2]
         """
         return ExactHierarchicalFit(self, self.read(data, dim=dim, by=by, missing=missing, **given))
 
@@ -183,12 +196,31 @@ class HierarchicalModel(Shown, Unchanging):
 
     @quiet
     def prior_predictive(self, n: float = 1) -> Distribution:
-        """Give the law of the total or the mean of a group of size ``n``."""
+        """Give the distribution of the total or the mean of a group of size ``n``.
+
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> round(model.prior_predictive(n=1).var(), 6)
+        27.0
+        """
         return self.fit().predictive(n)
 
     @quiet
     def to_pymc(self, data: Container | Table | None = None, **options: Any) -> "pm.Model":
-        """Give the plain non-centred PyMC model. It takes what ``fit`` does."""
+        """Give the plain non-centred PyMC model.
+
+        Parameters
+        ----------
+        data, **options
+            As for ``fit``.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> "effect" in model.to_pymc(mean=[0.2, 1.1], se=0.5).named_vars
+        True
+        """
         return ExactHierarchicalFit(self, self.read(data, **options)).to_pymc()
 
     def rows(self) -> Rows:

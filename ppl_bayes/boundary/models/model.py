@@ -43,7 +43,7 @@ _BATCHES = "Arrays of summaries make a batch, and Dask arrays a lazy one."
 
 
 class Model(Planning):
-    """A family with a prior. In its verbs, an array of ``n`` gives a result for each.
+    """A family with a prior. In planning, an array of ``n`` gives a result for each.
 
     Parameters
     ----------
@@ -51,6 +51,13 @@ class Model(Planning):
         The likelihood: see ``Family``.
     prior
         A distribution of the parameter, or a mapping with a distribution for each parameter.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> model = pb.Model(pb.PoissonModel(pb.Gamma(1, 1)).family, pb.Gamma(3, 1))
+    >>> model.fit([2, 4]).posterior()
+    Gamma(shape=9, rate=3)
     """
 
     _elicited: Mapping[Law, Rows] = {}  # what each prior was elicited from
@@ -98,6 +105,13 @@ class Model(Planning):
         **given
             The family's summaries in place of the data, or its columns that go with them.
             Arrays of summaries make a batch, and Dask arrays a lazy one.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> model.fit([1, 0, 1]).posterior()
+        Beta(alpha=4, beta=3)
         """
         if by is None and is_lazy(data, dim, given):
             lazy = LazyFit.of(self, data, dim, missing, given)
@@ -176,7 +190,20 @@ class Model(Planning):
     def to_pymc(
         self, data: Container | Table | None = None, *, missing: str = "error", **columns: Container
     ) -> "pm.Model":
-        """Give a plain PyMC model, whose variable ``y`` has one value for each observation."""
+        """Give a plain PyMC model, whose variable ``y`` has one value for each observation.
+
+        Parameters
+        ----------
+        data, missing, **columns
+            The observations, as ``fit`` takes them.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> list(model.to_pymc([1, 0, 1]).named_vars)
+        ['theta', 'y']
+        """
         from ...updates.sampling.factory import to_pymc
 
         fit = self.fit(data, dim=None, by=None, missing=missing, **columns)
@@ -190,15 +217,36 @@ class Model(Planning):
 
     @quiet
     def prior_predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
-        """Give the law of a sample's total or mean, or of one outcome among categories."""
+        """Give the distribution of a sample's total or mean, or of one category.
+
+        Parameters
+        ----------
+        n
+            The size of the sample.
+        at
+            For a regression, a table of rows. The result is a batch, with a member for each.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> round(model.prior_predictive(n=10).mean(), 6)
+        5.0
+        """
         return predictive_of(self, self.prior.law, self.prior.labels, n, at)
 
     @quiet
     def predict(self, g: UserFunction, n: int = 1) -> Distribution:
-        """Give the law of a new quantity y, averaged over the prior.
+        """Give the distribution of a new quantity y, averaged over the prior.
 
         ``g`` takes parameters by name and gives y's distribution. If it also takes the data ``x``,
-        the law is averaged over samples of size ``n`` too.
+        the average is over samples of size ``n`` too.
+
+        >>> from scipy import stats
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> round(model.predict(lambda theta: stats.binom(10, theta)).mean(), 6)
+        5.0
         """
         return held(
             predict_before(g, self.family, self.prior.law, single("n", n, SIZE)), self.prior.labels

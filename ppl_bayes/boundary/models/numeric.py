@@ -48,7 +48,7 @@ class GeometricModel(Model):
 
     >>> import ppl_bayes as pb
     >>> GeometricModel(pb.Beta(1, 1)).fit([4]).check_prior()["theta"]
-    Check of theta: p = 0.25, passes
+    Check of theta: p = 0.25, passes (threshold 0.05)
     """
 
     fit = fit_taking(

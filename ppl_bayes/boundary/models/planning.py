@@ -96,7 +96,31 @@ class Planning(Shown, Unchanging):
         *,
         at: Container | str | Foreign | Mapping[Hashable, float] | None = None,
     ) -> Risk:
-        """Give the prior risk of ``rule(data)``, or with no rule the Bayes risk."""
+        """Give a rule's expected loss over the data: at a true value, or over the prior too.
+
+        Parameters
+        ----------
+        psi
+            A parameter's name, or a function of parameters. A list, or a vector's name, adds up the
+            losses of its elements.
+        n
+            The sample size, or an array of them.
+        loss, actions
+            As for ``Fit.decide``.
+        rule
+            A function from the observations to an action; by default the Bayes rule.
+        at
+            The truth: a value of ``psi``, an array of them for the whole risk function, a
+            distribution, or a mapping with a value for every parameter. What it leaves out follows
+            the prior. With no truth and no rule, the result is the Bayes risk.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> model.risk("theta", n=6, at=[0, 0.5]).value.round(6)
+        array([0.04 , 0.015])
+        """
         if rule is not None and not callable(rule):
             raise TypeError(f"rule must be a function of the data, but rule={rule!r}. Try np.mean.")
         known = Known(self.family.space, self.prior.law)
@@ -175,7 +199,21 @@ class Planning(Shown, Unchanging):
         against: float = 0.05,
         in_favor: float = 0.05,
     ) -> SampleSize:
-        """Give the least n such that every size from n to 2n keeps both biases within bounds."""
+        """Give the least n such that every size from n to 2n keeps both biases within bounds.
+
+        Parameters
+        ----------
+        psi, value, delta
+            As for ``bias``.
+        against, in_favor
+            The bounds on the two biases.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> pb.NormalMeanModel(pb.Normal(0, 1)).sample_size("mu", 0, delta=0.5).n
+        54
+        """
         bounds = probability("against", against), probability("in_favor", in_favor)
 
         def search(study: Study, _: Array) -> SampleSize:
@@ -198,6 +236,20 @@ class Planning(Shown, Unchanging):
 
         ``at`` is the truth: a value of ``psi``, a distribution for it, or a mapping with a value
         for every parameter. Any other parameter, and by default ``psi`` too, follows the prior.
+
+        Parameters
+        ----------
+        psi, hypothesis, prob
+            The quantity, the interval, and the posterior probability that convinces.
+        n
+            The sample size, or an array of them.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> model = pb.BernoulliModel(pb.Beta(2, 2))
+        >>> round(model.power("theta", (0.5, 1), n=40, at=0.7).value, 3)
+        0.807
         """
         event, shape, _ = read_event(hypothesis)
         if shape:

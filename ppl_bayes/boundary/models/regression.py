@@ -49,6 +49,15 @@ class RegressionModel(Model):
     a NormalGamma whose ``mu0`` and ``tau0`` have an entry for each of ``terms``; or
     ``"reference"``. ``fit`` takes a data frame. A function may take the vector ``coefficients``.
 
+    Parameters
+    ----------
+    formula
+        The response and the terms, such as ``"y ~ x + C(site)"``, as formulaic reads them.
+    prior
+        As above.
+
+    Examples
+    --------
     >>> import ppl_bayes as pb
     >>> model = RegressionModel("y ~ x", pb.NormalGamma([0, 0], [10, 10], 2, 1))
     >>> model.fit({"x": [1, 2, 3, 4], "y": [2.1, 3.9, 6.2, 7.8]}).posterior("x").interval(0.5)
@@ -91,6 +100,11 @@ class RegressionModel(Model):
     ) -> Self:
         """Make the model whose prior fits intervals of virtual certainty.
 
+        Under this conjugate prior a coefficient's spread is in proportion to sigma. By default its
+        interval has the stated certainty at the largest half-width, so at likelier ones it is
+        narrower, and the estimate is shrunk more. The model prints what it implies. For intervals
+        that hold whatever sigma is, give each term ``pb.Normal.elicit(lower, upper)`` by name.
+
         Parameters
         ----------
         formula, data
@@ -99,6 +113,14 @@ class RegressionModel(Model):
             A mapping from each term to the interval ``(lower, upper)`` where its coefficient lies.
         half_width, certainty, coverage
             As for ``NormalGamma.elicit``, about the errors.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> stated = {"Intercept": (-10, 10), "x": (-4, 4)}
+        >>> model = pb.RegressionModel.elicit("y ~ x", {"x": [0, 1]}, stated, half_width=(1, 12))
+        >>> round(model.prior.marginal("x").ppf(0.995), 1)
+        1.5
         """
         design = Design.learn(parse(formula), data, planned=True)
         if not isinstance(coefficients, Mapping) or set(coefficients) != set(design.terms):
@@ -120,9 +142,13 @@ class RegressionModel(Model):
 
     @quiet
     def at(self, frame: Table) -> Self:
-        """Give the model with its terms fixed by a table, whose rows a planned sample repeats.
+        """Give the model with its terms fixed by a ``frame``, whose rows a planned sample repeats.
 
-        The verbs that come before the data, such as ``power``, need this.
+        The methods that come before the data, such as ``power``, need this.
+
+        >>> import ppl_bayes as pb
+        >>> pb.RegressionModel("y ~ x", "reference").at({"x": [1, 2, 3]}).terms
+        ('Intercept', 'x')
         """
         if self._design:
             return self._with(replace(self._design, rows=self._design.at(frame)))
@@ -166,7 +192,7 @@ class RegressionModel(Model):
         if self._design is None:
             raise ValueError(
                 "A regression needs a table to know its terms, but it has seen none. Call "
-                "fit(frame), or model.at(frame) for the verbs that come before the data."
+                "fit(frame), or model.at(frame) for the methods that come before the data."
             )
         return self._design
 

@@ -1,9 +1,9 @@
 """A set of values with its probability, as users hold it."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from numbers import Real
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -23,6 +23,8 @@ _MOST_VALUES = 10**7
 class Region(Result):
     """An equal-tailed, highest-density or relative-belief region.
 
+    One interval unpacks into its ends.
+
     Attributes
     ----------
     lower, upper
@@ -31,6 +33,13 @@ class Region(Result):
         Its actual content, which passes what was asked for where values tie.
     mcse
         The Monte Carlo error of its ends; the larger of the two.
+
+    Examples
+    --------
+    >>> import ppl_bayes as pb
+    >>> low, high = pb.Normal(0, 1).hpd(0.95)
+    >>> round(high, 2)
+    1.96
     """
 
     kind: str
@@ -57,7 +66,12 @@ class Region(Result):
         return dress(objects(members).reshape(shape), self.labels)
 
     def contains(self, x: Container) -> Answer:
-        """Say whether the region holds x; for a batch, whether each member's does."""
+        """Say whether the region holds x; for a batch, whether each member's does.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Normal([0, 5], 1).hpd().contains(1)
+        array([ True, False])
+        """
         if not self.labels:
             return dress(self.plain.contains(cast("ArrayLike", x)), None)
         (values,), labels = read_points(x, are_labels=True).against(self.batch_shape, self.labels)
@@ -92,9 +106,9 @@ class Region(Result):
         del columns["upper"]
         return {"region": columns.pop("lower"), **columns}
 
-    def cell(self, column: str, member: Mapping[str, Any], position: int) -> str:
+    def cell(self, column: str, value: object, position: int) -> str:
         if column != "region":
-            return super().cell(column, member, position)
+            return super().cell(column, value, position)
         index = tuple(map(int, np.unravel_index(position, self.batch_shape)))
         return self.plain.member(self.batch_shape, index).where()
 

@@ -62,7 +62,9 @@ def as_prior(name: str, law: object) -> Law:
 def _own(law: Univariate) -> Law:
     """List one of our own laws on whole numbers."""
     if law.batch_shape:
-        raise ValueError(f"A discrete prior must be one law, but {law!r} is a batch. Pick one.")
+        raise ValueError(
+            f"A discrete prior must be one distribution, but {law!r} is a batch. Pick one."
+        )
     return Listed.of(law, 0.0)
 
 
@@ -89,7 +91,7 @@ def _copied(name: str, source: Source) -> Source:
     points = law.ppf(np.array([0.2, 0.7]))
     if copy.batch_shape or not np.array_equal(law.logpdf(points), copy.logpdf(points)):
         raise ValueError(
-            f"{name} must be the same law once it is copied, but a copy of {law!r} has another "
+            f"{name} must be the same once it is copied, but a copy of {law!r} has another "
             "density. Mend how its class is pickled, or use another."
         )
     return copy.source
@@ -117,15 +119,15 @@ def _parts(name: str, source: Source) -> list[tuple[Source, float]] | None:
     if not (hides_mass or kind == "Mixture"):
         return None
     if External(source).batch_shape:
-        raise ValueError(f"{name} must be one {kind} law, but it is a batch. Give one at a time.")
+        raise ValueError(f"{name} must be one {kind}, but it is a batch. Give one at a time.")
     if kind == "Mixture":
         components = source.components if hasattr(source, "components") else source.dist
         return list(zip(components, source.weights, strict=True))
     if kind == "Hurdle":
         if source.support[0] < 0:
             raise ValueError(
-                f"{name} must put its hurdle on a law of positive values, but it is "
-                f"{External(source)!r}. Truncate the law at 0, or use pb.Mixture."
+                f"{name} must put its hurdle on positive values, but it is "
+                f"{External(source)!r}. Truncate it at 0, or use pb.Mixture."
             )
         return [(Finite.at(0.0), 1 - source.psi), (source.dist, source.psi)]
 
