@@ -41,9 +41,9 @@ def expectation(law: Univariate, f: Function) -> Array:
         sign, log_size = growth.continued(u)
         if (np.isnan(log_size) & (base.logpdf(u) + np.log(base.warp.slope(u)) > -25)).any():
             raise Unsure(
-                "The function must have a value wherever the quantity has mass, but some of that lies "
-                "where it is nan, or beyond floating point with no plain trend. Ask for a median "
-                "or an interval, or use a less vague prior."
+                "The function must have a value wherever the quantity has mass, but some of that "
+                "lies where it is nan, or beyond floating point with no plain trend. Ask for a "
+                "median or an interval, or use a less vague prior."
             )
         return np.where(sign == 1 - 2 * owner, log_size, -np.inf)
 

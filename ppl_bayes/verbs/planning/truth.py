@@ -70,7 +70,8 @@ def _paths(space: Space, law: Law, psi: Psi) -> list[tuple[Paths, Numbers]]:
         elif not isinstance(part, Finite):
             raise Unsure(
                 f"Holding {psi.name} at a value needs a prior whose conditionals can be drawn, "
-                f"but this is {part!r}. Plan for a parameter itself, or give every parameter's value."
+                f"but this is {part!r}. Plan for a parameter itself, or give every parameter's "
+                "value."
             )
     return found
 
