@@ -47,7 +47,7 @@ def expected(
         region = law.hpd(content(threshold))
     except Unsure:
         return ""
-    pieces, inside = _pieces(law, region), value in region
+    pieces, inside = _pieces(law, region), region.contains(value)
     if restate:
         pieces, value = np.sort(restate(pieces), axis=1), restate(value)
     whole = not restate and np.all(np.append(pieces, value) % 1 == 0)

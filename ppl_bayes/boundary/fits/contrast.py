@@ -236,9 +236,9 @@ class Contrast(Fit, Portable):
         extra = {}
         for name, fit, at in zip(self.names, self.groups, self._places, strict=True):
             if with_data and isinstance(fit, ModelFit):
-                members = map(fit.data.member, at.flat[: estimates.count].tolist())
+                members = map(fit.data.member, at.flat[: estimates.members].tolist())
                 extra[f"data in {name}"] = [member_in_words(fit.model.family, m) for m in members]
-        extra["P({} > {})".format(*self.names)] = self._greater(estimates.count)
+        extra["P({} > {})".format(*self.names)] = self._greater(estimates.members)
         return estimates.card(extra)
 
     def ingredients(self) -> Card:
@@ -280,7 +280,7 @@ class Contrast(Fit, Portable):
 
 
 def _read_names(names: object) -> tuple[str, str]:
-    if not isinstance(names, tuple | list) and not (hasattr(names, "ndim") and np.ndim(names) == 1):
+    if not isinstance(names, tuple | list) and getattr(names, "ndim", 0) != 1:
         raise TypeError(
             f"names must be a pair, but names={names!r}. Pass names=('drug', 'placebo'), say."
         )

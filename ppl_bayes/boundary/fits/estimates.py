@@ -8,7 +8,7 @@ import numpy as np
 
 from ...laws.level_sets.region import Region
 from ...laws.univariate import Univariate
-from ...numerics import Array, Shape, quiet
+from ...numerics import Array, Numbers, Shape, quiet
 from ...numerics.batches import lead
 from ...numerics.estimate import mcse_of
 from ...numerics.text import chance, number, percent
@@ -24,7 +24,7 @@ MOST_QUANTITIES = 12
 class Estimated(NamedTuple):
     """One quantity in one data set: its centre, its spread if that is given, and its region."""
 
-    centre: float
+    centre: Numbers
     std: float
     region: Region
 
@@ -71,7 +71,7 @@ class Estimates(NamedTuple):
         return cls(found, "mean" if by_mean else "median", kind, shape, fit.labels)
 
     @property
-    def count(self) -> int:
+    def members(self) -> int:
         """How many members it holds."""
         return max(map(len, self.found.values()), default=1)
 
@@ -85,7 +85,7 @@ class Estimates(NamedTuple):
         extra, everyone = extra or {}, [one for own in self.found.values() for one in own]
         by_mean = self.centre == "mean"
         drawn = any(mcse_of(one.centre) or np.any(one.region.mcse) for one in everyone)
-        count = self.count
+        count = self.members
         dims, members = member_names(self.shape, self.labels, range(count))
         rows: Rows = []
         for i, member in enumerate(members):

@@ -1,24 +1,25 @@
 """The checks of a model, and of a prior against the data."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, Self, cast
 
 import numpy as np
 
 from ...families.capabilities import Discrepancy, Words
 from ...families.misfit.pictures import Picture
 from ...numerics import Array, Shape, quiet
-from ...numerics.text import brief, in_short, number, p_equals
+from ...numerics.text import brief, number, p_equals
 from ...updates.sampling.names import as_text
 from ...verbs.checks import judge
 from ...verbs.explanations import REPAIR, expected
 from ..distributions.distribution import Distribution, held
 from ..inputs.kinds import Answer
 from ..inputs.labels import Labels, dress
+from .check_tables import batch_card, rows_of
 from .result import Result, dressed, stacked, table
-from .shown import MOST_MEMBERS, Card, Plotted, Rows, member_rows
+from .shown import Card, Plotted
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,8 +84,9 @@ class Check(Result, Plotted):
         """What the ingredient expected, and what the data say; for one data set."""
         if self.batch_shape or self.passed is None:
             return ""
-        law, subject = self.reference and self.reference.law, f"The {self.ingredient}"
-        plain = partial(expected, subject, self.statistic or "statistic", law, self.observed)
+        law, subject = self.reference.law if self.reference else None, f"The {self.ingredient}"
+        observed = np.asarray(self.observed)
+        plain = partial(expected, subject, self.statistic or "statistic", law, observed)
         return self._written(self.words[0] or plain)
 
     @cached_property
@@ -119,7 +121,8 @@ class Check(Result, Plotted):
         if np.isnan(np.asarray(self.p_value)).all():
             return ""
         low, high = (number(f(np.asarray(self.threshold))) for f in (np.min, np.max))
-        close = not self.batch_shape and abs(self.p_value - self.threshold) < 2 * self.mcse
+        gap = np.inf if self.batch_shape else abs(float(self.p_value) - float(self.threshold))
+        close = bool(gap < 2 * np.max(np.asarray(self.mcse)))
         return f"(threshold {low}{f' to {high}' * (low != high)}{', too close to call' * close})"
 
     def sentence(self) -> str:
@@ -319,33 +322,8 @@ class Checks(Mapping[Hashable, Check], Plotted):
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
         if shape:
-            return self._batch_card(title)
+            return batch_card(self, title)
         return Card(title, rows_of(self.values()), self.notes(), paragraphs=self.explanation())
-
-    def _batch_card(self, title: str) -> Card:
-        """Tabulate the members' p-values, with those that fail first if not all fit."""
-        summary = [
-            f"{name}: {check.verdict()} {check.held_to()}".rstrip()
-            + f"; {check.reason}" * bool(check.reason)
-            for name, check in self.items()
-        ]
-        columns = {f"p of {name}": check.p_value for name, check in self.items()}
-        verdicts = {True: "passes", False: "FAILS", None: "not checked"}
-        failing = np.ravel(self.passed) == False  # noqa: E712, since some may be None
-        members = np.arange(failing.size)
-        if failing.size > MOST_MEMBERS:
-            members = np.argsort(~failing, kind="stable")[:MOST_MEMBERS]
-        errors = {f"p of {name}": np.ravel(check.mcse) for name, check in self.items()}
-
-        def write(column: str, value: Any, position: int) -> str:
-            if column not in errors:
-                return verdicts[value]
-            p = float(value)
-            return "" if np.isnan(p) else in_short(p, errors[column][position])
-
-        header, rows = member_rows(columns | {"": self.passed}, members.tolist(), write)
-        made = not all(np.isnan(np.asarray(p)).all() for p in columns.values())
-        return Card(title, rows * made, self.notes(), header, summary + self.explanation())
 
     def notes(self) -> list[str]:
         """Say how each check was made, unless it is exact."""
@@ -365,11 +343,3 @@ class Checks(Mapping[Hashable, Check], Plotted):
 def after_the_model(advice: str) -> str:
     """Put advice on a prior behind the advice to mend the model."""
     return f"{_MODEL_FIRST} {advice}"
-
-
-def rows_of(checks: Iterable[Check]) -> Rows:
-    """Give a row for each of one data set's checks."""
-    rows: Rows = [
-        (as_text(c.name), c.p_text(), f"{c.verdict()} {c.held_to()}".rstrip()) for c in checks
-    ]
-    return rows if any(p for _, p, _ in rows) else [(name, verdict) for name, _, verdict in rows]

@@ -7,7 +7,8 @@ import numpy as np
 
 from ...numerics.text import number
 from ...updates.sampling.names import as_text
-from .checks import Check, Checks, rows_of
+from .check_tables import rows_of
+from .checks import Check, Checks
 from .shown import Card
 
 if TYPE_CHECKING:
