@@ -1,12 +1,11 @@
 """Each task that a user waits for, beside its peer, in one run. Arguments select tasks."""
 
-import logging
 import subprocess
 import sys
 import tracemalloc
-import warnings
 
 import arviz as az
+import matplotlib
 import numpy as np
 import preliz as pz
 import pymc as pm
@@ -14,34 +13,19 @@ from conjugate.distributions import Beta
 from conjugate.models import binomial_beta
 from scipy import stats
 from timing import header, machine, row, seconds, written
+from yardstick import measurements, plain_model, pm_sample
 
 import ppl_bayes as pb
 
-logging.getLogger("pymc").setLevel(logging.ERROR)
-warnings.simplefilter("ignore", FutureWarning)
+matplotlib.use("agg")
 rng = np.random.default_rng(0)
 NORMAL, COIN = pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)), pb.BernoulliModel(pb.Beta(2, 8))
 BATCH, PART = 100_000, 2_000  # a peer that loops is timed on a part, and scaled up
 
 
-def measurements(n=None):
-    return rng.normal(rng.normal(), 1.2, n or rng.integers(25, 36))
-
-
 def trials(size=None):
     n = rng.integers(20, 5001, size)
     return n, rng.binomial(n, rng.beta(2, 8, size))
-
-
-def plain_model(y):
-    with pm.Model() as model:
-        precision = pm.Gamma("precision", 3, 4)
-        pm.Normal("y", pm.Normal("mu", 0, tau=precision / 4), tau=precision, observed=y)
-    return model
-
-
-def pm_sample(y):
-    return pm.sample(model=plain_model(y), chains=4, progressbar=False, quiet=True)
 
 
 def workflow(y):
@@ -114,6 +98,48 @@ def peer_conflicts(data):
 
 def size_study(delta):
     return pb.BernoulliModel(pb.Beta(4, 4)).sample_size("theta", 0.5, delta=delta)
+
+
+def size_rate(delta):
+    return pb.PoissonModel(pb.Gamma(3, 5)).sample_size("rate", delta=delta)
+
+
+def ab_tests():
+    n = rng.integers(200, 5001, (2, 300))
+    return n, rng.binomial(n, rng.uniform(0.02, 0.3, 300) * rng.uniform(0.85, 1.15, (2, 300)))
+
+
+def by_contrast(data):
+    coin = pb.BernoulliModel(pb.Beta(1, 1))
+    a, b = (coin.fit(n=n, successes=s) for n, s in zip(*data, strict=True))
+    difference = pb.contrast(a, b).posterior("difference")
+    return difference.sf(0), difference.interval()
+
+
+def by_draws(data):
+    n, s = (own[..., None] for own in data)
+    a, b = rng.beta(1 + s, 1 + n - s, (2, 300, 20_000))
+    return (a > b).mean(axis=1), np.quantile(a - b, [0.025, 0.975], axis=1)
+
+
+def robust_report(successes):
+    model = pb.BernoulliModel(pb.Mixture([pb.Beta(30, 50), pb.Beta(1, 1)], [0.8, 0.2]))
+    return pb.contrast(*(model.fit(n=60, successes=s) for s in successes)).report().to_html()
+
+
+def cauchy_regions(means):
+    return pb.NormalMeanModel(stats.cauchy(0, 0.7)).fit(n=20, mean=means).posterior("mu").hpd()
+
+
+def peer_cauchy_regions(means):
+    with pm.Model():
+        pm.Normal("mean", pm.Cauchy("mu", 0, 0.7, shape=len(means)), 20**-0.5, observed=means)
+        draws = pm.sample(chains=4, progressbar=False, quiet=True, compute_convergence_checks=False)
+    return az.hdi(draws, prob=0.95)
+
+
+def yardstick(_):
+    return pm_sample(measurements())
 
 
 def stated():
@@ -206,7 +232,7 @@ TASKS = [
     (
         "100,000 fits, equal-tailed intervals",
         "conjugate-models",
-        0.9,
+        1.5,
         lambda: trials(BATCH),
         lambda d: posterior(d).interval(),
         peer_interval,
@@ -218,7 +244,43 @@ TASKS = [
         1,
         lambda: rng.uniform(0.022, 0.0225),
         size_study,
-        lambda _: pm_sample(measurements()),
+        yardstick,
+        1,
+    ),
+    (
+        "`sample_size` for estimating a Poisson rate",
+        "one `pm.sample`, warm",
+        1,
+        lambda: rng.uniform(0.19, 0.21),
+        size_rate,
+        yardstick,
+        1,
+    ),
+    (
+        "300 A/B tests: P(a > b) and the difference's interval",
+        "20,000 draws an arm",
+        2,
+        ab_tests,
+        by_contrast,
+        by_draws,
+        1,
+    ),
+    (
+        "The HTML report of a contrast, mixture prior",
+        "one `pm.sample`, warm",
+        1,
+        lambda: rng.binomial(60, [0.5, 0.35]),
+        robust_report,
+        yardstick,
+        1,
+    ),
+    (
+        "200 HPD regions under a SciPy prior",
+        "one `pm.sample` of all, `az.hdi`",
+        10,
+        lambda: rng.normal(0.4, 1, 200),
+        cauchy_regions,
+        peer_cauchy_regions,
         1,
     ),
 ]
@@ -235,7 +297,7 @@ def peak_memory(task, data):
 def effective_sizes():
     sizes = []
     for sampler in (lambda y: NORMAL.fit(y).sample().idata, pm_sample):
-        draws = [sampler(measurements()) for _ in range(8)]
+        draws = [sampler(measurements()) for _ in range(6)]
         each = [
             [az.ess(d, method=m)[v].item() for v in ("mu", "precision")]
             for d in draws
@@ -243,7 +305,7 @@ def effective_sizes():
         ]
         sizes.append(np.min(each, axis=1).reshape(-1, 2).mean(axis=0).round())
     print(
-        f"\nLeast bulk and tail effective sizes, over 8 runs: {sizes[0]} here, {sizes[1]} by "
+        f"\nLeast bulk and tail effective sizes, over 6 runs: {sizes[0]} here, {sizes[1]} by "
         "pm.sample"
     )
 
@@ -291,7 +353,7 @@ if __name__ == "__main__":
     header("Task", "Peer", "Ours", "Peer's", "Ratio", "Target")
     for task, peer, target, new_data, ours, theirs, share in TASKS:
         if not sys.argv[1:] or any(word in task for word in sys.argv[1:]):
-            mine, other = seconds(ours, new_data), seconds(theirs, new_data) / share
+            mine, other = seconds(ours, new_data), seconds(theirs, new_data, least=2) / share
             row(
                 task,
                 peer,

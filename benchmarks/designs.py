@@ -73,24 +73,6 @@ def pm_sample(_):
     return pm.sample(model=model, chains=4, progressbar=False, quiet=True)
 
 
-def ab_tests():
-    n = rng.integers(200, 5001, (2, 300))
-    return n, rng.binomial(n, rng.uniform(0.02, 0.3, 300) * rng.uniform(0.85, 1.15, (2, 300)))
-
-
-def by_contrast(data):
-    coin = pb.BernoulliModel(pb.Beta(1, 1))
-    a, b = (coin.fit(n=n, successes=s) for n, s in zip(*data, strict=True))
-    difference = pb.contrast(a, b).posterior("difference")
-    return difference.sf(0), difference.interval()
-
-
-def by_draws(data):
-    n, s = (own[..., None] for own in data)
-    a, b = rng.beta(1 + s, 1 + n - s, (2, 300, 20_000))
-    return (a > b).mean(axis=1), np.quantile(a - b, [0.025, 0.975], axis=1)
-
-
 def compare(task, ours, peer, theirs, new=history):
     time = seconds(ours, new)
     ratio = theirs / time
@@ -129,4 +111,3 @@ for task, ours in {
 compare(
     "`sample_size`, with `new_effect` as a prior", borrowing, "`pm.sample`", sample, from_history
 )
-compare("300 A/B tests", by_contrast, "20,000 draws an arm", seconds(by_draws, ab_tests), ab_tests)

@@ -1,17 +1,37 @@
-"""Time every verb for every family, small and large, so that the slowest shows."""
+"""Time every exact method of every model, and flag those that are slower than ``pm.sample``.
 
+Arguments select tables by their keys in ``SECTIONS``, which has more than are printed by default.
+"""
+
+import signal
 import sys
+import time
+import warnings
+from functools import partial
+from typing import NamedTuple
 
 import matplotlib
 import numpy as np
 import pandas as pd
-from scipy import stats
-from timing import header, row, seconds
+from scipy import special, stats
+from timing import header, machine, row, seconds, written
+from yardstick import measurements, pm_sample
 
 import ppl_bayes as pb
 
 matplotlib.use("agg")
+warnings.simplefilter("ignore", UserWarning)
 rng = np.random.default_rng(0)
+PATIENCE = 3  # seconds, after which a call is stopped
+
+
+class Case(NamedTuple):
+    """A model, a quantity that is about 0.4, data of a size, and data that the prior rules out."""
+
+    model: object
+    psi: object
+    draw: object
+    far: object = None
 
 
 def table(n):
@@ -23,113 +43,215 @@ def trials(n):
     return rng.random(n) < rng.uniform(0.3, 0.5)
 
 
+def normal(n):
+    return rng.normal(0.4, 1, n)
+
+
+def counts(n):
+    return rng.poisson(0.4, n)
+
+
+def shifted(x):
+    return x + 100
+
+
+def line(prior):
+    model = pb.RegressionModel("y ~ x", prior).at(table(30))
+    return Case(model, "x", table, lambda rows: rows.assign(y=rows.y + 100 * rows.x))
+
+
+def groups(family, draw):
+    priors = {"mu": pb.Normal(0, 2), "tau": stats.halfnorm(scale=1)}
+    return Case(pb.HierarchicalModel(family, **priors), "mu", draw)
+
+
+def estimates(size):
+    return {"mean": normal(size), "se": rng.uniform(0.2, 0.8, size)}
+
+
+def binomials(size):
+    n = rng.integers(20, 200, size)
+    return {"n": n, "successes": rng.binomial(n, special.expit(rng.normal(0.4, 0.5, size)))}
+
+
+def events(size):
+    exposure = rng.uniform(5, 50, size)
+    return {"exposure": exposure, "total": rng.poisson(exposure * rng.lognormal(0.4, 0.5, size))}
+
+
 ROWS = {0.2: [0.6, 0.3, 0.1], 0.4: [0.3, 0.4, 0.3], 0.9: [0.2, 0.3, 0.5]}
 ROBUST = pb.Mixture([pb.Beta(30, 50), pb.Beta(1, 1)], [0.8, 0.2])
-# In each, psi is about 0.4.
+SPREAD = {"sigma": stats.halfnorm(scale=2)}
 FAMILIES = {
-    "Table": (
-        pb.TableModel(pb.Finite(list(ROWS)), ROWS),
-        "theta",
-        lambda n: rng.choice(3, n, p=ROWS[0.4]),
+    "Table": Case(
+        pb.TableModel(pb.Finite(list(ROWS)), ROWS), "theta", lambda n: rng.choice(3, n, p=ROWS[0.4])
     ),
-    "Bernoulli": (pb.BernoulliModel(pb.Beta(2, 3)), "theta", trials),
-    "Geometric": (pb.GeometricModel(pb.Beta(4, 6)), "theta", lambda n: rng.geometric(0.4, n)),
-    "Mean": (pb.NormalMeanModel(pb.Normal(0, 2)), "mu", lambda n: rng.normal(0.4, 1, n)),
-    "Normal": (pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)), "mu", lambda n: rng.normal(0.4, 1, n)),
-    "Poisson": (pb.PoissonModel(pb.Gamma(3, 5)), "rate", lambda n: rng.poisson(0.4, n)),
-    "Exponential": (pb.ExponentialModel(pb.Gamma(3, 5)), "rate", lambda n: rng.exponential(2.5, n)),
-    "Multinomial": (
+    "Bernoulli": Case(pb.BernoulliModel(pb.Beta(2, 3)), "theta", trials, np.ones_like),
+    "Geometric": Case(
+        pb.GeometricModel(pb.Beta(4, 6)), "theta", lambda n: rng.geometric(0.4, n), shifted
+    ),
+    "Mean": Case(pb.NormalMeanModel(pb.Normal(0, 2)), "mu", normal, shifted),
+    "Normal": Case(pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)), "mu", normal, shifted),
+    "Poisson": Case(pb.PoissonModel(pb.Gamma(3, 5)), "rate", counts, shifted),
+    "Exponential": Case(
+        pb.ExponentialModel(pb.Gamma(3, 5)), "rate", lambda n: rng.exponential(2.5, n), shifted
+    ),
+    "Multinomial": Case(
         pb.MultinomialModel(pb.Dirichlet([2, 1, 2])),
         0,
         lambda n: rng.choice(3, n, p=[0.4, 0.2, 0.4]),
+        np.ones_like,
     ),
-    "Regression": (
-        pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4)).at(table(30)),
-        "x",
-        table,
-    ),
-    "Mixture": (pb.BernoulliModel(ROBUST), "theta", trials),
-    "SciPy prior": (
-        pb.NormalMeanModel(stats.cauchy(0, 0.7)),
-        "mu",
-        lambda n: rng.normal(0.4, 1, n),
-    ),
-    "By name": (
-        pb.NormalModel({"mu": pb.Normal(0, 2), "sigma": stats.halfnorm(scale=2)}),
-        "mu",
-        lambda n: rng.normal(0.4, 1, n),
-    ),
+    "Regression": line(pb.NormalGamma([0, 0], 2, 3, 4)),
+    "Mixture": Case(pb.BernoulliModel(ROBUST), "theta", trials, np.ones_like),
+    "SciPy, mean": Case(pb.NormalMeanModel(stats.cauchy(0, 0.7)), "mu", normal, shifted),
+    "SciPy, rate": Case(pb.PoissonModel(stats.lognorm(1, scale=0.5)), "rate", counts, shifted),
+    "By name": Case(pb.NormalModel({"mu": pb.Normal(0, 2), **SPREAD}), "mu", normal, shifted),
+    "By name, line": line({"Intercept": pb.Normal(0, 2), "x": pb.Normal(0, 1), **SPREAD}),
+    "By name, t": Case(pb.NormalModel({"mu": stats.t(3, 0, 2), **SPREAD}), "mu", normal, shifted),
 }
-TOO_SLOW = {("sample_size", "By name")}  # it takes minutes
-NEW_ROWS = {"x": [0.0, 1.0]}
-OF_FITS = {
+HIERARCHIES = {
+    "Estimates": groups(pb.NormalMeanModel, estimates),
+    "Binomial": groups(pb.BernoulliModel, binomials),
+    "Poisson": groups(pb.PoissonModel, events),
+}
+
+
+def predicted(fit, psi):
+    return (fit.predictive(at={"x": [0.0, 1.0]}) if psi == "x" else fit.predictive()).hpd()
+
+
+OF_ANY_FIT = {
     "hpd": lambda fit, psi: fit.posterior(psi).hpd(),
     "check_model": lambda fit, psi: fit.check_model(),
     "check_prior": lambda fit, psi: fit.check_prior(),
-    "predictive hpd": lambda fit, psi: fit.predictive(at=NEW_ROWS if psi == "x" else None).hpd(),
     "test": lambda fit, psi: fit.test(psi, (0.4, np.inf)),
     "decide": lambda fit, psi: fit.decide(psi, "absolute"),
-    "evidence": lambda fit, psi: fit.evidence(psi, 0.4),
+    "evidence": lambda fit, psi: fit.evidence(psi, 0 if psi == "difference" else 0.4),
     "relative_belief": lambda fit, psi: fit.relative_belief(psi).region(),
+    "summary": lambda fit, psi: fit.summary(),
 }
-OF_ONE_FIT = {
-    "decide, own loss": lambda fit, psi: fit.decide(psi, lambda v, a: np.abs(v - a) ** 1.5),
-    "contrast": lambda fit, psi: pb.contrast(fit, fit, psi).posterior("difference").hpd(),
-    "sample": lambda fit, psi: fit.sample(),
-    "to_datatree": lambda fit, psi: fit.to_datatree(["posterior", "prior"]),
+OF_MODEL_FITS = {"predictive hpd": predicted, "map": lambda fit, psi: fit.map()}
+SHOWN = {
+    "print": lambda fit, psi: str(fit),
     "report, text": lambda fit, psi: str(fit.report()),
     "report, page": lambda fit, psi: fit.report().to_html(),
 }
+OF_ONE_FIT = {
+    "own discrepancy": lambda fit, psi: fit.check_model(discrepancy=np.max),
+    "decide, own loss": lambda fit, psi: fit.decide(psi, lambda v, a: np.abs(v - a) ** 1.5),
+    "to_datatree": lambda fit, psi: fit.to_datatree(["posterior", "prior"]),
+    "repair": lambda fit, psi: fit.repair(),
+}
 OF_MODELS = {
     "risk": lambda model, psi, n: model.risk(psi, n=n),
+    "risk at a value": lambda model, psi, n: model.risk(psi, n=n, at=0.4),
     "bias": lambda model, psi, n: model.bias(psi, 0.4, n=n, delta=0.2),
     "bias of estimation": lambda model, psi, n: model.bias(psi, n=n, delta=0.2),
     "power": lambda model, psi, n: model.power(psi, (0.3, np.inf), n=n, at=0.4),
     "sample_size": lambda model, psi, n: model.sample_size(psi, 0.4, delta=min(0.2, 3 * n**-0.5)),
+    "sample_size, estimation": lambda model, psi, n: model.sample_size(psi, delta=0.2),
+    "weak_informativity": lambda model, psi, n: model.weak_informativity(model.prior.widen(2), n=n),
 }
-slowest = []
+NOT_OFFERED = {("weak_informativity", "Table")}  # listed values cannot be widened
 
 
-def section(title, verbs, task, size):
-    header(f"{title}, ms", *FAMILIES)
+# Each of these gives a call to time, on new data. The fit is part of the call.
+
+
+def one(name, verb, case, n):
+    x = case.draw(n)
+    x = case.far(x) if name == "repair" and case.far else x
+    return lambda: verb(case.model.fit(x), case.psi)
+
+
+def two(name, verb, case, n):
+    both = case.draw(n), case.draw(n)
+    return lambda: verb(pb.contrast(*map(case.model.fit, both), case.psi), "difference")
+
+
+def pooled(name, verb, case, size):
+    data = case.draw(size)
+    return lambda: verb(case.model.fit(**data), case.psi)
+
+
+def batch(name, verb, case, size):
+    x, by = case.draw(20 * size), rng.integers(size, size=20 * size)
+    return lambda: verb(case.model.fit(x, by=by), case.psi)
+
+
+def planned(name, verb, case, n):
+    size = n + rng.integers(5)
+    return lambda: verb(case.model, case.psi, size)
+
+
+class Stopped(BaseException):
+    """A call ran out of patience."""
+
+
+def stop(*_):
+    raise Stopped
+
+
+def time_of(new_call):
+    """Time a slow call once, and a quick one several times; inf if it had to be stopped."""
+    call, start = new_call(), time.perf_counter()
+    signal.signal(signal.SIGALRM, stop)
+    signal.alarm(PATIENCE)
+    try:
+        call()
+    except Stopped:
+        return np.inf
+    finally:
+        signal.alarm(0)
+    first = time.perf_counter() - start
+    return first if first > 0.1 else seconds(lambda call: call(), new_call, 0.02, 1)
+
+
+def cell(took, slow):
+    text = f"over {PATIENCE} s" if took == np.inf else f"{1000 * took:.{int(took < 0.01)}f}"
+    return f"**{text}**" if slow else text
+
+
+def section(title, cases, verbs, make, size, most):
+    """Print one table, and list the calls in it that took longer than ``most``."""
+    header(f"{title}, ms", *cases)
+    slow = []
     for name, verb in verbs.items():
-        cells = dict.fromkeys(FAMILIES, "minutes")
-        for family, case in FAMILIES.items():
-            if (name, family) not in TOO_SLOW:
-                time = task(verb, *case, size)
-                slowest.append((time, f"{name}, {family}, {title}"))
-                cells[family] = f"{1000 * time:.2g}" if time < 0.01 else f"{1000 * time:.0f}"
+        cells = dict.fromkeys(cases, "")
+        for label, case in cases.items():
+            if (name, label) not in NOT_OFFERED:
+                took = time_of(partial(make, name, verb, case, size))
+                cells[label] = cell(took, took > most)
+                slow += [f"{name}; {label}; {title}"] * (took > most)
         row(name, *cells.values())
+    return slow
 
 
-def one(verb, model, psi, draw, n):
-    return seconds(lambda x: verb(model.fit(x), psi), lambda: draw(n), 0.05, 1)
-
-
-def batch(verb, model, psi, draw, groups):
-    return seconds(
-        lambda x: verb(model.fit(x, by=rng.integers(groups, size=len(x))), psi),
-        lambda: draw(20 * groups),
-        0,
-        1,
-    )
-
-
-def planned(verb, model, psi, draw, n):
-    return seconds(lambda size: verb(model, psi, size), lambda: n + rng.integers(5), 0, 1)
-
-
+ALL = OF_ANY_FIT | OF_MODEL_FITS | OF_ONE_FIT | SHOWN
 SECTIONS = {
-    "small": ("Fit and verb, n = 30", OF_FITS | OF_ONE_FIT, one, 30),
-    "large": ("Fit and verb, n = 100,000", OF_FITS | OF_ONE_FIT, one, 100_000),
-    "batch": ("200 groups of about 20", OF_FITS, batch, 200),
-    "plan-small": ("Planning, n = 30", OF_MODELS, planned, 30),
-    "plan-large": ("Planning, n = 10,000", OF_MODELS, planned, 10_000),
+    "small": ("One fit, n = 30", FAMILIES, ALL, one, 30),
+    "contrast": ("A contrast, n = 30 and 30", FAMILIES, OF_ANY_FIT | SHOWN, two, 30),
+    "groups": (
+        "A hierarchy of 12 groups",
+        HIERARCHIES,
+        OF_ANY_FIT | OF_MODEL_FITS | SHOWN,
+        pooled,
+        12,
+    ),
+    "plan": ("Planning, n = 30", FAMILIES, OF_MODELS, planned, 30),
+    "batch": ("200 fits of about 20", FAMILIES, OF_ANY_FIT | OF_MODEL_FITS, batch, 200),
+    "large": ("One fit, n = 100,000", FAMILIES, ALL, one, 100_000),
+    "plan-large": ("Planning, n = 10,000", FAMILIES, OF_MODELS, planned, 10_000),
 }
 
 if __name__ == "__main__":
-    for key in sys.argv[1:] or SECTIONS:
-        section(*SECTIONS[key])
-    header("Slowest", "Seconds")
-    for time, what in sorted(slowest, reverse=True)[:8]:
-        row(what, f"{time:.2g}")
+    machine()
+    for case in FAMILIES["Normal"], FAMILIES["SciPy, mean"]:  # so that no cell pays for an import
+        for name, verb in ALL.items():
+            one(name, verb, case, 30)()
+    most = seconds(pm_sample, measurements)
+    print(f"\nOne warm pm.sample takes {written(most)}. Longer times are in bold.")
+    keys = sys.argv[1:] or ["small", "contrast", "groups", "plan"]
+    slow = [call for key in keys for call in section(*SECTIONS[key], most)]
+    print(f"\n{len(slow)} calls are slower than pm.sample.", *slow, sep="\n- ")

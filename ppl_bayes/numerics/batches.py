@@ -96,6 +96,13 @@ def joined[S: Summary](rows: Sequence[S]) -> S:
     return rebuilt(rows[0], map(np.concatenate, zip(*rows, strict=True)))
 
 
+def distinct(row: Summary) -> tuple[Array, Array, Array]:
+    """Give the first of each kind in a row of summaries, each member's kind, and their counts."""
+    table = np.column_stack([np.reshape(f, (len(f), prod(f.shape[1:]))) for f in row]).astype(float)
+    keys = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
+
+
 def select[S: Summary](summary: S, shape: Shape, positions: Positions) -> S:
     """Take members of a batch of summaries, broadcast to ``shape``, by their flat positions."""
     index = np.unravel_index(positions, shape) if shape else ()

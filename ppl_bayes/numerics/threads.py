@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache
 from threading import RLock, current_thread, main_thread
 
@@ -12,13 +12,21 @@ from threadpoolctl import ThreadpoolController
 
 _controller = cache(ThreadpoolController)
 _lock = RLock()  # the limit is the whole process's, and must be put back as it was found
+_limited = ContextVar("limited", default=False)
 
 
 @contextmanager
 def one_thread() -> Iterator[None]:
     """Limit BLAS to one thread for a while. On a busy machine, more threads only wait."""
-    with _lock, _controller().limit(limits=1, user_api="blas"):
+    if _limited.get():
         yield
+        return
+    with _lock, _controller().limit(limits=1, user_api="blas"):
+        token = _limited.set(True)
+        try:
+            yield
+        finally:
+            _limited.reset(token)
 
 
 def on_threads[Run, Found](task: Callable[[Run], Found], runs: Sequence[Run]) -> list[Found]:

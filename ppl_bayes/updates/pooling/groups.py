@@ -11,7 +11,7 @@ from scipy import special
 from ...families.capabilities import Parabolic
 from ...families.family import Likelihood
 from ...numerics import Array
-from ...numerics.batches import Summary, chunks, rebuilt
+from ...numerics.batches import Summary, chunks, distinct, rebuilt
 from ...numerics.bumps import peaks
 from ...numerics.chart import STRIP, Chart, log_allowance
 from ...numerics.roots import root
@@ -68,7 +68,8 @@ class OwnLikelihoods:
         if isinstance(self.family, Parabolic):
             estimate, precision = self.family.parabola(self.summary)
             return np.where(self.informative, estimate, 0.0), precision
-        link, rows = self.family.parameters[0].link, np.flatnonzero(self.informative)
+        first, alike, _ = distinct(self.summary)  # replicates of counts repeat
+        link, rows = self.family.parameters[0].link, first[self.informative[first]]
 
         def height(u: Array, row: Array) -> Array:
             # The last term stops the climb where a likelihood levels off.
@@ -79,7 +80,7 @@ class OwnLikelihoods:
         rough = peaks(height, np.zeros(len(rows)), np.ones(1))
         estimate[rows], error, _ = peaks(height, rough.centre, rough.scale)
         precision[rows] = error**-2.0
-        return estimate, precision
+        return estimate[first][alike], precision[first][alike]
 
     @cached_property
     def concave(self) -> bool:
@@ -128,9 +129,9 @@ class Groups:
 
     def pooled(self, tau: Array) -> Combined:
         """Pool the groups' normal curves at each tau."""
-        distinct, back = np.unique(tau, return_inverse=True)
-        runs = chunks(distinct.shape, 1 + 10**5 // (1 + len(self.counts)))
-        found = np.hstack([np.empty((3, 0)), *(self._pooled(distinct[run]) for run in runs)])
+        values, back = np.unique(tau, return_inverse=True)
+        runs = chunks(values.shape, 1 + 10**5 // (1 + len(self.counts)))
+        found = np.hstack([np.empty((3, 0)), *(self._pooled(values[run]) for run in runs)])
         return Combined(*found[:, back])
 
     def _pooled(self, tau: Array) -> Array:
@@ -224,8 +225,6 @@ def distinct_groups(family: Likelihood[Any], s: Summary) -> tuple[Groups, Array]
     One more row comes last. It has no data, and stands for a new group.
     """
     s = rebuilt(s, (np.concatenate([field, np.zeros((1, *field.shape[1:]))]) for field in s))
-    table = np.column_stack([field.reshape(len(field), -1) for field in s])[:-1]
-    keys = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}")[:, 0]
-    _, first, rows, counts = np.unique(keys, True, True, True)
+    first, rows, counts = distinct(rebuilt(s, (field[:-1] for field in s)))
     own = OwnLikelihoods(family, rebuilt(s, (field[np.append(first, -1)] for field in s)))
     return Groups(own, np.append(counts, 0.0)), rows
