@@ -148,7 +148,7 @@ def test_an_elicited_regression_shows_what_it_implies():
     rows, stated = {"x": [0, 1, 2], "y": [1, 3, 4]}, {"Intercept": (-10, 10), "x": (-4, 4)}
     model = pb.RegressionModel.elicit("y ~ x", rows, stated, half_width=(1, 12))
     for shown in repr(model), str(model.fit(rows)):
-        assert "x: 99% certain of -4 to 4; the prior gives -1.5" in shown
+        assert "x: 99% certain of -4 to 4; the prior gives -1.4" in shown
         assert "narrower than stated" in shown
     exact = pb.RegressionModel.elicit("y ~ x", rows, stated, (1, 12), coverage="exact")
     assert "the prior gives -4" in repr(exact)

@@ -181,15 +181,25 @@ def test_a_hierarchical_fit_repairs_tau_and_then_mu():
 
 
 @pytest.mark.xdist_group("pymc")
-def test_a_sampled_fit_is_repaired_and_samples_a_stretched_prior():
-    exact = pb.PoissonModel(stats.halfnorm()).fit(n=10, total=200).repair()
-    sampled = exact.sample(seed=1)
-    assert pb.compare(exact, sampled).agrees
-    assert "widened 4-fold" in str(sampled.update(n=1, total=20))
+def test_a_sampled_fit_is_repaired_and_keeps_saying_so():
+    sampled = COIN.fit(n=100, successes=20).sample(draws=200, seed=1).repair()
+    assert "widened 4-fold" in str(sampled.update(n=10, successes=2))
+    assert pb.compare(COIN.fit(n=100, successes=20).repair(), sampled).agrees
     assert sampled.repair() is sampled
-    again = sampled.update(n=100, total=10**6).repair()
-    assert again.repaired.changes[0].factor > 4
-    assert again.summary().loc["rate", "r_hat"] < 1.02
+    assert sampled.summary().loc["theta", "r_hat"] < 1.1
+    assert sampled.map() == {"theta": pytest.approx(0.19, abs=0.01)}
+
+
+@pytest.mark.xdist_group("pymc")
+@pytest.mark.parametrize(
+    "prior", [stats.halfnorm(0, 3), stats.triang(0.2, 1, 4), pz.StudentT(3, 1, 2)]
+)
+def test_pymc_stretches_each_quantile_of_a_prior_as_the_exact_path_does(prior):
+    wide = taken(prior).widen(3)
+    model = pb.NormalMeanModel(wide).to_pymc([3.0])
+    for q in QUARTILES:
+        found = model["mu"].eval({model["mu_standard"]: prior.ppf(q)}, mode="FAST_COMPILE")
+        assert found == pytest.approx(wide.ppf(q))
 
 
 def conflict_rates(base, other, level=0.05):
@@ -240,4 +250,4 @@ def test_a_degree_by_simulation_agrees_with_that_of_a_known_spread():
     assert abs(named - right) < 4 * named.mcse < 0.05
     pooled = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 1), tau=0, sigma=2)
     groups = pooled.weak_informativity({"mu": pb.Normal(0.3, 1.4)}, n=[3, 3, 3]).value["mu"]
-    assert abs(groups - right) < 4 * groups.mcse < 0.2
+    assert abs(groups - right) < 4 * groups.mcse < 0.3

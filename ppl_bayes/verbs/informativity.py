@@ -77,11 +77,13 @@ def averaged(pairs: Iterable[Sequence[Mapping[str, Discrepancy]]], level: float)
     for first, second in pairs:
         for name in (name for name in first if first[name].usable):
             each.setdefault(name, []).append(degree(name, first[name], second[name], level))
-    return {name: _mean(np.array(own, float)) for name, own in each.items()}
+    return {name: _mean(own) for name, own in each.items()}
 
 
-def _mean(values: Array) -> Estimate:
-    return Estimate(values.mean(), values.std(ddof=1) / np.sqrt(len(values)))
+def _mean(each: Sequence[Numbers]) -> Estimate:
+    """Average degrees whose own errors do not average out, as their checks share a seed."""
+    between = np.std(each, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else 0.0
+    return Estimate(np.mean(each), np.hypot(between, np.mean(list(map(mcse_of, each)))))
 
 
 def _require_made(name: Hashable, check: Discrepancy) -> Law:

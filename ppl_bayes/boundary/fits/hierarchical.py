@@ -96,7 +96,7 @@ class HierarchicalFit(Fit):
         return self.data.labels
 
     @cached_property
-    def summary(self) -> Summary:
+    def in_a_row(self) -> Summary:
         """The groups' summaries, in a row."""
         s, shape = self.data.summary, self.data.shape
         return rebuilt(s, (np.reshape(v, (s.n.size, *v.shape[len(shape) :])) for v in s))
@@ -104,17 +104,17 @@ class HierarchicalFit(Fit):
     @quiet
     def _pooled(self, s: Summary) -> Pooled:
         groups, rows = distinct_groups(self.model.family, s)
-        rows = rows if len(s.n) else np.zeros(len(self.summary.n), int)
+        rows = rows if len(s.n) else np.zeros(len(self.in_a_row.n), int)
         return Pooled(self.names, Pool(Hyper.of(groups, *self.model.parts)), rows)
 
     @cached_property
     def before(self) -> Pooled:
-        return self._pooled(rebuilt(self.summary, (field[:0] for field in self.summary)))
+        return self._pooled(rebuilt(self.in_a_row, (field[:0] for field in self.in_a_row)))
 
     @cached_property
     def exact(self) -> Pooled:
         """The exact posterior, which the checks and the marginal likelihood rest on."""
-        return self._pooled(self.summary)
+        return self._pooled(self.in_a_row)
 
     @property
     def after(self) -> Hierarchy:
@@ -295,7 +295,7 @@ class HierarchicalFit(Fit):
             raise ValueError("A PyMC model needs a group, but there are no data. Pass some.")
         mu, tau = (part.prior for part in self.model.parts)
         sample = self.data.together() if self.data.parts else None
-        return non_centred(self.model.family, mu, tau, self.coords, self.summary, sample)
+        return non_centred(self.model.family, mu, tau, self.coords, self.in_a_row, sample)
 
     def draws(self, rng: Generator, count: int) -> "tuple[Named, xr.Dataset | None]":
         """Give posterior values with axes (chain, draw, ...), and any sampler's statistics."""
@@ -390,7 +390,7 @@ class HierarchicalFit(Fit):
         return GroupReport(self, hypotheses, prob, level, title)
 
     def ingredients(self) -> Card:
-        count, total = len(self.summary.n), self.summary.n.sum()
+        count, total = len(self.in_a_row.n), self.in_a_row.n.sum()
         data = f"{count:,} group{'s' * (count != 1)}"
         if total > count:
             data += f", with {total:,.0f} observations in all"

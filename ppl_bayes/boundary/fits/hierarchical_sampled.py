@@ -48,7 +48,8 @@ class SampledHierarchicalFit(HierarchicalFit):
     ) -> None:
         super().__init__(model, data)
         rng = generator(seed)
-        idata = trees.sample(self.to_pymc(), rng, _DEFAULTS | dict(options))
+        spelt = {"progressbar" if k == "progress_bar" else k: v for k, v in options.items()}
+        idata = trees.sample(self.to_pymc(), rng, _DEFAULTS | spelt)
         vars(self).update(idata=idata, _seed=seed, _options=options, _stream=rng.integers(2**63))
         _ = self.problems
 

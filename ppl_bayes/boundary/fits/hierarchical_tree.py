@@ -26,7 +26,7 @@ def to_datatree(
 
     The variable ``y`` is each group's statistic, or its estimate in a family that has none.
     """
-    family, s, shape, coords = fit.model.family, fit.summary, fit.data.shape, fit.coords
+    family, s, shape, coords = fit.model.family, fit.in_a_row, fit.data.shape, fit.coords
     lacking = {}
     if not (isinstance(family, OneStatistic) and np.all(family.statistic(s)[1] > 0)):
         lacking = dict.fromkeys(_REPLICATES, "a total or a mean in each group, but one has none")
@@ -64,7 +64,7 @@ def to_datatree(
 
 def _pointwise(fit: HierarchicalFit, mu: Array, tau: Array) -> Array:
     """Give each group's log likelihood at draws of (mu, tau), with any constant that is known."""
-    groups, s = fit.exact.pool.hyper.groups, fit.summary
+    groups, s = fit.exact.pool.hyper.groups, fit.in_a_row
     logs = groups.each(mu.ravel().astype(float), tau.ravel().astype(float))(slice(None))
     constants = np.nan_to_num(fit.model.family.log_constant(s)) * (s.n > 0)
     return (logs[fit.exact.rows].T + constants).reshape(*mu.shape, *fit.data.shape)

@@ -143,6 +143,7 @@ class SampledFit(ModelFit, DrawnFit):
         return self._exact.update(data, **options).sample(seed=self._seed, **self._options)
 
     @property
+    @quiet
     def _exact(self) -> ExactFit:
         return ExactFit(self.model, self.given).remembering(self.repairing)
 
