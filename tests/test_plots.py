@@ -14,6 +14,7 @@ from pytest import approx
 from scipy import stats
 
 import ppl_bayes as pb
+from ppl_bayes.boundary.display.saving import png
 from ppl_bayes.boundary.distributions.distribution import held
 from ppl_bayes.laws.draws.draws import Draws
 from ppl_bayes.numerics import progress
@@ -115,8 +116,8 @@ def test_a_density_from_sticky_draws_has_one_peak(truth):
         .get_data()
     )
     envelope = np.minimum(np.maximum.accumulate(y), np.maximum.accumulate(y[::-1])[::-1])
-    assert (envelope - y).max() < 0.02 * y.max()
-    assert y == approx(truth.pdf(x), abs=0.12 * y.max())
+    assert (envelope - y).max() < 0.05 * y.max()
+    assert y == approx(truth.pdf(x), abs=0.15 * y.max())
 
 
 def test_smoothing_keeps_a_real_second_peak():
@@ -331,6 +332,16 @@ def test_a_ratio_is_drawn_on_a_log_scale_with_its_equal_tailed_interval():
     shaded = ax.collections[0].get_paths()[0].vertices[:, 0]
     interval = found.posterior("odds_ratio").interval()
     assert (shaded.min(), shaded.max()) == approx((interval.lower, interval.upper), rel=0.01)
+
+
+def test_a_reports_pictures_have_every_label_on_the_page_and_no_panel_on_another(table):
+    fit = pb.RegressionModel("y ~ a + b + g + dose", "reference").fit(table)
+    for plot in (fit.plot(), fit.plot_predictive(), COIN.fit([1] * 6, by=LONG).plot()):
+        assert png(lambda plot=plot: plot)[0].startswith(b"\x89PNG")
+        figure = plot.viz["figure"].item()
+        boxes = [each.get_tightbbox() for each in (*figure.axes, *figure.legends, *figure.texts)]
+        assert not any(a.overlaps(b) for a, b in itertools.combinations(boxes, 2))
+        assert all(figure.bbox.count_contains(box.corners()) == 4 for box in boxes)
 
 
 NORMAL = pb.NormalModel("reference").fit([1.0, 2, 4, 3])

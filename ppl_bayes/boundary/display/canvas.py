@@ -8,7 +8,7 @@ import xarray as xr
 from arviz_plots import PlotCollection
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from ...numerics.text import number
 from ...updates.sampling.names import variable_name
@@ -201,7 +201,7 @@ def log_axis(ax: Axes, span: Span) -> None:
     ticks = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=9 if ratio < 1e4 else 6)
     ax.xaxis.set_major_locator(ticks if ratio > 8 else MaxNLocator(5))
     ax.xaxis.set_major_formatter(lambda x, _: number(x, digits=10))
-    ax.xaxis.set_minor_formatter(NullFormatter())
+    ax.xaxis.set_minor_locator(NullLocator())
 
 
 def name_columns(ax: Axes, labels: Iterable[object]) -> np.ndarray:

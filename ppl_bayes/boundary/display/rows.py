@@ -10,7 +10,7 @@ import numpy as np
 from ...laws.built.each import Each
 from ...laws.univariate import Univariate
 from ...numerics import Array, Shape
-from ...numerics.text import number, percent, span
+from ...numerics.text import number, percent
 from ...updates.sampling.names import as_text
 from ..distributions.distribution import Distribution, labels_of, one_quantity
 from . import canvas
@@ -232,6 +232,8 @@ def _print_figures(ax: "Axes", rows: Rows, medians: Array, ends: Array, places: 
     elif rows.figures:
         outer = zip(places, medians, np.nanmin(ends[0], 0), np.nanmax(ends[1], 0), strict=True)
         for place, median, lower, upper in outer:
-            words = f"{number(median, (upper - lower) / 4)}  ({span(lower, upper)})"
+            spread = (upper - lower) / 4
+            three = [number(x, spread, 1 if spread else 3) for x in (median, lower, upper)]
+            words = "{}  ({} to {})".format(*three)
             note = ax.text(1.04, place, words, size="small", va="center")
             note.set(transform=ax.get_yaxis_transform(), gid="figures")
