@@ -32,7 +32,8 @@ def conditional(design, fit, statistics, null, wrong):
         if check.passed is None:
             row(design, name, "not made", "", "")
             continue
-        statistic = statistics[check.statistic.split(" of the ")[0]]
+        if not (statistic := statistics.get(check.statistic.split(" of the ")[0])):
+            continue  # its law moves with the fitted mean, so check_power.py measures it
         assert np.isclose(statistic(first), check.observed), design
         p_values = [
             [check.reference.p_value(round(statistic(draw()), 7)) for _ in range(count)]

@@ -126,7 +126,7 @@ def test_each_check_finds_its_own_fault(n):
         (NORMAL.fit(n=9, mean=0, sd=1), "summaries"),
         (NORMAL.fit([1, 2]), "too few"),
         (NORMAL.fit([0.1] * 7), "equal"),
-        (LIVES.fit([1, 2, 3], censored=[0, 0, 1]), "censored"),
+        (LIVES.fit([1, 2, 3], censored=[0, 1, 1]), "too few"),
         (pb.NormalMeanModel(pb.Normal(0, 1)).fit(n=9, mean=0), "sd"),
     ],
 )

@@ -103,8 +103,9 @@ def own_misfits(
     count = int(np.clip(_ELEMENTS // len(x), *_REPLICATES))
     blocks = chunks((count,), 1 + 2**18 // len(x))
     values = np.concatenate([apply(draw(len(block), rng)) for block in blocks])
-    noise = np.zeros(len(calls))
-    if kind.kind == "f" and np.any(first % 1):  # what rounding in the data does to each function
+    # What rounding does to each function. Whole numbers cannot be nudged to find out.
+    noise = 1e-13 * ((values.min(axis=0) <= 0) & (values.max(axis=0) >= 0))
+    if np.any(first % 1):
         nudged = first * (1 + 1e-13 * rng.standard_normal((5, len(x))))
         noise = np.nan_to_num(np.abs(apply(nudged) - apply(first)).max(axis=0), posinf=0.0)
     return {
@@ -132,8 +133,7 @@ def _located(name: str, observed: Array, draws: Array, noise: Array) -> Discrepa
         return Discrepancy.lacking(f"it is not a number for {where}")._replace(failed=failed)
     order, size = np.argsort(values), np.abs(finite).max(initial=0)
     ranked = values[order]
-    about_zero = size < 1e-13 and ranked[0] <= 0 <= ranked[-1]
-    if ranked[0] == ranked[-1] or about_zero or np.ptp(values) <= noise + 1e-13 * size:
+    if ranked[0] == ranked[-1] or np.ptp(values) <= noise + 1e-13 * size:
         return Discrepancy.lacking(
             "it has one value in all the data sets drawn, as a function of the sufficient "
             "statistic does, so it cannot check anything"
