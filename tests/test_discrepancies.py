@@ -129,7 +129,7 @@ def test_labels_batches_and_summaries():
 
 def test_a_family_of_ones_own_says_its_method():
     y = np.append(np.random.default_rng(1).gamma(20, size=200), 70)
-    model = pb.Model(GammaAmounts(), {"shape": pb.Gamma(2, 0.1), "rate": pb.Gamma(2, 2)})
+    model = pb.Model(own_family.GammaAmounts(), {"shape": pb.Gamma(2, 0.1), "rate": pb.Gamma(2, 2)})
     check = model.fit(y).check_model(max)["max"]
     assert check.passed is False
     assert "at the values that fit best" in check.method

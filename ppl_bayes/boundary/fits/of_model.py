@@ -104,7 +104,7 @@ class ModelFit(Fit):
     ) -> Checks:
         """Check whether the model could have given these data, whatever the prior.
 
-        Each check locates a discrepancy in its law given the sufficient statistic. Without the
+        Each check locates a discrepancy in its distribution given the sufficient statistic. Without the
         observations, or with too few, it gives its reason and a p-value of nan.
 
         Parameters
@@ -148,7 +148,8 @@ class ModelFit(Fit):
         """Check whether the data are surprising under the prior (Evans and Moshonov, 2006).
 
         The p-value is M(m(T) ≤ m(t)), where m is the prior predictive of the sufficient statistic
-        T. With ``invariant``, it does not depend on the scale of T (Evans and Jang, 2010).
+        T. With ``invariant``, it does not depend on the scale of T (Evans and Jang, 2010). The
+        checks share ``level``, the chance of a false alarm.
 
         >>> import ppl_bayes as pb
         >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=30).check_prior().passed
@@ -205,6 +206,13 @@ class ModelFit(Fit):
             An exact fit gives four chains of this many independent draws.
         seed
             By default the draws are the same on every call.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
+        >>> fit.to_datatree(["posterior"], draws=50)["posterior"]["theta"].shape
+        (4, 50)
         """
         from .datatree import to_datatree
 
@@ -216,7 +224,11 @@ class ModelFit(Fit):
         """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``.
 
         A regression gives its data with the fitted line and its bands: against the predictors in
-        ``x``, with a line for each category of ``by``. ``ax`` and ``label`` are as for ``plot``.
+        ``x``, with a line for each category of ``by``.
+        ``prob`` is the probability of the predictive band, and ``options`` are as for ``plot``.
+
+        >>> import ppl_bayes as pb
+        >>> plot = pb.PoissonModel(pb.Gamma(2, 1)).fit([2, 1, 3, 2, 0, 2]).plot_predictive()
         """
         from ..display.predictive import plot_predictive
 
@@ -224,10 +236,14 @@ class ModelFit(Fit):
 
     @quiet
     def plot_residuals(self, **options: object) -> "PlotCollection":
-        """Draw the residuals against the fitted mean, each term, the row and a normal law.
+        """Draw the residuals against the fitted mean, each term, the row and normal quantiles.
 
         They are normal scores at the values that fit best, and so look like standard normal noise
         if the model is right. Lifetimes are drawn against their Kaplan-Meier estimate.
+        ``options`` are as for ``plot``.
+
+        >>> import ppl_bayes as pb
+        >>> plot = pb.NormalModel("reference").fit([4.1, 5.3, 2.2, 6.0, 4.4]).plot_residuals()
         """
         from ..display.residuals import plot_pictures
 
@@ -245,9 +261,9 @@ class ModelFit(Fit):
         return plot_pictures(pictures, **options)
 
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
-        """Give the law of a new sample's total or mean, or of one outcome among categories.
+        """Give the distribution of a new sample's total or mean, or of one outcome among categories.
 
-        A regression takes the new rows as ``at``, and gives a batch of laws, one for each row.
+        A regression takes the new rows as ``at``, and gives a batch of them, one for each row.
         """
         raise NotImplementedError
 

@@ -39,6 +39,11 @@ class Meaning(NamedTuple):
         """Read both sides alike."""
         return cls(Reading(fault, advice), Reading(fault, advice))
 
+    def advising(self, advice: str) -> "Meaning":
+        """Keep the faults, and give other advice."""
+        low, high = (side._replace(advice=advice) for side in (self.low, self.high))
+        return self._replace(low=low, high=high)
+
 
 def _in_pymc(likelihood: str) -> str:
     return f"write the model with {likelihood} and call pb.from_pymc(model)"

@@ -18,10 +18,12 @@ from ...updates.sampling.adoption import observed_data, require_drawable
 from ...updates.sampling.chains import effective_size
 from ...updates.sampling.groups import free_draws, posterior_predictive, values_of
 from ...updates.sampling.outcomes import outcome_table
+from ...updates.sampling.terms import likelihood_potentials
 from ..checks import explained
 from ..discrepancies import OWN, Statistic, arguments, value_of
 from .pools import Observed
 from .predictors import covariates
+from .remedies import POTENTIAL
 from .residuals import CONSERVATIVE, Residuals
 
 _REPLICATES = (250, 1000)  # the fewest and the most, as the data's size allows
@@ -47,6 +49,8 @@ def predictive_checks(
             for variable, residuals in _residuals(model, posterior, rng).items()
             for name, each in residuals.checks().items()
         }
+    if likelihood_potentials(model):
+        found = {name: _without_potential(each) for name, each in found.items()}
     return {name: explained(each) for name, each in found.items()}
 
 
@@ -56,6 +60,11 @@ def residual_pictures(
 ) -> dict[str, Picture]:
     """Give the pictures of one observed variable's residuals."""
     return _residuals(model, posterior, rng, name)[name].pictures()
+
+
+def _without_potential(found: Discrepancy) -> Discrepancy:
+    meaning = found.meaning and found.meaning.advising(POTENTIAL)
+    return found._replace(note=f"{found.note}, ignoring any Potential", meaning=meaning)
 
 
 def _label(model: pm.Model, variable: str, name: str) -> str:

@@ -40,6 +40,8 @@ def covariates(
     unused = [x for x in model.data_vars if x not in used]
     found, named = Covariates({}, {}), {*model.basic_RVs, *model.deterministics}
     arrays = {x: v for x in [*upstream, *unused] if (v := _value(x, data)) is not None}
+    if len(rows) == 1:
+        arrays = _without_missing(arrays, rows[0])
     for x, values in sorted(arrays.items(), key=lambda item: (not item[0].name, -item[1].ndim)):
         if not (columns := _columns(values, rows)):
             continue
@@ -48,7 +50,9 @@ def covariates(
             if not (np.isfinite(column).all() and np.ptp(column)) or _restates(column, y):
                 continue
             if indexed or (x in unused and _numbers_groups(column)):
-                _add_groups(found.groups, f"groups {x.name or f'of {indexed}'}", column)
+                # Bambi calls an effect "1|g".
+                label = x.name or (indexed.split("|")[-1] if "|" in indexed else f"of {indexed}")
+                _add_groups(found.groups, f"groups {label}", column)
             elif len(found.predictors) < _MOST_PREDICTORS:
                 _add_predictor(found.predictors, f"predictor {name}".strip(), column)
     if len(rows) > 1:
@@ -65,10 +69,18 @@ def _value(x: TensorVariable, data: Mapping[str, Array]) -> Array | None:
     return values if isinstance(values, np.ndarray) and values.dtype.kind in "biuf" else None
 
 
+def _without_missing(arrays: dict[TensorVariable, Array], n: int) -> dict[TensorVariable, Array]:
+    """Leave out the rows of PyMC's mask of missing data, if there is one."""
+    for mask in arrays.values():
+        if mask.dtype == bool and mask.ndim == 1 and len(mask) > n == np.sum(~mask):
+            return {x: v[~mask] if v.shape[:1] == mask.shape else v for x, v in arrays.items()}
+    return arrays
+
+
 def _columns(values: Array, rows: Shape) -> list[Array]:
     """Give an array as flat columns, if it has one value or one row for each observation."""
     if values.ndim == len(rows) + 1 and values.shape[:-1] == rows:
-        few = values.shape[-1] <= _MOST_PREDICTORS
+        few = 0 < values.shape[-1] <= _MOST_PREDICTORS
         return list(values.reshape(-1, values.shape[-1]).T.astype(float)) if few else []
     sizes = zip(values.shape[::-1], rows[::-1], strict=False)
     if 0 < values.ndim <= len(rows) and all(own in (1, size) for own, size in sizes):
@@ -96,9 +108,8 @@ def _is_transform(column: Array, y: Array) -> bool:
 
 def _numbers_groups(column: Array) -> bool:
     codes = np.unique(column)
-    return bool(2 < len(codes) <= len(column) / 2 and codes[0] in (0, 1)) and bool(
-        np.all(np.diff(codes) == 1)
-    )
+    counted = codes[0] in (0, 1) and np.all(np.diff(codes) == 1)
+    return bool(counted and 2 < len(codes) <= len(column) / 2)
 
 
 def _add_groups(groups: dict[str, Array], name: str, column: Array) -> None:
@@ -139,13 +150,13 @@ def _nearest(inputs: list[TensorVariable], named: set[TensorVariable]) -> list[T
 
 def _indexed(
     x: TensorVariable, clients: Mapping[TensorVariable, list[Apply]], named: set[TensorVariable]
-) -> str | None:
+) -> str:
     """Name the variable that an array of whole numbers indexes, if there is one."""
     for each, node in _uses(x, clients) if "int" in x.dtype else ():
         is_index = type(node.op).__name__.startswith("AdvancedSubtensor") and "int" in each.dtype
         if is_index and each is not node.inputs[0]:
-            return next((str(v.name) for v in _nearest(node.inputs[:1], named)), None)
-    return None
+            return next((str(v.name) for v in _nearest(node.inputs[:1], named)), "")
+    return ""
 
 
 def _names(

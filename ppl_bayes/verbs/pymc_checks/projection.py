@@ -41,7 +41,8 @@ def _shrunk(values: Array) -> tuple[Array, Array]:
         return np.zeros(()), np.zeros(1)
     whiten = axes[:, kept] / np.sqrt(sizes[kept])
     fitted, axes = np.linalg.eigh(np.atleast_2d(np.cov(ours @ whiten, rowvar=False)))
-    left = np.maximum(1 - fitted, _LEAST_LEFT)
+    surely = 1 - 2 * np.sqrt(2 / len(ours))  # a variance from draws, less two standard errors
+    left = np.maximum(1 - surely * fitted, _LEAST_LEFT)
     turn = whiten @ axes / np.sqrt(left.max())
     observed, reference = ours.mean(axis=0) @ turn, theirs @ turn * np.sqrt(left)
     if values.shape[2] == 1:

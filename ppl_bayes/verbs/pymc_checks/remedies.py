@@ -14,6 +14,14 @@ from ...numerics.text import listed, number
 
 _LOOK = "Look at fit.plot_residuals()"
 _PRIOR = "A misplaced prior can do this too, so call fit.check_prior()."
+_HAZARD = (
+    f"{_LOOK}, which draws the Kaplan-Meier estimate. Try a hazard of another shape, such as "
+    "pm.Weibull's or pm.LogNormal's."
+)
+POTENTIAL = (
+    "The replicates ignore the model's Potential. If it holds censored rows or a selection, write "
+    "that with pm.Censored or pm.Truncated, and check again."
+)
 
 
 class Words(NamedTuple):
@@ -50,9 +58,7 @@ def curve(fitted: Array, z: Array) -> Words:
 
 def trend(x: Array, z: Array, against: str) -> Words:
     """Read a trend with a predictor."""
-    advice = (
-        f"{_LOOK}. Give {against} a term if it has none, or else a square or a spline. {_PRIOR}"
-    )
+    advice = f"{_LOOK}. Add a square or a spline of {against}, or a term if it has none. {_PRIOR}"
     meaning = Meaning.either(f"The residuals follow {against}.", advice)
     return Words(_averages(x, z, against), meaning)
 
@@ -116,7 +122,7 @@ def mean(z: Array) -> Words:
     )
 
 
-def shapes(z: Array) -> dict[str, Words]:
+def shapes(z: Array, lives: bool) -> dict[str, Words]:
     """Read the spread, the skewness and the kurtosis."""
     standard = (z - z.mean()) / z.std()
 
@@ -124,7 +130,8 @@ def shapes(z: Array) -> dict[str, Words]:
         finding = (
             f"The model expected a {name} of about {usual}, and the residuals have {value:.2f}."
         )
-        return Words(finding, Meaning(low, high))
+        meaning = Meaning(low, high)
+        return Words(finding, meaning.advising(_HAZARD) if lives else meaning)
 
     loosen = f"Let the spread be estimated; for counts, use pm.NegativeBinomial. {_PRIOR}"
     reshape = f"{_LOOK}. Transform the response, or use a likelihood of another shape."

@@ -171,7 +171,7 @@ class Residuals:
         if len(self._categories) or (self._binary and y.size >= 3):
             return found
         if y.size >= 3:
-            for name, words in remedies.shapes(z).items():
+            for name, words in remedies.shapes(z, isinstance(shape, Survival)).items():
                 add(name, words, shape)
             if self.observed.whole:
                 add("zeros", remedies.zeros(values["zeros"]))
