@@ -7,6 +7,7 @@ each data set. Every parameter has a normal prior with a standard deviation of 2
 """
 
 import sys
+import warnings
 
 import arviz as az
 import numpy as np
@@ -26,12 +27,14 @@ def posterior(log_likelihood, size):
     def log_density(points):
         return log_likelihood(*points.T[..., None]).sum(axis=-1) - (points**2).sum(axis=-1) / 8
 
-    top = optimize.minimize(lambda point: -log_density(point), np.zeros(size))
-    proposal = stats.multivariate_t(top.x, 1.3 * top.hess_inv, df=5)
-    points = proposal.rvs(6000, random_state=rng)
-    weights = special.softmax(
-        np.nan_to_num(log_density(points), nan=-1e300) - proposal.logpdf(points)
-    )
+    top = optimize.minimize(lambda x: -log_density(x), np.zeros(size), bounds=[(-6, 6)] * size)
+    centre, spread = top.x, 0.1 * np.eye(size)
+    for count in (1000, 1000, 5000):  # each round fits the proposal for the next
+        proposal = stats.multivariate_t(centre, spread, df=5)
+        points = proposal.rvs(count, random_state=rng)
+        logs = np.nan_to_num(log_density(points), nan=-1e300) - proposal.logpdf(points)
+        weights = special.softmax(logs)
+        centre, spread = weights @ points, np.cov(points.T, aweights=weights) + 1e-3 * np.eye(size)
     return rng.choice(points, 1000, p=weights)
 
 
@@ -225,6 +228,7 @@ def latent_rates(count):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # of R-hat, which means nothing for resampled draws
     begin()
     parts = linear, logistic, counts, ordinal, categorical, censored, hierarchical, latent_rates
     for part in parts:

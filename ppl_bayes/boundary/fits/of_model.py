@@ -104,8 +104,8 @@ class ModelFit(Fit):
     ) -> Checks:
         """Check whether the model could have given these data, whatever the prior.
 
-        Each check locates a discrepancy in its distribution given the sufficient statistic. Without the
-        observations, or with too few, it gives its reason and a p-value of nan.
+        Each check locates a discrepancy in its distribution given the sufficient statistic. Without
+        the observations, or with too few, it gives its reason and a p-value of nan.
 
         Parameters
         ----------
@@ -261,7 +261,7 @@ class ModelFit(Fit):
         return plot_pictures(pictures, **options)
 
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
-        """Give the distribution of a new sample's total or mean, or of one outcome among categories.
+        """Give the distribution of a new sample's total or mean, or of one categorical outcome.
 
         A regression takes the new rows as ``at``, and gives a batch of them, one for each row.
         """
