@@ -87,7 +87,8 @@ def _before_and_after(
             behind.append(draw_law(ax, prior, span, second, color=faint, back=True))
             _point_to(ax, prior, span, second, faint)
         if prior and stated(fit) and behind[-1] < heights[0] / 100 and color == MAIN:
-            canvas.remark(ax, f"{second}: too wide to see", faint, "left")
+            low, _, high = (number(x, digits=2) for x in usual(prior))
+            canvas.remark(ax, f"{second}: flat here,\nmostly {low} to {high}", faint, "left")
     if likelihood:
         _draw_likelihood(ax, likelihood, law, span, heights[0])
     if null is not None and span[0] < null < span[1]:
@@ -106,7 +107,7 @@ def _widened(
     likelihood: Function | None,
 ) -> Span:
     """Take in the priors, the likelihood and the null value, while the posterior stays in sight."""
-    (low, high), width = span, span[1] - span[0]
+    (low, high), width = span, min(span[1] - span[0], 1.5 * np.ptp(window(posterior)))
     ends = [low, high]
 
     def take_in(*points: float, most: float = _MOST_SHRINKING) -> bool:

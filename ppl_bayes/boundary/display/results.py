@@ -10,7 +10,6 @@ from ...laws.draws.outline import outline
 from ...numerics import Array, Function
 from ...numerics.estimate import fixed
 from ...numerics.text import number, percent
-from ...updates.sampling.names import variable_name
 from ...verbs.belief import AnyBelief, Beliefs
 from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
@@ -162,31 +161,21 @@ def plot_power(found: Power, **options: object) -> "PlotCollection":
 
 
 def plot_calibration(found: Calibration, **options: object) -> "PlotCollection":
-    """Draw ArviZ's rank plot: each parameter's distribution of ranks, less the uniform one."""
-    import arviz as az
-
-    rng = fixed()  # spreads each rank over its step, so that right ranks are exactly uniform
+    """Draw each parameter's distribution of ranks, less the uniform one."""
     worst = sorted(found.ranks, key=found.p_values.__getitem__)[: canvas.MOST_PANELS]
-    shares = {
-        canvas.text(variable_name(name)): (ranks + rng.random(len(ranks)))[None] / (found.among + 1)
-        for name, ranks in found.ranks.items()
-        if name in worst
-    }
-    size = {
-        "figsize": (max(6.4, 4.3 * min(len(shares), 3)), 3.4 * -(-len(shares) // 3)),
-        "layout": "constrained",
-    }
-    labels = {"xlabel": {"text": "rank, as a share"}, "ylabel": {"text": "ECDF less uniform"}}
-    own = {"col_wrap": 3, "figure_kwargs": size, "visuals": labels | {"p_value_text": False}}
-    collection = az.plot_ecdf_pit(az.from_dict({"prior_sbc": shares}), **own | options)
-    u = np.linspace(0, 1, 200)
-    band = 3 * np.sqrt(u * (1 - u) / len(found.ranks[worst[0]]))
-    for shown, name in zip(shares, (name for name in found.ranks if name in worst), strict=True):
-        ax, p = collection.get_target(shown, {}), found.p_values[name]
+    names = [name for name in found.ranks if name in worst]
+    collection, axes = canvas.panels(names, options)
+    rng, u = fixed(), np.linspace(0, 1, 401)
+    for ax, name in zip(axes, names, strict=True):
+        ranks, p = found.ranks[name], found.p_values[name]
+        # Each rank is spread over its step, so that right ranks are exactly uniform.
+        shares = np.sort(ranks + rng.random(len(ranks))) / (found.among + 1)
+        band = 3 * np.sqrt(u * (1 - u) / len(ranks))
+        ax.plot(u, np.searchsorted(shares, u) / len(ranks) - u, color=MAIN, label="ranks")
+        ax.fill_between(u, -band, band, color=GUIDE, alpha=0.15, lw=0, label="3 standard errors")
+        ax.set_ylabel("ECDF less uniform")
         verdict = "passes" if p >= found.level / len(found.ranks) else "FAILS"
-        ax.set_title(f"{shown}: p = {number(p, digits=2)}, {verdict}", fontsize="medium")
-        ax.fill_between(u, -band, band, color="0.9", zorder=0, label="3 standard errors")
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.autoscale(axis="y")
-    canvas.legend([ax])
+        title = f"{name}: p = {number(p, digits=2)}, {verdict}"
+        canvas.finish(ax, "rank, as a share", title, density=False)
+    canvas.legend(axes)
     return collection
