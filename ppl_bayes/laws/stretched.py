@@ -82,5 +82,5 @@ class Stretched(Mapped):
 def stretched(law: Univariate, factor: Array) -> Stretched:
     """Multiply the distance of every quantile from the median, on the link's scale."""
     if isinstance(law, Stretched):
-        law, factor = law.base.law, factor * law.base.factor
+        return stretched(law.base.law, factor * law.base.factor)
     return Stretched(StretchedLink(law, factor), Unlink(law.link))

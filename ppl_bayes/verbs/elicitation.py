@@ -1,6 +1,7 @@
 """From stated quantiles or moments to hyperparameters, with no starting guess."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy import special
@@ -12,11 +13,6 @@ from ..numerics import Array, Function, Numbers
 from ..numerics.roots import root
 from ..numerics.rules import require
 from ..numerics.special import beta_tails, gamma_tails
-
-type Between = Callable[[Array, Array, float, float], tuple[Array, Array]]
-"""Gives the hyperparameters that leave given probabilities below one value and beyond another."""
-type Matching = Callable[[Array, Array], tuple[Array, Array]]
-"""Gives those that have a mean and a standard deviation."""
 
 
 def gamma_between(lower: Array, upper: Array, below: float, beyond: float) -> tuple[Array, Array]:
@@ -102,7 +98,8 @@ def nearest(start: Univariate, levels: Array, values: Array) -> tuple[Univariate
             return Normal(start.mu + step[0] * start.sigma, start.sigma * np.exp(step[1]))
         first, second = start.fields.values()
         shift = step[0] * start.linked(start.link).bulk()[1]
-        return type(start)(first * np.exp(step[1]), second * np.exp(step[1] - shift))
+        arguments = first * np.exp(step[1]), second * np.exp(step[1] - shift)
+        return replace(start, **dict(zip(start.fields, arguments, strict=True)))
 
     def misses(step: Array) -> Array:
         return moved(step).tails(values)[0] - levels

@@ -82,8 +82,9 @@ def averaged(pairs: Iterable[Sequence[Mapping[str, Discrepancy]]], level: float)
 
 def _mean(each: Sequence[Numbers]) -> Estimate:
     """Average degrees whose own errors do not average out, as their checks share a seed."""
-    between = np.std(each, ddof=1) / np.sqrt(len(each)) if len(each) > 1 else 0.0
-    return Estimate(np.mean(each), np.hypot(between, np.mean(list(map(mcse_of, each)))))
+    values = np.array(each, float)
+    between = values.std(ddof=1) / np.sqrt(len(each)) if len(each) > 1 else 0.0
+    return Estimate(values.mean(), np.hypot(between, np.mean(list(map(mcse_of, each)))))
 
 
 def _require_made(name: Hashable, check: Discrepancy) -> Law:

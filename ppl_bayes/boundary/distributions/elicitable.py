@@ -6,10 +6,10 @@ from typing import ClassVar, Self, cast
 
 import numpy as np
 
-from ...numerics import Array, quiet
+from ...numerics import Array, Numbers, quiet
 from ...numerics.rules import FINITE, POSITIVE, Rule, require
 from ...numerics.text import brief, number, percent
-from ...verbs.elicitation import Between, Matching, nearest
+from ...verbs.elicitation import nearest
 from ..inputs.arguments import (
     batch,
     probability,
@@ -45,7 +45,7 @@ def read_intervals(
     return ends, (1 - probability("certainty", certainty)) / 2, labels
 
 
-def between(lower: Array, upper: Array) -> str:
+def between(lower: Numbers, upper: Numbers) -> str:
     """Write a stated interval, or a batch of them."""
     return f"{brief(lower)} to {brief(upper)}"
 
@@ -53,8 +53,8 @@ def between(lower: Array, upper: Array) -> str:
 class Elicitable(Distribution):
     """A distribution with two hyperparameters, which two quantiles or two moments fix."""
 
-    _between: ClassVar[Between]
-    _matching: ClassVar[Matching]
+    _between: ClassVar["staticmethod[[Array, Array, float, float], tuple[Array, Array]]"]
+    _matching: ClassVar["staticmethod[[Array, Array], tuple[Array, Array]]"]
     _range: ClassVar[Rule] = FINITE
     stated: tuple[Array, Array, float] | None = None
     """The interval and the certainty that it was elicited from, if it was."""

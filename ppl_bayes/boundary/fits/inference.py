@@ -208,8 +208,7 @@ class Inferring(Fitted):
     def _elements_of(self, psi: PsiLike | list[PsiLike]) -> list[PsiLike]:
         """List the quantities in a vector, which a name or a list may stand for."""
         names = self._listed(psi)
-        whole = len(names) == 1 and (elements := elements_of(self.before, names[0]))
-        return cast("list[PsiLike]", elements) if whole else names
+        return names if len(names) > 1 else [*elements_of(self.before, names[0])] or names
 
     def _listed(self, psi: PsiLike | list[PsiLike]) -> list[PsiLike]:
         several = isinstance(psi, list) or (isinstance(psi, tuple) and psi not in self.parameters)

@@ -202,8 +202,10 @@ class LazyFit(Fit):
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
         return self.compute().to_dataframe(prob)
 
-    def plot(self, *args: object, **options: object) -> "PlotCollection":
-        return self.compute().plot(*args, **options)
+    def plot(  # type: ignore[override]
+        self, psi: PsiLike | list[PsiLike] = None, prob: float = 0.95, **options: object
+    ) -> "PlotCollection":
+        return self.compute().plot(psi, prob, **options)
 
     def plot_predictive(self, prob: float = 0.95, **options: object) -> NoReturn:
         """Refuse, as for any batch."""

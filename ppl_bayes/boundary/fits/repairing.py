@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Hashable, Sequence
 from functools import reduce
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -130,6 +130,8 @@ def of_members(fit: "ExactFit", part: "ExactFit", positions: Array | int) -> Rep
         columns = {name: taken(getattr(change, name)) for name in _COLUMNS}
         if np.any(columns["factor"] != 1) or not np.all(columns["passed"]):
             before, after = _texts(*priors, change.name, parts[change.name])
-            shown = {name: dress(values, part.labels) for name, values in columns.items()}
+            shown: dict[str, Any] = {
+                name: dress(values, part.labels) for name, values in columns.items()
+            }
             changes.append(change._replace(before=before, after=after, **shown))
     return record._replace(original=original, changes=tuple(changes)) if changes else None

@@ -136,7 +136,7 @@ class HierarchicalModel(Shown, Unchanging):
         level, sizes = probability("level", level), np.ravel(self.group_model.sizes(n)[0])
         priors = _priors(**{"mu": self.mu, "tau": self.tau, **other})
         models = self, self.with_priors(*(one_quantity(prior.law) for prior in priors))
-        drawn = simulated_groups(self.family, *(part.prior for part in self.parts), sizes)
+        drawn = simulated_groups(self.family, self.parts[0].prior, self.parts[1].prior, sizes)
         pairs = (
             [ExactHierarchicalFit(model, Data(s)).discrepancies for model in models] for s in drawn
         )

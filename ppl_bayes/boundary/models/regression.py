@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
-from typing import Self, cast
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -213,13 +213,13 @@ class RegressionModel(Model):
         return self.terms if name == "coefficients" else _covered([name], self._fixed)[name]
 
     @quiet
-    def fit(  # type: ignore[override]
+    def fit(
         self,
         data: Table | None = None,
         *,
         by: Container | None = None,
         missing: str = "error",
-        **given: Container,
+        **given: Any,
     ) -> ExactFit:
         """Fit the model exactly. A regression has no summaries.
 

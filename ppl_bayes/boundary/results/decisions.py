@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING, NoReturn, Self
+from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 
 import numpy as np
 
@@ -69,7 +69,7 @@ class Decision(Result):
     action: object
     risk: Answer
 
-    columns = ("action", "risk")
+    columns: ClassVar[tuple[str, ...]] = ("action", "risk")
 
     def sentence(self) -> str:
         asked = f"for {self.psi} under {self.loss} loss"

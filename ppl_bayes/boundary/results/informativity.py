@@ -79,14 +79,18 @@ class Informativity(Shown):
             parts = self.parts.items()
             return Card(title, [(str(name), brief(np.ravel(own), 3)) for name, own in parts])
         rows = [
-            (str(name), measured(round(float(own), 7), mcse_of(own)), _meaning(own))
+            (
+                str(name),
+                measured(round(float(own), 7), mcse_of(own)),
+                _meaning(float(own), mcse_of(own)),
+            )
             for name, own in self.parts.items()
         ]
         return Card(title, rows)
 
 
-def _meaning(degree: float) -> str:
-    if abs(degree) < max(5e-4, 2 * mcse_of(degree)):
+def _meaning(degree: float, mcse: float) -> str:
+    if abs(degree) < max(5e-4, 2 * mcse):
         return "conflict is about as common under it"
     if degree > 0:
         return f"it removes {percent(round(degree, 3))} of the conflicts"

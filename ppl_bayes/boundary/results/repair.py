@@ -2,7 +2,8 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -131,10 +132,7 @@ class Repair(Shown):
     @property
     def succeeded(self) -> Answer:
         """Whether every part that failed passes now; for a batch, in each member."""
-        first, *rest = (change.passed for change in self.changes)
-        for passed in rest:
-            first = first & passed
-        return first
+        return reduce(and_, (change.passed for change in self.changes))
 
     @property
     def changed(self) -> bool:
@@ -165,7 +163,7 @@ class Repair(Shown):
 
     def card(self, moves: bool = True) -> Card:
         """Give what is shown. Without ``moves`` it needs neither posterior."""
-        parts = [*self.changes, *(self.moves if moves else ())]
+        parts: list[Change | Move] = [*self.changes, *(self.moves if moves else ())]
         notes = ["The p-values are those of the data before the update."] * self.updated
         if self.changed:
             notes.append("The prior was changed after seeing the data, so report both analyses.")
