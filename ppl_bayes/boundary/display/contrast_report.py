@@ -1,6 +1,7 @@
 """The report of a contrast."""
 
 from functools import cached_property, partial
+from math import prod
 
 from ..fits.contrast import Contrast
 from ..fits.estimates import Estimates
@@ -34,6 +35,8 @@ class ContrastReport(Report):
         return said
 
     def table(self) -> Card:
+        if not prod(self.fit.batch_shape):
+            return Card("")
         found, fit = self.estimates, self.fit
         said = [
             "The intervals have equal tails, so they say the same whichever group is put first."

@@ -6,12 +6,13 @@ import numpy as np
 
 from ...numerics import Array
 from ...numerics.text import number, percent, span
-from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
+from ...updates.pooling.posterior import EFFECT
 from ...updates.sampling.names import as_text
 from ...verbs.explanations import scale_in_words
+from ..fits import estimates
 from ..fits.described import member_in_words
 from ..fits.hierarchical import HierarchicalFit
-from ..results.shown import Card, Rows
+from ..results.shown import Rows
 from .document import Picture, Section
 from .forest import Estimates
 from .report import Report
@@ -42,20 +43,25 @@ class GroupReport(Report):
     def _found(self) -> Estimates:
         return Estimates.of(self.fit, self.prob)
 
-    def table(self) -> Card:
-        card = super().table()  # a new group has its row among the groups
-        rows = [row for row in card.rows if row[0] != NEW_EFFECT or not self.fit.groups]
-        return card._replace(rows=rows)
+    @cached_property
+    def estimates(self) -> estimates.Estimates:
+        names = self.measured() if self.fit.groups else self.fit.before.headline
+        laws = {str(name): self.fit.after.marginal(name) for name in names}
+        return estimates.Estimates.of(laws, self.fit, self.prob, 1)
 
     def pictures(self) -> list[Picture]:
-        draw = partial(self.fit.plot, ["mu", "tau"], prob=self.prob)
+        draw = partial(self.fit.plot, list(self.measured()), prob=self.prob)
         return [("Belief before and after the data", draw)]
 
     def model_pictures(self) -> list[Picture]:
         return [("Each group's p-value", self.verdicts.checks["model"].plot)]
 
     def measured(self) -> tuple[str, ...]:
-        return "mu", "tau"
+        """Name mu and tau, less one that is fixed. A new group has its row among the groups."""
+        priors = {
+            name: part.prior for name, part in zip(("mu", "tau"), self.fit.model.parts, strict=True)
+        }
+        return tuple(name for name, law in priors.items() if np.ptp(law.support)) or ("mu",)
 
     def inferences(self) -> list[Section]:
         (section,) = super().inferences()

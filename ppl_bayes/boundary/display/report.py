@@ -149,7 +149,8 @@ class Report(Document):
 
     def inferences(self) -> list[Section]:
         """Give the sections on the posterior."""
-        section = Section.of("Inferences", self.table(), pictures=self.pictures())
+        section = Section.of("Inferences", self.table())
+        section.pictures = self.pictures() if prod(self.fit.batch_shape) else []
         lead = " ".join(["The posterior says what to believe now.", *self._ingredients.notes])
         section.sentences = [*self.verdicts.caution(), lead]
         section.notes.append(f"Method: {self.method}.")

@@ -19,6 +19,14 @@ def from_pymc(
     otherwise it is sampled when the posterior is first needed; ``check_prior`` does not need it.
     ``options``, such as ``draws`` and ``target_accept``, then go to ``pm.sample``.
     In a Bambi model, the intercept is the one that has the prior: that at the predictors' means.
+    ``seed`` fixes the sampler's draws and the checks' replicates.
+
+    >>> import pymc as pm
+    >>> import ppl_bayes as pb
+    >>> with pm.Model() as model:
+    ...     _ = pm.Binomial("y", 40, pm.Beta("theta", 2, 8), observed=17)
+    >>> pb.from_pymc(model, seed=1).parameters
+    ('theta',)
     """
     from .any_model import PyMCFit
 
