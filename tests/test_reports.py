@@ -135,3 +135,16 @@ def test_only_a_check_that_leaves_out_the_prior_says_so():
     assert "whatever the prior" not in text
     assert "y -0.5 (standard error 0.5)" in text
     assert "whatever the prior" in said(DRUG.report())
+
+
+def test_a_contrast_gives_the_probability_of_a_tie():
+    model = pb.BernoulliModel(pb.Finite([0.3, 0.6]))
+    a, b = (stats.binom.pmf(s, 10, [0.3, 0.6]) for s in (5, 4))
+    text = said(pb.contrast(*(model.fit(n=10, successes=s) for s in (5, 4))))
+    assert f"the same in both, {a @ b / a.sum() / b.sum():.3f}" in text
+
+
+def test_a_repaired_batch_reports_its_posteriors_under_both_priors():
+    text = said(pb.BernoulliModel(pb.Beta(20, 80)).fit(n=40, successes=[30, 8]).repair().report())
+    assert "Beta(alpha=20, beta=80)" in text
+    assert f"[0] theta {50 / 140:.3f}" in text

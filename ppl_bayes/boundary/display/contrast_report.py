@@ -7,8 +7,8 @@ from ..fits.contrast import Contrast
 from ..fits.estimates import Estimates
 from ..fits.fit import Fit
 from ..results.shown import Card
-from .document import Picture
-from .report import MOST_MEMBERS, Report
+from .document import MOST_MEMBERS, Picture
+from .report import Report
 
 
 class ContrastReport(Report):

@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     import jinja2
     from arviz_plots import PlotCollection
 
+MOST_MEMBERS = 60
+"""Of a batch, in a report's table."""
+
 type Picture = tuple[str, Callable[[], PlotCollection]]
 """A description, and what draws it."""
 

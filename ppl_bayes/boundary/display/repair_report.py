@@ -3,10 +3,10 @@
 from ...numerics.estimate import mcse_of
 from ...numerics.text import chance, listed
 from ...updates.sampling.names import as_text
-from ..fits.estimates import Estimates
+from ..fits.estimates import Estimates, posterior_table
 from ..results.repair import Repair
 from ..results.shown import Rows
-from .document import Alert, Section
+from .document import MOST_MEMBERS, Alert, Section
 
 
 def _in_group(group: str) -> str:
@@ -31,9 +31,15 @@ def repair_alert(repair: Repair, group: str) -> Alert:
 def repair_section(repair: Repair, group: str, prob: float) -> Section:
     """Set what was stated beside what is now used."""
     heading, card = f"The repair{_in_group(group)}", repair.card()
-    if repair.fit.batch_shape or not repair.changed:
+    if not repair.changed:
         return Section.of(heading, card, sentences=[f"{card.title}."])
-    rows: Rows = []
+    if repair.fit.batch_shape:
+        stated = [row for row in repair.original.ingredients().rows if row[0].startswith("prior")]
+        rows: Rows = [*card.rows, *((f"{label}, as first stated", text) for label, text in stated)]
+        before = posterior_table(repair.original, prob, MOST_MEMBERS)
+        before = before._replace(title="The posteriors under the prior as first stated:")
+        return Section(heading, [f"{card.title}."], rows, tables=[before])
+    rows = []
     for change in repair.changes:
         (label, done), *_ = change.rows()
         p_values = (chance(float(p), mcse_of(p)) for p in (change.p_before, change.p_after))

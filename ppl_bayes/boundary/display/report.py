@@ -16,12 +16,11 @@ from ..inputs.arguments import probability
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.repair import Repair
 from ..results.shown import Card, Rows
-from .document import Alert, Document, Picture, Section
+from .document import MOST_MEMBERS, Alert, Document, Picture, Section
 from .repair_report import repair_alert, repair_section
 from .report_checks import Verdicts
 from .report_evidence import evidence_on, evidence_section
 
-MOST_MEMBERS = 60
 _MOST_SUMMARISED = 4
 
 
@@ -106,7 +105,7 @@ class Report(Document):
             for name in names
         ]
         more = f"The section on inferences has {listed(names[_MOST_SUMMARISED:])}."
-        return each[:_MOST_SUMMARISED] + [more] * (len(names) > _MOST_SUMMARISED)
+        return each if len(each) <= _MOST_SUMMARISED + 1 else [*each[:_MOST_SUMMARISED], more]
 
     def table(self) -> Card:
         """Tabulate the posteriors, beside each member's data if there is a batch."""
@@ -226,9 +225,10 @@ class Report(Document):
             verdicts.section("prior", question, [self._reference("prior")]),
             *self.inferences(),
         ]
-        if one or self._evidence:
-            sections.append(evidence_section(self.fit, self.measured(), self._evidence))
-            sections[-1].sentences[:0] = verdicts.caution()
+        evidence = evidence_section(self.fit, self.measured(), self._evidence)
+        if evidence.rows or evidence.paragraphs or evidence.notes or self._evidence:
+            evidence.sentences[:0] = verdicts.caution()
+            sections.append(evidence)
         return sections
 
 

@@ -60,7 +60,7 @@ class Verdicts:
         return [
             Alert(f"{leads[of]}{where}: {listed(failed)}.", advice[of], checks.findings)
             for of, checks in self.checks.items()
-            if (failed := [as_text(check.name) for check in checks.failures])
+            if (failed := [checks.called(check) for check in checks.failures])
         ]
 
     def caution(self, what: str = "this rests", on: tuple[str, ...] = tuple(_FAILED)) -> list[str]:
@@ -89,7 +89,7 @@ class Verdicts:
         }[status]
         section = Section.of(f"{of.capitalize()} check", checks.card(), status=status)
         section.sentences = [
-            *self.caution(on=("model",) * (of == "prior")),
+            *self.caution(on=("model",) * (of == "prior" and status != "unchecked")),
             f"{question} {finding}",
         ]
         del section.paragraphs[len(section.paragraphs) - bool(checks.advice) :]  # it is at the top

@@ -38,7 +38,6 @@ def evidence_section(fit: Fit, names: Sequence[Hashable], asked: Sequence[Card])
         try:
             found = fit.relative_belief(name)
         except NoPrior:
-            section.sentences = ["The evidence is not measured, as that needs a proper prior."]
             break
         except Unsure as error:
             section.notes.append(f"The evidence on {name} is not measured. {error}")

@@ -221,12 +221,15 @@ class Contrast(Fit, Portable):
             for p in (above if law.batch_shape else [above])
         ]
 
+    @quiet
     def direction(self) -> str:
         """Say how probable it is that the quantity is greater in one contrast's first group."""
-        first, second = self.names
+        (first, second), law = self.names, self.after.marginal("difference")
+        tied = law.between(scalar(0), scalar(0)) if law.parts().atoms else 0.0
+        same = f", and that it is the same in both, {chance(float(tied), mcse_of(tied))}"
         return (
             f"The probability that {self._quantity} is greater in {first} than in {second} is "
-            f"{self._greater(1)[0]}."
+            f"{self._greater(1)[0]}{same * bool(tied)}."
         )
 
     def table(self, estimates: Estimates, with_data: bool = False) -> Card:

@@ -69,7 +69,11 @@ def _values_in_words(values: Array) -> str:
         return count + "".join(f", of {number(value, digits=6)}" for value in x)
     if np.isin(x, (0, 1)).all():
         return f"{count}, of which {x.sum():,.0f} are 1 and the rest 0"
-    return f"{count} from {span(x.min(), x.max())}, with mean {number(x.mean(), x.std())}"
+    return f"{count} {_range_in_words(x)}"
+
+
+def _range_in_words(x: Array) -> str:
+    return f"from {span(x.min(), x.max())}, with mean {number(x.mean(), x.std())}"
 
 
 @singledispatch
@@ -121,9 +125,9 @@ def _(family: NormalMean, s: Estimates, columns: Columns | None) -> str:
 
 @_gist.register
 def _(family: Regression, s: Summary, columns: Columns | None) -> str:
-    return (
-        f"the response has {_values_in_words(columns['data'])}" if columns else _count(s.n, "row")
-    )
+    if not columns or s.n < 2:
+        return _count(s.n, "row")
+    return f"{_count(s.n, 'row')}, whose response runs {_range_in_words(columns['data'])}"
 
 
 @_gist.register

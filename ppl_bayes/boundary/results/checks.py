@@ -239,6 +239,10 @@ class Checks(Mapping[Hashable, Check], Plotted):
         """The checks that fail, in any member of a batch."""
         return [c for c in self.values() if np.any(np.asarray(c.p_value) < np.asarray(c.threshold))]
 
+    def called(self, check: Check) -> str:
+        """Name one of the checks, in a sentence."""
+        return as_text(check.name)
+
     @cached_property
     def findings(self) -> list[str]:
         """For the worst failures in order, what was expected and what the data say."""
@@ -246,7 +250,7 @@ class Checks(Mapping[Hashable, Check], Plotted):
         worst = sorted(told, key=lambda check: float(check.p_value))[:_MOST_FINDINGS]
         names = {check.name for check in worst}
         return [
-            f"{as_text(check.name)}: " * (len(self) > 1) + check.finding
+            f"{self.called(check)}: " * (len(self) > 1) + check.finding
             for check in told
             if check.name in names and check.finding
         ]

@@ -28,6 +28,9 @@ class GroupChecks(Checks):
         order = np.argsort([float(check.p_value) for check in checks], kind="stable")[:count]
         return [checks[i] for i in order] if len(checks) > count else checks
 
+    def called(self, check: Check) -> str:
+        return f"group {as_text(check.name)}"
+
     @property
     def blames_model(self) -> bool:
         """Whether one group stands out. When several do, the prior of tau is the likelier fault."""
