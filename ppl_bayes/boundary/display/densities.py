@@ -182,6 +182,7 @@ def _draw_likelihood(
         assert atoms
         x = atoms.numbers if atoms.numeric else canvas.name_columns(ax, atoms.ordered)
         y = likelihood(atoms.ordered)
+        y = y / (y.max() or 1)  # its own top may be at no listed value
     if y.max() < 0.02:
         return canvas.remark(ax, "the likelihood is out of view", LIKELIHOOD)
     style = ":" if line or len(x) > 40 else "x"

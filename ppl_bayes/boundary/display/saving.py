@@ -54,7 +54,9 @@ def _lay_out(figure: "Figure", renderer: "RendererBase") -> None:
     grid = cells[0].get_gridspec()
     across, down = np.zeros((grid.ncols, 2)), np.zeros((grid.nrows, 2))
     for ax, cell in zip(figure.axes, cells, strict=True):
-        left, bottom, right, top = np.abs(_extent(ax, renderer).extents - ax.bbox.extents)
+        left, bottom, right, top = np.abs(
+            np.subtract(_extent(ax, renderer).extents, ax.bbox.extents)
+        )
         column, row = across[cell.colspan.start], down[cell.rowspan.start]
         column[:], row[:] = np.maximum(column, (left, right)), np.maximum(row, (top, bottom))
     for heading in figure.texts:
@@ -85,6 +87,6 @@ def _extent(ax: "Axes", renderer: "RendererBase") -> Bbox:
 def _shared(length: float, margins: Array, ratios: ArrayLike) -> tuple[Array, Array]:
     """Give each panel's start and size along one side, as shares, between its margins."""
     room = length - margins.sum() - 2 * _PAD - _GAP * (len(margins) - 1)
-    sizes = max(room, length / 5) * np.divide(ratios, np.sum(ratios))
+    sizes = max(room, length / 5) * np.asarray(ratios) / np.asarray(ratios).sum()
     ends = _PAD + np.cumsum(sizes + margins.sum(axis=1) + _GAP) - _GAP - margins[:, 1]
     return (ends - sizes) / length, sizes / length

@@ -107,7 +107,7 @@ class Solved:
     def log_joint(self, places: Sequence[tuple[str, int]], *values: Array) -> Array:
         """Give the posterior's log density of elements that are all its coordinates, one each."""
         density = self.density
-        u, log_slopes = np.empty((len(places), values[0].size)), 0.0
+        u, log_slopes = np.empty((len(places), values[0].size)), np.zeros(values[0].size)
         for place, x in zip(places, values, strict=True):
             node, (number,) = density.element(*place)
             u[number], slope = _solving(Program([node]), x.ravel(), density.start[number])
