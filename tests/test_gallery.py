@@ -26,7 +26,7 @@ FINDINGS = {
     ],
     "decision": ["is rework", "quadratic loss is 0.06"],
     "die_and_diagnosis": ["| even) = 0.667", "| odd) = 0.333", "'ill': 0.1071"],
-    "exponential_lifetimes": ["Mean life: 110 hours", "100 hours: 0.387", "lives are censored"],
+    "exponential_lifetimes": ["Mean life: 110 hours", "100 hours: 0.387", "if the study stopped"],
     "geometric_conflict": [
         "uniform: p = 0.02, conflict",
         "Beta(1, 20): p = 0.29, no conflict",

@@ -229,7 +229,7 @@ class TestFarData:
         fit = model.fit(n=100, total=40_000)
         assert fit.posterior().mean() == approx(weighted_mean(k, logs))
         assert fit.posterior().mean() == approx(383.368, abs=0.01)
-        assert "evidence for" in str(fit.evidence("rate", 383))
+        assert "Evidence for" in str(fit.evidence("rate", 383))
         batch = model.fit(n=[100, 0], total=[40_000, 0])
         assert batch.posterior().mean() == approx([weighted_mean(k, logs), 5])
         pieces = model.fit(n=1, total=3).update(n=99, total=39_997)

@@ -140,11 +140,11 @@ class Report(Document):
 
     def model_pictures(self) -> list[Picture]:
         """Give the pictures of the model check."""
-        fit, drawn = self.fit, self._reference("model")
-        if fit.batch_shape or not (isinstance(fit, ModelFit) and _is_regression(fit)):
-            return [drawn]
-        residuals: Picture = "The residuals, which should show no pattern", fit.plot_residuals
-        return [drawn, residuals] if self.verdicts.status("model") == "failed" else [residuals]
+        fit = self.fit
+        passed = self.verdicts.status("model") == "passed"  # a failure's plot has its residuals
+        if passed and isinstance(fit, ModelFit) and _is_regression(fit) and not fit.batch_shape:
+            return [("The residuals, which should show no pattern", fit.plot_residuals)]
+        return [self._reference("model")]
 
     def inferences(self) -> list[Section]:
         """Give the sections on the posterior."""

@@ -1,5 +1,6 @@
 """The checks of a model, and of a prior against the data."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -265,7 +266,8 @@ class Checks(Mapping[Hashable, Check], Plotted):
                 self.ingredient == "prior"
             )
             return f"To see why a member fails, check fit.sel(...) or fit[i].{repair}"
-        advice = " ".join(dict.fromkeys(check.advice for check in failures[:_MOST_FINDINGS]))
+        each = " ".join(check.advice for check in failures[:_MOST_FINDINGS])
+        advice = " ".join(dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", each)))  # no sentence twice
         model = self.model_check and self.model_check()
         return after_the_model(advice) if model is not None and model.blames_model else advice
 
