@@ -149,7 +149,7 @@ def test_of_coefficients_by_name_only_the_misplaced_one_is_widened():
 
 
 def test_each_member_of_a_batch_has_its_own_rung_and_keeps_its_record():
-    successes = pd.Series({"a": 3, "b": 20, "c": 60})
+    successes = pd.Series({"z": 3, "b": 20, "c": 60})
     batch = COIN.fit(n=100, successes=successes).repair()
     assert batch.repaired.to_dataframe()["factor"].tolist() == [1, 4, np.inf]
     assert batch.check_prior().passed.all()
@@ -158,6 +158,8 @@ def test_each_member_of_a_batch_has_its_own_rung_and_keeps_its_record():
     later = batch.update(n=10, successes=successes[::-1] // 10)[1:][0].repaired
     assert (later.updated, later.changes[0].factor) == (True, 4)
     assert repr(later.original.posterior()) == "Beta(alpha=24, beta=138)"
+    with pytest.raises(ValueError, match="add members"):
+        batch.update(n=10, successes=pd.Series({"d": 1}))
     lazy = COIN.fit(n=100, successes=xr.DataArray(successes).chunk(2)).repair()
     np.testing.assert_array_equal(lazy.model.prior.alpha, batch.model.prior.alpha)
 

@@ -148,9 +148,14 @@ class ExactFit(ModelFit):
         model, more = self.with_more(data, options)
         if not (record := self.repairing):
             return ExactFit(model, more)
-        stated = model.with_prior(cast("ModelFit", record.original).model.prior)
-        record = record._replace(original=ExactFit(stated, more), updated=True)
-        return ExactFit(model, more).remembering(record)
+        if self.given.shape not in ((), more.shape):
+            raise ValueError(
+                "A repaired batch has a prior for each member, but the new data add members. Use "
+                "fit.repaired.original.update(...).repair()."
+            )
+        fit, stated = ExactFit(model, more), cast("ModelFit", record.original).model.prior
+        original = ExactFit(model.with_prior(stated), fit.data)  # with its members in that order
+        return fit.remembering(record._replace(original=original, updated=True))
 
     @quiet
     def repair(self, level: float = 0.05) -> "ExactFit":
