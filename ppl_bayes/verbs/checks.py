@@ -84,9 +84,9 @@ def _reading(found: Discrepancy) -> Reading:
 
 def _finding(found: Discrepancy, threshold: float) -> str:
     plainly = found.meaning.plainly if found.meaning else None
-    name = plainly.name if plainly else found.statistic
+    name, restate = (plainly.name, plainly.restate) if plainly else (found.statistic, None)
     numbers = found.finding or expected(
-        "The model", name, found.law, found.observed, threshold, plainly
+        "The model", name, found.law, found.observed, threshold, restate
     )
     fault = _reading(found).fault if judge(found).p_value < threshold else ""
     return f"{fault} {numbers}".strip()

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from ..families.capabilities import Conditioned, Discrepancy
 from ..families.family import Family
 from ..families.misfit.meanings import Meaning, Reading
+from ..families.parameters import Values
 from ..families.sample import Columns
 from ..laws.draws.draws import Draws, TailRanked
 from ..numerics import Array, Numbers, scalar
@@ -82,7 +84,7 @@ def own_misfits(
         return dict.fromkeys(functions, lacking)
     x, best, rng = columns["data"], family.estimate(s), fixed()
     known = {k: np.full(len(x), extra.default) for k, extra in family.extras.items()}
-    known |= {k: np.asarray(v) for k, v in (best | columns).items() if k != "data"}
+    known |= {k: np.asarray(v) for k, v in {**best, **columns}.items() if k != "data"}
     if isinstance(family, Conditioned):
         draw, note = partial(family.given_summary, columns, s), family.conditioning(s)
     elif all(np.isfinite(value).all() for value in best.values()):
@@ -117,11 +119,11 @@ def own_misfits(
 def _at_the_best(
     family: Family[Any],
     columns: Columns,
-    best: Mapping[str, Array],
+    best: Values,
     count: int,
-    rng: np.random.Generator,
+    rng: Generator,
 ) -> Array:
-    return family.replicate(dict(best), columns, (count, len(columns["data"])), rng)
+    return family.replicate(best, columns, (count, len(columns["data"])), rng)
 
 
 def _located(name: str, observed: Array, draws: Array, noise: Array) -> Discrepancy:

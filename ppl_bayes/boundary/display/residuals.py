@@ -1,7 +1,7 @@
 """Plots of residuals, and of lives against their Kaplan-Meier estimate."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.ticker import MaxNLocator
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _MOST_POINTS = 2000
 _MOST_GROUPS = 60
-_EXPECTED = {"color": MUTED, "ls": "--", "lw": 1.2, "label": "expected"}
+_EXPECTED: dict[str, Any] = {"color": MUTED, "ls": "--", "lw": 1.2, "label": "expected"}
 
 
 def plot_pictures(pictures: Mapping[str, Picture], **options: object) -> "PlotCollection":
@@ -78,10 +78,8 @@ def _scatter(ax: "Axes", picture: Scatter) -> None:
     sizes = np.bincount(bins)
     centres, means = (np.bincount(bins, v)[sizes > 0] / sizes[sizes > 0] for v in (x, y))
     sd = np.sqrt(1 - 2 / np.pi) if picture.sizes else 1.0
-    style = {"color": ALERT, "ms": 4, "lw": 1.5, "label": "local mean ± 2 standard errors"}
-    ax.errorbar(
-        centres, means, 2 * sd / sizes[sizes > 0] ** 0.5, fmt="s" if apart else "s-", **style
-    )
+    errors, label = 2 * sd / np.sqrt(sizes[sizes > 0]), "local mean ± 2 standard errors"
+    ax.errorbar(centres, means, errors, fmt="s" if apart else "s-", color=ALERT, ms=4, label=label)
 
 
 def _quantiles(ax: "Axes", residuals: Array) -> None:

@@ -22,8 +22,8 @@ class Plainly(NamedTuple):
     offset: Numbers = 0.0
     power: float = 1.0
 
-    def __call__(self, x: Array) -> Array:
-        """Restate values of the statistic."""
+    def restate(self, x: Array) -> Array:
+        """Give the familiar statistic from the other."""
         return np.maximum(self.slope * x + self.offset, 0.0) ** self.power
 
 

@@ -68,7 +68,8 @@ class Observed:
         self.y = self._laid_out(data[rv.name][None])[0]
         self.whole = not self.law.dtype.startswith("float")
         # One vector of many correlated values takes a factorisation for each replicate.
-        width = shape[-1] if shape and getattr(self.law.owner.op, "ndim_supp", 0) else 1
+        joint: int = getattr(self.law.owner.op, "ndim_supp", 0)
+        width = shape[-1] if joint else 1
         self._work = self.y.size * max(1, width // 10)
         parents = graphs.parents(model, rv.owner.inputs)
         given = [x for x in model.basic_RVs if x in parents and x.name in {*draws, *data}]
@@ -76,6 +77,8 @@ class Observed:
         self.count = int(np.clip(batched * _ELEMENTS // (POOL * self._work), *_DRAWS))
         self._given = [self._spaced(x, data, draws) for x in given]
         self.centre, self.scale, self.largest = self._pilot()
+        if self.angles:
+            self.y = unwrap(self.y, self.centre)
 
     def _spaced(
         self, x: TensorVariable, data: Mapping[str, Array], draws: Mapping[str, Array]

@@ -70,10 +70,10 @@ def _value(x: TensorVariable, data: Mapping[str, Array]) -> Array | None:
 
 
 def _without_missing(arrays: dict[TensorVariable, Array], n: int) -> dict[TensorVariable, Array]:
-    """Leave out the rows of PyMC's mask of missing data, if there is one."""
+    """Keep the rows that PyMC has picked as observed, if some are missing."""
     for mask in arrays.values():
-        if mask.dtype == bool and mask.ndim == 1 and len(mask) > n == np.sum(~mask):
-            return {x: v[~mask] if v.shape[:1] == mask.shape else v for x, v in arrays.items()}
+        if mask.dtype == bool and mask.ndim == 1 and len(mask) > n == mask.sum():
+            return {x: v[mask] if v.shape[:1] == mask.shape else v for x, v in arrays.items()}
     return arrays
 
 

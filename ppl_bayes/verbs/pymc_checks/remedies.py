@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...families.misfit.meanings import Meaning, Reading
-from ...numerics import Array
+from ...numerics import Array, Numbers
 from ...numerics.text import listed, number
 
 _LOOK = "Look at fit.plot_residuals()"
@@ -126,7 +126,7 @@ def shapes(z: Array, lives: bool) -> dict[str, Words]:
     """Read the spread, the skewness and the kurtosis."""
     standard = (z - z.mean()) / z.std()
 
-    def words(name: str, usual: int, value: Array, low: Reading, high: Reading) -> Words:
+    def words(name: str, usual: int, value: Numbers, low: Reading, high: Reading) -> Words:
         finding = (
             f"The model expected a {name} of about {usual}, and the residuals have {value:.2f}."
         )

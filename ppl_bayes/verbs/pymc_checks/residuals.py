@@ -1,6 +1,6 @@
 """The default checks of one observed variable: its residuals' shape, and any structure in them."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,7 @@ from ...families.misfit.structure import SORTED, seems_sorted
 from ...laws.draws.draws import TailRanked
 from ...laws.draws.ranking import counted_p_value
 from ...numerics import Array
+from ...numerics.estimate import Estimate
 from ...numerics.progress import progress_bar
 from ..residuals import pictures_of
 from . import remedies
@@ -23,6 +24,7 @@ from .projection import located
 CONSERVATIVE = "posterior predictive check, which uses the data twice and so is conservative"
 _MOST_ROWS = 10_000  # searched for structure, in runs of 100; every row may still be an outlier
 _MOST_CATEGORIES = 12
+_TIMES = 60  # at which a survival curve is drawn
 _FEWEST_ROWS = 8  # in which structure is sought
 
 
@@ -54,7 +56,7 @@ class Residuals:
         self._curves = {k: polynomials(x, 3)[1:] for k, x in self._known.predictors.items()}
         self._by_rank = polynomials(np.arange(len(rows), dtype=float), 3)
         self._under, self._upto, self._censored = np.zeros((3, components, n))
-        self._times, self._alive = np.linspace(min(0, observed.y.min()), observed.y.max(), 60), 0
+        self._times, self._ended = np.linspace(0, observed.y.max(), _TIMES), np.zeros(_TIMES + 1)
         pools = progress_bar(observed.pools(), f"Checking {observed.name}")
         parts = [self._gathered(each) for each in pools]
         self._values = {k: np.concatenate([part[k] for part in parts]) for k in parts[0]}
@@ -65,13 +67,13 @@ class Residuals:
     def _gathered(self, pools: Pools) -> dict[str, Array]:
         """Give each statistic of each member, with axes (draw, member, direction)."""
         values, above, below = pools
-        y, others = values[:, :1], values[:, 1:]
-        self._under += np.where(below, 0, np.sum(others < self.observed.y, axis=1)).sum(axis=0)
-        upto = np.sum(others <= (y if self.observed.angles else self.observed.y), axis=1)
-        self._upto += np.where(above, POOL - 1, upto).sum(axis=0)
+        y, others = self.observed.y, values[:, 1:]
+        self._under += np.where(below, 0, np.sum(others < y, axis=1)).sum(axis=0)
+        self._upto += np.where(above, POOL - 1, np.sum(others <= y, axis=1)).sum(axis=0)
         if above.any():
             self._censored += above.sum(axis=0)
-            self._alive += np.bincount(np.searchsorted(self._times, others[:, 0].ravel()), None, 61)
+            places = np.searchsorted(self._times, others[:, 0].ravel())
+            self._ended += np.bincount(places, minlength=_TIMES + 1)
         far = (values - self.observed.centre) / self.observed.scale
         far[:, 0] = np.where(above | below, self._at_limits(above), far[:, 0])
         found = {"minimum": far.min(axis=(2, 3)), "maximum": far.max(axis=(2, 3))}
@@ -89,7 +91,7 @@ class Residuals:
         if len(self._rows) >= _FEWEST_ROWS:
             sized = not (self._binary or self._nominal)
             found |= self._structure(values, location, size if sized else None)
-        return {name: x.reshape(*x.shape[:2], -1).astype(float) for name, x in found.items()}
+        return {name: _joined([x]).astype(float) for name, x in found.items()}
 
     def _at_limits(self, above: Array) -> Array:
         """Give how far out each censored value is known to be."""
@@ -97,10 +99,6 @@ class Residuals:
         return np.where(above, np.maximum(far, 0), np.minimum(far, 0))
 
     def _structure(self, values: Array, location: Array, size: Array | None) -> dict[str, Array]:
-        def both(f: Callable[[Array], Array], g: Callable[[Array], Array]) -> Array:
-            parts = [f(location)] + ([] if size is None else [g(size)])
-            return np.concatenate([x.reshape(*x.shape[:2], -1) for x in parts], axis=2)
-
         # Each draw's own fitted mean is independent of its residuals, as the posterior's is not.
         fitted = values.mean(axis=1)
         ranks = np.lexsort((self._rng.random(fitted.shape), fitted)).argsort(axis=-1)
@@ -116,10 +114,11 @@ class Residuals:
         }
         if size is not None:
             found["changing spread"] = np.vecdot(size, along[:, None, ..., 1])
+        both = [location] if size is None else [location, size]
         for name, curves in self._curves.items():
-            found[name] = both(lambda x, c=curves: x @ c.T, lambda x, c=curves: x @ c[:2].T)
+            found[name] = _joined(x @ c.T for x, c in zip(both, (curves, curves[:2]), strict=False))
         for name, codes in self._known.groups.items():
-            found[name] = both(*[lambda x, codes=codes: _between(x, codes)] * 2)
+            found[name] = _joined(_between(x, codes) for x in both)
         return found
 
     @cached_property
@@ -205,7 +204,7 @@ class Residuals:
             ours,
             f"{name} of the standardised residuals",
             note=f"a {CONSERVATIVE}",
-            p_value=type(p)(p, error),
+            p_value=Estimate(p, error),
             meaning=remedies.outlier(row % observed.y.shape[1], observed.y.flat[row], sign > 0),
             picture=picture,
         )
@@ -213,7 +212,7 @@ class Residuals:
     def _survival(self) -> Survival | None:
         if not self._censored.any() or self.observed.y.min() < 0:
             return None
-        alive = 1 - np.cumsum(self._alive)[:-1] / np.sum(self._alive)
+        alive = 1 - np.cumsum(self._ended)[:-1] / self._ended.sum()
         censored = self._censored.ravel() > self.observed.count / 2
         return Survival(self.observed.y.ravel(), censored, self._times, alive)
 
@@ -223,6 +222,11 @@ class Residuals:
         groups = {k: self._each(x) for k, x in self._known.groups.items()}
         found = pictures_of(self.scores[:, self._rows].ravel(), self._fitted, predictors, groups)
         return {"survival": survival} | found if (survival := self._survival()) else found
+
+
+def _joined(parts: Iterable[Array]) -> Array:
+    """Put the directions of several statistics on one last axis."""
+    return np.concatenate([x.reshape(*x.shape[:2], -1) for x in parts], axis=2)
 
 
 def _label(name: str) -> str:
