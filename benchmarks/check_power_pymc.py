@@ -2,23 +2,28 @@
 
     python benchmarks/check_power_pymc.py [data sets for each level] [models]
 
-Each posterior is drawn by importance resampling, which is far quicker than compiling a sampler for
-each data set. Every parameter has a normal prior with a standard deviation of 2.
+Compiling would take nearly all the time. So each posterior is drawn by importance resampling, and
+each model is built once and given to the function behind `check_model` with new data. Every
+parameter has a normal prior with a standard deviation of 2.
 """
 
 import sys
-import warnings
+from functools import cache
 
-import arviz as az
 import numpy as np
 import pymc as pm
 from check_power import N, autoregressive, begin, noise, rng, study
 from scipy import optimize, special, stats
 
-import ppl_bayes as pb
+from ppl_bayes.boundary.results.checks import Checks, check_of
+from ppl_bayes.updates.sampling import graphs
+from ppl_bayes.verbs.pymc_checks.predictive import residuals_of
 
 X, G = rng.uniform(-1, 1, N), rng.permutation(np.arange(N) % 10)
-BOWL = X**2 - 1 / 3
+BOWL, BLANK = X**2 - 1 / 3, np.zeros(N, int)
+
+compile_once = cache(graphs.compile_draws)
+graphs.compile_draws = lambda inputs, outputs, rng: compile_once((*inputs,), (*outputs,), rng)
 
 
 def posterior(log_likelihood, size):
@@ -29,7 +34,7 @@ def posterior(log_likelihood, size):
 
     top = optimize.minimize(lambda x: -log_density(x), np.zeros(size), bounds=[(-6, 6)] * size)
     centre, spread = top.x, 0.1 * np.eye(size)
-    for count in (1000, 1000, 5000):  # each round fits the proposal for the next
+    for count in (500, 500, 3000):  # each round fits the proposal for the next
         proposal = stats.multivariate_t(centre, spread, df=5)
         points = proposal.rvs(count, random_state=rng)
         logs = np.nan_to_num(log_density(points), nan=-1e300) - proposal.logpdf(points)
@@ -38,24 +43,27 @@ def posterior(log_likelihood, size):
     return rng.choice(points, 1000, p=weights)
 
 
-def checked(observe, draws, **others):
-    """Check the model whose data `observe(b)` declares."""
+def checker(observe, size):
+    """Give the check of data and draws, for the model whose observations `observe(b)` declares."""
     with pm.Model() as model:
-        observe(pm.Normal("b", 0, 2, shape=draws.shape[1]))
-    named = {"b": draws, **others}
-    idata = az.from_dict({"posterior": {k: x.reshape(2, 500, -1) for k, x in named.items()}})
-    return pb.from_pymc(model, idata, seed=rng).check_model()
+        observe(pm.Normal("b", 0, 2, shape=size))
+
+    def check(y, b, **others):
+        found = residuals_of(model, "y", {"y": y}, {"b": b, **others}, rng).checks()
+        return Checks.of("model", [check_of(name, each) for name, each in found.items()], 0.05)
+
+    return check
 
 
 def linear(count):
-    def check(y):
-        def observe(b):
-            pm.Data("g", G)
-            pm.Normal("y", b[0] + b[1] * pm.Data("x", X), np.exp(b[2]), observed=y)
+    def observe(b):
+        pm.Data("g", G)
+        pm.Normal("y", b[0] + b[1] * pm.Data("x", X), np.exp(b[2]), observed=BLANK)
 
-        return checked(
-            observe, posterior(lambda a, b, s: -s - ((y - a - b * X) / np.exp(s)) ** 2 / 2, 3)
-        )
+    checked = checker(observe, 3)
+
+    def check(y):
+        return checked(y, posterior(lambda a, b, s: -s - ((y - a - b * X) / np.exp(s)) ** 2 / 2, 3))
 
     bowl = ("2.5x² added, for x in (−1, 1) and σ = 1", lambda: 2 * X + 2.5 * BOWL + noise())
     outlier = np.eye(N)[0]
@@ -75,14 +83,14 @@ def linear(count):
 
 
 def logistic(count):
-    def check(y):
-        def observe(b):
-            pm.Data("g", G)
-            pm.Bernoulli("y", logit_p=b[0] + b[1] * pm.Data("x", X), observed=y)
+    def observe(b):
+        pm.Data("g", G)
+        pm.Bernoulli("y", logit_p=b[0] + b[1] * pm.Data("x", X), observed=BLANK)
 
-        return checked(
-            observe, posterior(lambda a, b: special.log_expit((2 * y - 1) * (a + b * X)), 2)
-        )
+    checked = checker(observe, 2)
+
+    def check(y):
+        return checked(y, posterior(lambda a, b: special.log_expit((2 * y - 1) * (a + b * X)), 2))
 
     def draw(logit):
         return (rng.logistic(size=N) < logit).astype(int)
@@ -96,11 +104,13 @@ def logistic(count):
 
 
 def counts(count):
-    def check(y):
-        def observe(b):
-            pm.Poisson("y", np.exp(b[0] + b[1] * pm.Data("x", X)), observed=y)
+    def observe(b):
+        pm.Poisson("y", np.exp(b[0] + b[1] * pm.Data("x", X)), observed=BLANK)
 
-        return checked(observe, posterior(lambda a, b: y * (a + b * X) - np.exp(a + b * X), 2))
+    checked = checker(observe, 2)
+
+    def check(y):
+        return checked(y, posterior(lambda a, b: y * (a + b * X) - np.exp(a + b * X), 2))
 
     mean = np.exp(1 + X / 2)
     faults = {
@@ -112,16 +122,18 @@ def counts(count):
 
 
 def ordinal(count):
-    def check(y):
-        def observe(b):
-            cuts = pm.math.stack([b[0], b[0] + np.exp(b[1])])
-            pm.OrderedLogistic("y", b[2] * pm.Data("x", X), cuts, observed=y, compute_p=False)
+    def observe(b):
+        cuts = pm.math.stack([b[0], b[0] + np.exp(b[1])])
+        pm.OrderedLogistic("y", b[2] * pm.Data("x", X), cuts, observed=BLANK, compute_p=False)
 
+    checked = checker(observe, 3)
+
+    def check(y):
         def log_likelihood(cut, gap, b):
             low, high = special.expit(cut - b * X), special.expit(cut + np.exp(gap) - b * X)
             return np.log(np.choose(y, [low, high - low, 1 - high]) + 1e-300)
 
-        return checked(observe, posterior(log_likelihood, 3))
+        return checked(y, posterior(log_likelihood, 3))
 
     def draw(eta):
         return np.searchsorted([-0.8, 0.8], eta + rng.logistic(size=N))
@@ -131,17 +143,19 @@ def ordinal(count):
 
 
 def categorical(count):
-    def check(y):
-        def observe(b):
-            x = pm.Data("x", X)
-            logits = pm.math.stack([0 * x, b[0] + b[1] * x, b[2] + b[3] * x], axis=1)
-            pm.Categorical("y", logit_p=logits, observed=y)
+    def observe(b):
+        x = pm.Data("x", X)
+        logits = pm.math.stack([0 * x, b[0] + b[1] * x, b[2] + b[3] * x], axis=1)
+        pm.Categorical("y", logit_p=logits, observed=BLANK)
 
+    checked = checker(observe, 4)
+
+    def check(y):
         def log_likelihood(a, b, c, d):
             logits = [0 * a * X, a + b * X, c + d * X]
             return np.choose(y, logits) - np.log(np.exp(logits).sum(axis=0))
 
-        return checked(observe, posterior(log_likelihood, 4))
+        return checked(y, posterior(log_likelihood, 4))
 
     def draw(middle):
         return np.argmax(np.array([0 * X, middle, -X]) + rng.gumbel(size=(3, N)), axis=0)
@@ -151,16 +165,20 @@ def categorical(count):
 
 
 def censored(count):
+    def observe(b):
+        law = pm.Exponential.dist(np.exp(b[0] + b[1] * pm.Data("x", X)))
+        pm.Censored("y", law, None, pm.Flat("limits", shape=N), observed=BLANK)
+
+    checked = checker(observe, 2)
+
     def check(lives):
         ends = np.minimum(rng.uniform(0, 4, N), 2)
         y, cut = np.minimum(lives, ends), lives > ends
 
-        def observe(b):
-            law = pm.Exponential.dist(np.exp(b[0] + b[1] * pm.Data("x", X)))
-            pm.Censored("y", law, None, np.where(cut, y, np.inf), observed=y)
-
         return checked(
-            observe, posterior(lambda a, b: ~cut * (a + b * X) - np.exp(a + b * X) * y, 2)
+            y,
+            posterior(lambda a, b: ~cut * (a + b * X) - np.exp(a + b * X) * y, 2),
+            limits=np.where(cut, y, np.inf)[None],
         )
 
     def draw(log_rate, shape=1):
@@ -174,6 +192,12 @@ def censored(count):
 
 
 def hierarchical(count):
+    def observe(b):
+        u = pm.Normal("u", 0, np.exp(b[3]), shape=10)
+        pm.Normal("y", b[0] + b[1] * pm.Data("x", X) + u[G], np.exp(b[2]), observed=BLANK)
+
+    checked = checker(observe, 4)
+
     def check(y):
         def log_likelihood(a, b, s, t):
             """With the effects integrated out, shared equally among each group's seven rows."""
@@ -182,15 +206,11 @@ def hierarchical(count):
             within = (errors - means) ** 2 / np.exp(2 * s) + 12 / 7 * s
             return -(within + means**2 / total + np.log(total) / 7) / 2
 
-        def observe(b):
-            u = pm.Normal("u", 0, np.exp(b[3]), shape=10)
-            pm.Normal("y", b[0] + b[1] * pm.Data("x", X) + u[G], np.exp(b[2]), observed=y)
-
         draws = posterior(log_likelihood, 4)
         a, b, s, t = draws.T[..., None]
         precision = 7 * np.exp(-2 * s) + np.exp(-2 * t)
         u = (y - a - b * X) @ np.eye(10)[G] * np.exp(-2 * s) / precision
-        return checked(observe, draws, u=u + rng.normal(size=u.shape) / np.sqrt(precision))
+        return checked(y, draws, u=u + rng.normal(size=u.shape) / np.sqrt(precision))
 
     def draw(errors):
         return X + noise(10)[G] + errors
@@ -209,18 +229,20 @@ def latent_rates(count):
     def shapes(mean, size):
         return special.expit(mean) * np.exp(size), special.expit(-mean) * np.exp(size)
 
+    def observe(b):
+        mean, size = pm.math.sigmoid(b[0]), np.exp(b[1])
+        theta = pm.Beta("theta", mean * size, (1 - mean) * size, shape=N)
+        pm.Binomial("y", trials, theta, observed=BLANK)
+
+    checked = checker(observe, 2)
+
     def check(y):
         def log_likelihood(mean, size):
             a, b = shapes(mean, size)
             return special.betaln(a + y, b + trials - y) - special.betaln(a, b)
 
-        def observe(b):
-            mean, size = pm.math.sigmoid(b[0]), np.exp(b[1])
-            theta = pm.Beta("theta", mean * size, (1 - mean) * size, shape=N)
-            pm.Binomial("y", trials, theta, observed=y)
-
         a, b = shapes(*(draws := posterior(log_likelihood, 2)).T[..., None])
-        return checked(observe, draws, theta=rng.beta(a + y, b + trials - y))
+        return checked(y, draws, theta=rng.beta(a + y, b + trials - y))
 
     study(
         "A rate for each row", check, lambda: rng.binomial(trials, rng.beta(2.3, 14, N)), {}, count
@@ -228,7 +250,7 @@ def latent_rates(count):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")  # of R-hat, which means nothing for resampled draws
+    np.seterr(all="ignore")
     begin()
     parts = linear, logistic, counts, ordinal, categorical, censored, hierarchical, latent_rates
     for part in parts:

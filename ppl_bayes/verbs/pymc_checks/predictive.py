@@ -44,10 +44,11 @@ def predictive_checks(
     if functions:
         found = _own_checks(model, posterior, functions, rng)
     else:
+        data, draws = _given(model, posterior)
         found = {
             _label(model, variable, name): each
-            for variable, residuals in _residuals(model, posterior, rng).items()
-            for name, each in residuals.checks().items()
+            for variable in data
+            for name, each in residuals_of(model, variable, data, draws, rng).checks().items()
         }
     if likelihood_potentials(model):
         found = {name: _without_potential(each) for name, each in found.items()}
@@ -59,7 +60,7 @@ def residual_pictures(
     model: pm.Model, posterior: xr.Dataset, name: str, rng: Generator
 ) -> dict[str, Picture]:
     """Give the pictures of one observed variable's residuals."""
-    return _residuals(model, posterior, rng, name)[name].pictures()
+    return residuals_of(model, name, *_given(model, posterior), rng).pictures()
 
 
 def _without_potential(found: Discrepancy) -> Discrepancy:
@@ -71,19 +72,27 @@ def _label(model: pm.Model, variable: str, name: str) -> str:
     return f"{variable}: {name}" if len(model.observed_RVs) > 1 else name
 
 
-def _residuals(
-    model: pm.Model, posterior: xr.Dataset, rng: Generator, only: str | None = None
-) -> dict[str, Residuals]:
+def _given(model: pm.Model, posterior: xr.Dataset) -> tuple[dict[str, Array], dict[str, Array]]:
+    """Give the data, and the draws with their chains joined."""
     require_drawable(model, model.observed_RVs)
-    data, found = observed_data(model), {}
     draws = {name: np.concatenate(x) for name, x in free_draws(model, posterior).items()}
-    for name in [only] if only else data:
-        observed, y = Observed(model, model[name], data, draws, rng), data[name]
-        table = outcome_table(model, {name: y}) if y.ndim == 1 else None
-        ordered = observed.y[0] if table is None else table[:, -1] / table.sum(axis=1)
-        known = covariates(model, observed.law, observed.rows, y, data)
-        found[name] = Residuals(observed, known, ordered, rng)
-    return found
+    return observed_data(model), draws
+
+
+def residuals_of(
+    model: pm.Model,
+    name: str,
+    data: Mapping[str, Array],
+    draws: Mapping[str, Array],
+    rng: Generator,
+) -> Residuals:
+    """Gather one observed variable's residuals."""
+    observed, y = Observed(model, model[name], data, draws, rng), data[name]
+    table = outcome_table(model, {name: y}) if y.ndim == 1 else None
+    ordered = observed.y[0] if table is None else table[:, -1] / table.sum(axis=1)
+    return Residuals(
+        observed, covariates(model, observed.law, observed.rows, y, data), ordered, rng
+    )
 
 
 def _own_checks(
