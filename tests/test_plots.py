@@ -324,6 +324,15 @@ def test_a_repaired_hierarchy_shows_its_groups_before_and_after():
     assert {"prior as stated", "prior now"} < set(legend(groups))
 
 
+def test_a_repaired_contrast_names_the_group_and_shows_the_posterior_before():
+    model = pb.BernoulliModel(pb.Beta(4, 16))
+    stated = pb.contrast(*(model.fit(n=40, successes=s) for s in (30, 9)), names=("drug", "none"))
+    (ax,) = panels(stated.repair().plot("difference"))
+    assert ax.figure.get_suptitle().startswith("drug: ")
+    x, y = curves(ax)["posterior before the repair"]
+    assert np.trapezoid(x * y, x) == approx((34 - 13) / 60, abs=0.002)
+
+
 def test_a_ratio_is_drawn_on_a_log_scale_with_its_equal_tailed_interval():
     found = pb.contrast(COIN.fit(n=24, successes=14), COIN.fit(n=24, successes=6))
     (ax,) = panels(found.plot("odds_ratio"))

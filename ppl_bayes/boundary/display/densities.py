@@ -26,6 +26,8 @@ _MOST_SHRINKING = 12  # how much wider than a posterior its panel may be
 
 def stated(fit: Fit) -> Fit | None:
     """Give the fit under the prior as it was stated, if a repair has changed that prior."""
+    if isinstance(fit, Contrast):
+        return fit.as_stated
     return fit.repaired.original if fit.repaired and np.any(fit.repaired.changed) else None
 
 
@@ -71,8 +73,9 @@ def _before_and_after(
     law, null = posteriors[0], fit.before.neutral(psi)
     region = law.interval(prob) if equal_tails and not law.labelled else law.hpd(prob)
     span = around(law, region, *(end for other in posteriors[1:] for end in window(other)))
-    if null == 1 and (ratios := log_window(law)):
-        canvas.log_axis(ax, span := ratios)
+    ratios = [ends for each in posteriors if null == 1 and (ends := log_window(each))]
+    if len(ratios) == len(posteriors):
+        canvas.log_axis(ax, span := (np.min(ratios), np.max(ratios)))
     elif not law.labelled:
         span = _widened(span, law, [prior for prior in priors if prior], null, likelihood)
     names = [("posterior", "prior now" if now and stated(now) else "prior", MAIN, MUTED)]

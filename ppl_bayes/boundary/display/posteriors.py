@@ -66,12 +66,13 @@ def plot_fit(
 
 def repair_heading(fit: Fit) -> tuple[str, str]:
     """Give what a plot must say of a repair, and its colour."""
-    groups = fit.groups if isinstance(fit, Contrast) else ()
-    if fit.repaired:
-        return fit.repaired.sentence(), "C3"
-    if any(stated(group) for group in groups):
-        return "A group's prior was repaired. Plot that group's fit to see what changed.", "C3"
-    return "", GUIDE
+    groups = zip(fit.names, fit.groups, strict=True) if isinstance(fit, Contrast) else [("", fit)]
+    said = [
+        f"{name}: " * bool(name) + each.repaired.sentence()
+        for name, each in groups
+        if each.repaired
+    ]
+    return ". ".join(said), "C3" if said else GUIDE
 
 
 def _covered(fit: Fit, psi: PsiLike) -> Sequence[PsiLike]:
