@@ -54,6 +54,12 @@ _TERMS = (
         r"runs(?=:? +(number|not))|of runs",
     ),
     _Term("dispersion", "How much the observations vary, against how much the model allows."),
+    _Term(
+        "z score, t",
+        "A distance from what is expected, in standard errors.",
+        "z score|z of|t statistic|t of",
+    ),
+    _Term("replicate", "A data set simulated from the model, for comparison.", "replicates?"),
     _Term("skewness", "How lopsided the values are."),
     _Term("kurtosis", "How often values fall far out, as outliers do."),
     _Term("curvature", "A bend in the data that a straight line misses."),
@@ -70,7 +76,7 @@ _TERMS = (
         "distribution, it means 'is drawn from'.",
         r"\w+ ?~ ?\w+",
     ),
-    _Term("Intercept", "The mean response when every other term is 0."),
+    _Term("Intercept", "The mean response when every other term is 0.", "(?-i:Intercept)"),
     _Term(
         "coefficient",
         "The change in the mean response when its term rises by 1 and the others stay as they are.",

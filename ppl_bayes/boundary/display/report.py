@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from math import prod
 
+import numpy as np
+
 from ...families.regression import Regression
 from ...numerics import quiet
 from ...numerics.text import chance, listed, percent
@@ -80,8 +82,8 @@ class Report(Document):
         if self.prior_free:
             return "Could this model have produced the data, whatever the prior?"
         return (
-            "Do the data look like those that the fitted model predicts? This posterior predictive "
-            "check depends on the prior too, and since it uses the data twice it tends to pass."
+            "Do the data look like those that the fitted model predicts? This check uses the "
+            "posterior, and so depends on the prior too."
         )
 
     def measured(self) -> tuple[Hashable, ...]:
@@ -185,7 +187,8 @@ class Report(Document):
             for problem in self.fit.problems
         ]
         repairs = [repair_alert(repair, name) for name, repair in self._repairs.items()]
-        return [*self.verdicts.alerts(self.model_first()), *problems, *repairs]
+        in_vain = any(not np.all(repair.succeeded) for repair in self._repairs.values())
+        return [*self.verdicts.alerts(self.model_first(), in_vain), *problems, *repairs]
 
     def _summary(self) -> Section:
         rows = self._ingredients.rows

@@ -9,6 +9,7 @@ from ...families.capabilities import Discrepancy
 from ...laws.law import NoPrior
 from ...numerics.text import in_short, listed
 from ...updates.sampling.names import as_text
+from ...verbs.explanations import REPAIR
 from ..fits.fit import Fit
 from ..results.checks import Checks, after_the_model, check_of
 from .document import Alert, Picture, Section
@@ -18,6 +19,7 @@ _FAILED = {
     "model": "a model that failed its check",
     "prior": "a prior that conflicts with the data",
 }
+_AFRESH = "A repair has been tried. Check the data and the model, and then state that prior afresh."
 _PRIOR_FIRST = (
     "Mend the prior first: this check depends on it, so a prior in conflict can fail it too. If it "
     "still fails:"
@@ -47,9 +49,11 @@ class Verdicts:
         made = any(not np.all(np.isnan(check.p_value)) for check in checks.values())
         return "failed" if checks.failures else "passed" if made else "unchecked"
 
-    def alerts(self, model_first: bool) -> list[Alert]:
+    def alerts(self, model_first: bool, in_vain: bool) -> list[Alert]:
         """Explain each failure. If both checks fail, the advice says which to mend first."""
         advice = {of: checks.advice for of, checks in self.checks.items()}
+        if in_vain:  # a repair did not help
+            advice["prior"] = advice["prior"].replace(REPAIR, _AFRESH)
         if all(advice.values()) and not self.batch:
             if model_first:
                 advice["prior"] = after_the_model(advice["prior"])

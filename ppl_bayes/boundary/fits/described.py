@@ -46,7 +46,7 @@ def member_in_words(family: Family[Any], data: Data) -> str:
 
 def observed_in_words(observed: Mapping[str, Array]) -> str:
     """Describe the observed variables of a PyMC model."""
-    each = [f"{name}: {_values_in_words(values)}" for name, values in observed.items()]
+    each = [f"{name} has {_values_in_words(values)}" for name, values in observed.items()]
     return "; ".join(each[:6] + [f"and {len(each) - 6:,} more"] * (len(each) > 6)) or "none"
 
 

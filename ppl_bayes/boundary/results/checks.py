@@ -4,14 +4,14 @@ import re
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 
 from ...families.capabilities import Discrepancy, Words
 from ...families.misfit.pictures import Picture
 from ...numerics import Array, Shape, quiet
-from ...numerics.text import brief, number, p_equals
+from ...numerics.text import brief, in_short, number, p_equals
 from ...updates.sampling.names import as_text
 from ...verbs.checks import judge
 from ...verbs.explanations import REPAIR, expected
@@ -127,11 +127,22 @@ class Check(Result, Plotted):
         return f"(threshold {low}{f' to {high}' * (low != high)}{', too close to call' * close})"
 
     def sentence(self) -> str:
-        verdict = ", ".join(filter(None, [self.p_text(), self.verdict()]))
+        p_value = "" if self.batch_shape else self.p_text()
+        verdict = ", ".join(filter(None, [p_value, self.verdict()]))
         return f"Check of {self.name}: {verdict} {self.held_to()}".rstrip()
+
+    def printed_columns(self) -> dict[str, Answer]:
+        return {name: getattr(self, name) for name in self.columns}
+
+    def cell(self, column: str, value: Any, position: int) -> str:
+        if column != "p_value":
+            return super().cell(column, value, position)
+        return in_short(float(value), np.asarray(self.mcse).flat[position])
 
     def card(self) -> Card:
         said = [self.finding, f"Next: {self.advice}"] if self.advice else []
+        if self.batch_shape and not getattr(self.mcse, "chunks", None):
+            said = [self.sentence()]
         return super().card()._replace(paragraphs=said)
 
 

@@ -368,7 +368,7 @@ class Draws(Univariate):
         return self._with_error(Region.between(EQUAL_TAILED, ends, content, integer=self.integer))
 
     def __repr__(self) -> str:
-        return f"A law known through {self.values.size:,} draws"
+        return f"A distribution known through {self.values.size:,} draws"
 
 
 class _Continuous(Draws):
