@@ -67,7 +67,7 @@ def test_what_fails_lies_outside_the_range_at_any_level():
         (pb.MultinomialModel(pb.Dirichlet([0.3] * 3)).fit(counts=[20] * 3), "not too narrow"),
     ],
 )
-def test_advice_does_not_send_to_a_repair_that_cannot_help(fit, advice):
+def test_advice_fits_a_prior_that_is_not_just_too_narrow(fit, advice):
     text = fit.check_prior().advice
     assert re.search(advice, text)
     assert "call fit.repair()" not in text

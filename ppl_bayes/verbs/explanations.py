@@ -21,6 +21,7 @@ REPAIR = (
     "Check the units, and what the prior was based on. If it must change, call fit.repair(), which "
     "widens it by fixed steps and does not move it toward these data."
 )
+_TO_FLAT = "fit.repair() goes as far as a flat prior"
 _VAGUE = 20.0  # between a prior's quartiles on a log or logit scale: a factor of 5e8
 _MOST_ELEMENTS = 3
 _MOST_PIECES = 4
@@ -142,7 +143,7 @@ def piled_up(name: Hashable, where: str, flat: str) -> str:
     """Advise on a prior that expects extreme values, and so is surprised by middling ones."""
     return (
         f"The prior is not too narrow: it piles up {where}, so it expects middling values of "
-        f"{name} least. If you do not believe that, fit again with {flat}."
+        f"{name} least. If you do not believe that, fit again with {flat}; {_TO_FLAT}."
     )
 
 
@@ -176,9 +177,10 @@ def advice_on(
         return REPAIR
     near = link.inverse(link.forward(value) + np.log([0.1, 10.0]))
     share = f": it gives only {percent(float(prior.between(*near)))} to {name} in {span(*near)}"
-    kind = "Beta" if np.isfinite(link.upper - link.lower) else "Gamma"
+    bounded = bool(np.isfinite(link.upper - link.lower))
+    elicit = elicit or f"pb.{'Beta' if bounded else 'Gamma'}.elicit(lower, upper)"
     return (
         "The prior is already vague, and widening is no cure. It spends nearly all its probability "
         f"on absurd values{share * bool(near[0] < near[1])}. Say where {name} could really lie, "
-        f"with {elicit or f'pb.{kind}.elicit(lower, upper)'}, and fit again."
+        f"with {elicit}, and fit again{f'; or {_TO_FLAT}' * bounded}."
     )

@@ -67,7 +67,7 @@ class GroupReport(Report):
         (section,) = super().inferences()
         scale = scale_in_words(self.fit.model.family.parameters[0].link)
         section.sentences.append(
-            f"mu is the centre of the groups' effects, and tau is how far they differ{scale}."
+            f"mu is the centre of the groups' effects{scale}, and tau is how far they differ."
         )
         return [section, self._groups()] if self.fit.groups else [section]
 
