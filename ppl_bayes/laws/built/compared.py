@@ -11,7 +11,8 @@ from scipy import special
 
 from ...numerics import Array, Function, Numbers, Shape, scalar
 from ...numerics.batches import lead
-from ...numerics.warp import IDENTITY, LOG, LOGIT, Link, Map, Unlink
+from ...numerics.quadrature import integrate
+from ...numerics.warp import IDENTITY, LOG, LOGIT, Link, Map, Unlink, Warp
 from ..formulas.finite import Finite
 from ..level_sets.ordering import Line
 from ..univariate import Ends, Univariate
@@ -72,22 +73,28 @@ class Against(Univariate):
     a: Univariate
     b: Array
 
+    def _of(self, a: Array) -> Array:
+        return self.way.of(a, self.b)
+
+    def _first(self, x: Array) -> tuple[Array, Array]:
+        return self.way.first(x, self.b)
+
     @property
     def support(self) -> Ends:
-        ends = self.way.of(lead(np.array(self.a.support), np.ndim(self.b)), self.b)
+        ends = self._of(lead(np.array(self.a.support), np.ndim(self.b)))
         return ends.min(axis=0), ends.max(axis=0)
 
     def logpdf(self, x: Array) -> Array:
-        a, slope = self.way.first(x, self.b)
+        a, slope = self._first(x)
         return self.a.logpdf(a) + np.log(np.abs(slope))
 
     def tails(self, x: Array) -> tuple[Array, Array]:
-        a, slope = self.way.first(x, self.b)
+        a, slope = self._first(x)
         below, beyond = self.a.tails(a)
         return np.where(slope < 0, beyond, below), np.where(slope < 0, below, beyond)
 
     def ppf(self, p: Array) -> Array:
-        return self.way.of(self.a.rough_ppf(p), self.b)  # it serves only to lay out a grid
+        return self._of(self.a.rough_ppf(p))  # it serves only to lay out a grid
 
     def mean(self) -> Array:
         mean, b = mean_by(self.a, self.way.scale), self.way.scale(self.b)
@@ -97,7 +104,31 @@ class Against(Univariate):
         return std_by(self.a, self.way.scale) / np.abs(self.way.scale(self.b)) ** self.way.divides
 
     def draw(self, shape: Shape, rng: Generator) -> Array:
-        return self.way.of(self.a.draw(shape, rng), self.b)
+        return self._of(self.a.draw(shape, rng))
+
+
+class Reversed(Against):
+    """The law of the comparison of the fixed b with the random a. Of a ratio, both are positive."""
+
+    def _of(self, a: Array) -> Array:
+        return self.way.of(self.b, a)
+
+    def _first(self, x: Array) -> tuple[Array, Array]:
+        other = 1 / np.clip(x, 1e-150, 1e300) if self.way.divides else -x
+        a, slope = self.way.first(other, self.b)
+        return a, -np.maximum(slope * other**2 if self.way.divides else slope, 1e-300)
+
+    def logpdf(self, x: Array) -> Array:
+        return np.where(self.way.divides & (x < 0), -np.inf, super().logpdf(x))
+
+    def mean(self) -> Array:
+        return self._moment(mean_by) if self.way.divides else -super().mean()
+
+    def std(self) -> Array:
+        return self._moment(std_by) if self.way.divides else super().std()
+
+    def _moment(self, of: Callable[[Univariate, Function], Array]) -> Array:
+        return self.way.scale(self.b) * of(self.a, lambda a: 1 / self.way.scale(a))
 
 
 class Compared(Mapped):
@@ -162,6 +193,23 @@ class Compared(Mapped):
 
         return self.each(of_ratio)
 
+    def deviation(self) -> Array:
+        return super().deviation() if self.way.divides else self.each(Compared._mean_gap)
+
+    def _mean_gap(self) -> Array:
+        """Give E|a - b - median|: the integral of the chance that x lies between the two."""
+        if not np.isfinite(self.std()):
+            return super().deviation()
+        a, b, shift = self.a, self.b, self.median()
+
+        def log_between(x: Array, _: Array) -> Array:
+            (a_below, a_beyond), (b_below, b_beyond) = a.tails(x + shift), b.tails(x)
+            return np.log(a_below * b_beyond + a_beyond * b_below)
+
+        marks = np.concatenate([a.landmarks() - shift, b.landmarks()])
+        warp = Warp(-np.inf, np.inf, b.median(), self.std())
+        return np.exp(integrate(log_between, warp, marks[None], 1e-12).log_value[0])
+
     def __repr__(self) -> str:
         name = next(name for name, way in COMPARISONS.items() if way == self.way)
         return f"The {name} of {self.a!r} and {self.b!r}"
@@ -194,7 +242,9 @@ def compared(way: Comparison, a: Univariate, b: Univariate) -> Univariate:
         results = way.of(a_atoms.numbers[:, None], b_atoms.numbers).ravel()
         logs = (a_atoms.log_masses[:, None] + b_atoms.log_masses).ravel()
         found.append((Finite.merged(results, logs), a_listed + b_listed))
-    if a_atoms and b_line:
+    if a_atoms and b_line and (not way.divides or (a_atoms.support[0] > 0 <= b_line.link.lower)):
+        found.append((Compound(a_atoms, partial(Reversed, way, b_line), None), a_listed + b_rest))
+    elif a_atoms and b_line:
         for value, log in zip(a_atoms.numbers, a_atoms.log_masses, strict=True):
             function = Piecewise.on(partial(way.of, value), b_line)
             assert function

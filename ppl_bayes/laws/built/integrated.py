@@ -243,13 +243,16 @@ class Integrated(OnLinks):
         return self.origin.points(self.centres[..., 0, :])
 
     def draw(self, shape: Shape, rng: Generator) -> Array:
-        if batch := self.batch_shape:
-            each = [law.draw(shape[: len(shape) - len(batch)], rng) for law in self.members()]
-            return np.stack(each, axis=-2).reshape(*shape, -1)
-        peaks = Peaks(self.centres[:, None], self.factors[:, None], self.heights[:, None])
+        members, axes = prod(self.batch_shape), len(self.batch_shape)
+        fields = self.centres, self.factors, self.heights
+        peaks = Peaks(*(v.reshape(members, *v.shape[axes:]).swapaxes(0, 1) for v in fields))
         lattices: list[Lattice] = []
         log_integrals(self.kernel.field, peaks, kept=lattices)
-        return self.origin.points(draws_from(lattices, prod(shape), rng)[0]).reshape(*shape, -1)
+        count, each = prod(shape[: len(shape) - axes]), []
+        for member in range(members):
+            own = [some.of(some.rows == member) for some in lattices if member in some.rows]
+            each.append(draws_from(own, count, rng)[0])
+        return self.origin.points(np.stack(each, axis=1).reshape(*shape, -1))
 
     def __repr__(self) -> str:
         return f"Posterior by quadrature, from the prior {self.origin!r}"

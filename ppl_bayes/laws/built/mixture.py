@@ -199,15 +199,24 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
         return self.blend(lambda law: law.among(values))
 
     def invert(self, p: Array, q: Array) -> Array:
-        atoms, _, line = self.parts()
+        atoms, log_odds, line = self.parts()
         if not line:
             assert atoms
             return atoms.invert(p, q)
-        x = super().invert(p, q)
-        for value in atoms.ordered if atoms else ():  # a root stops just short of a jump
-            below = self.tails(scalar(value))[0]
-            x = np.where((below >= p - 1e-15) & (below - self.between(value, value) < p), value, x)
-        return x
+        if not atoms:
+            return super().invert(p, q)
+        # A root would take long to close in on a jump, so the point masses are set aside first.
+        ndim, share = max(np.ndim(p), len(self.batch_shape)), special.expit(-log_odds)
+        values = lead(atoms.numbers, ndim)
+        masses = np.nan_to_num(np.exp(lead(atoms.log_masses, ndim))) * special.expit(log_odds)
+        below, beyond = self.tails(values)
+        passed = np.where(p < q, below < p * (1 - 1e-14), beyond > q * (1 + 1e-14))
+        hit = ~passed & (masses > 0) & np.where(p < q, below - masses < p, beyond + masses > q)
+        own = (p - np.sum(masses * passed, axis=0), q - np.sum(masses * ~passed, axis=0))
+        x = line.invert(
+            *(np.where(hit.any(axis=0), 0.5, np.clip(v / share, 1e-300, 1)) for v in own)
+        )
+        return np.where(hit.any(axis=0), np.where(hit, values, np.inf).min(axis=0), x)[()]
 
     def bulk(self) -> tuple[Array, Array]:
         # The heaviest component sets the scale, so that the others' spreads cost it no digits.

@@ -11,7 +11,7 @@ from numpy.polynomial import chebyshev
 from numpy.random import Generator
 
 from ...numerics import Array, Function, Shape, scalar
-from ...numerics.batches import Batched, chunks, lead, numbered, pick, rows_of
+from ...numerics.batches import Batched, chunks, lead, numbered, rows_of
 from ...numerics.quadrature import NODES, Integral, integrate
 from ...numerics.rules import Unsure
 from ...numerics.warp import Warp
@@ -122,25 +122,51 @@ class _Table:
         panel = self.find(w, members, self.left)
         return panel, (w - self.left[panel]) / self.half[panel] - 1
 
+    @cached_property
+    def _steps(self) -> Array:
+        """Each panel's area up to each of its nodes, in a row."""
+        return np.maximum.accumulate(_AT_NODES @ self.area, axis=0).T
+
+    @cached_property
+    def _series(self) -> Array:
+        """The series of the area, the density and its slope, with axes (panel, which, term)."""
+        each = self.area, self.density, chebyshev.chebder(self.density)
+        return np.stack([np.pad(own, [(0, k), (0, 0)]).T for k, own in enumerate(each)], axis=1)
+
     def solve(self, p: Array, members: Array) -> Array:
-        """Give quantiles, by Newton's method inside each one's panel."""
-        panel = self.find(p, members, self.before)
-        area, density, wanted = self.area[:, panel], self.density[:, panel], p - self.before[panel]
-        steps = np.maximum.accumulate(np.tensordot(_AT_NODES, area, 1), axis=0)
-        after = np.clip((steps < wanted).sum(axis=0), 1, len(NODES) - 1)
-        low, high, left, right = (
-            pick(steps, after - 1),
-            pick(steps, after),
-            NODES[after - 1],
-            NODES[after],
-        )
+        """Give quantiles, by Halley's method inside each one's panel."""
+        p, members = np.broadcast_arrays(p, members)
+        panel = self.find(p, members, self.before).ravel()
+        wanted, t = p.ravel() - self.before[panel], np.empty(p.size)
+        for run in chunks(panel.shape, 1024):
+            t[run] = self._place(panel[run], wanted[run])
+        w = self.left[panel] + self.half[panel] * (t + 1)
+        return self.warp.of(members).inverse(w.reshape(p.shape))
+
+    def _place(self, panel: Array, wanted: Array) -> Array:
+        """Give the points, from -1 to 1, at which some panels hold some areas."""
+        steps, series = self._steps, self._series[panel]
+        after = np.clip((steps[panel] < wanted[:, None]).sum(axis=1), 1, len(NODES) - 1)
+        low, high = steps[panel, after - 1], steps[panel, after]
+        left, right = NODES[after - 1], NODES[after]
         t = left + (right - left) * np.fmin(np.fmax((wanted - low) / (high - low), 0), 1)
+        live = np.arange(len(t))
         for _ in range(4):
-            step = (chebyshev.chebval(t, area, False) - wanted) / chebyshev.chebval(
-                t, density, False
-            )
-            t = np.clip(t - np.nan_to_num(step), left, right)
-        return self.warp.of(members).inverse(self.left[panel] + self.half[panel] * (t + 1))
+            area, density, slope = np.matvec(series, _polynomials(t[live])).T
+            step = (area - wanted[live]) / density
+            step /= np.clip(1 - step * slope / (2 * density), 0.5, 2)
+            t[live] = np.clip(t[live] - np.where(np.isnan(step), 0, step), left[live], right[live])
+            if not (moving := np.abs(step) > 1e-6).any():
+                break
+            live, series = live[moving], series[moving]
+        return t
+
+
+def _polynomials(t: Array) -> Array:
+    """Give a row of Chebyshev's polynomials at each point, as the real parts of powers."""
+    powers = np.empty((len(t), len(NODES) + 1), complex)
+    powers[:, 0], powers[:, 1:] = 1.0, (t + 1j * np.sqrt((1 - t) * (1 + t)))[:, None]
+    return np.cumprod(powers, axis=1, out=powers).real
 
 
 _AT_NODES = chebyshev.chebvander(NODES, len(NODES))

@@ -164,12 +164,11 @@ class Study:
 
     def posterior_draws(self, s: Summary, count: int) -> Array:
         """Give a row of draws from psi's posterior for each of a row of data sets."""
-        rng, rows = fixed(1), []
+        space, rng, rows = self.family.space, fixed(1), []
         for some in chunks(s.n.shape, 50):
-            after = Known(self.family.space, self.update.posterior(select(s, s.n.shape, some)))
-            for i in range(len(some)):
-                rows.append(self.psi.at(*after.member(some.shape, i).draws(count, rng)))
-        return np.array(rows)
+            after, shape = self.update.posterior(select(s, s.n.shape, some)), (count, len(some))
+            rows.append(self.psi.at(space.named(space.draw(after, shape, rng)), shape).T)
+        return np.concatenate(rows)
 
     def log_ratios(self, value: Array) -> Callable[[Summary], Array]:
         """Give the function from a batch of data sets to the log ratio at a value."""
