@@ -24,7 +24,7 @@ POTENTIAL = (
 )
 
 
-class Words(NamedTuple):
+class Wording(NamedTuple):
     """The numbers, and how to read them."""
 
     finding: str
@@ -49,57 +49,57 @@ def _averages(x: Array, z: Array, against: str) -> str:
     return f"The model expected them to average 0, and they average {found}."
 
 
-def curve(fitted: Array, z: Array) -> Words:
+def curve(fitted: Array, z: Array) -> Wording:
     """Read a trend with the fitted mean."""
     advice = f"{_LOOK}. Add a square or an interaction, or change the link. {_PRIOR}"
     meaning = Meaning.either("The residuals follow the fitted mean.", advice)
-    return Words(_averages(fitted, z, "the fitted mean"), meaning)
+    return Wording(_averages(fitted, z, "the fitted mean"), meaning)
 
 
-def trend(x: Array, z: Array, against: str) -> Words:
+def trend(x: Array, z: Array, against: str) -> Wording:
     """Read a trend with a predictor."""
     advice = f"{_LOOK}. Add a square or a spline of {against}, or a term if it has none. {_PRIOR}"
     meaning = Meaning.either(f"The residuals follow {against}.", advice)
-    return Words(_averages(x, z, against), meaning)
+    return Wording(_averages(x, z, against), meaning)
 
 
-def drift(rows: Array, z: Array) -> Words:
+def drift(rows: Array, z: Array) -> Wording:
     """Read a trend along the rows."""
     advice = f"{_LOOK}. Add time, or whatever orders the rows, as a predictor."
     meaning = Meaning.either("The residuals drift along the rows.", advice)
-    return Words(_averages(rows, z, "the rows"), meaning)
+    return Wording(_averages(rows, z, "the rows"), meaning)
 
 
-def sizes(x: Array, z: Array, against: str) -> Words:
+def sizes(x: Array, z: Array, against: str) -> Wording:
     """Read a changing spread."""
     advice = f"{_LOOK}. Let the spread depend on {against}, or transform the response."
     found = _by_thirds(x, z, against, _size)
-    return Words(
+    return Wording(
         f"The model expected the residuals to have one size, and it is {found}.",
         Meaning.either(f"The spread changes with {against}.", advice),
     )
 
 
-def groups(codes: Array, z: Array, in_sizes: bool) -> Words:
+def groups(codes: Array, z: Array, in_sizes: bool) -> Wording:
     """Read differences between groups."""
     counts = np.bincount(codes)
     each = np.bincount(codes, z**2 if in_sizes else z) / counts
     each, what = (np.sqrt(each), "spread") if in_sizes else (each, "mean")
     low, high = np.nanargmin(each), np.nanargmax(each)
     advice = f"{_LOOK}. Give each group a {what} of its own. {_PRIOR}"
-    return Words(
+    return Wording(
         f"Their residuals have a {what} of {each[low]:.2f} in group {low} and {each[high]:.2f} in "
         f"group {high}, counting from 0, where the model expected about {int(in_sizes)}.",
         Meaning.either(f"The groups do not differ in {what} as the model says.", advice),
     )
 
 
-def order(z: Array) -> Words:
+def order(z: Array) -> Wording:
     """Read dependence between neighbours."""
     advice = (
         f"{_LOOK}. Model the dependence, with pm.AR or with an effect for what groups the rows."
     )
-    return Words(
+    return Wording(
         f"Their correlation is {z[1:] @ z[:-1] / (z @ z):.2f}, where independent rows give 0.",
         Meaning(
             Reading("Neighbouring residuals are less alike than the model allows.", advice),
@@ -111,10 +111,10 @@ def order(z: Array) -> Words:
     )
 
 
-def mean(z: Array) -> Words:
+def mean(z: Array) -> Wording:
     """Read a shift of all the data."""
     advice = f"Give the model an intercept if it has none. {_PRIOR}"
-    return Words(
+    return Wording(
         f"The model expected the residuals to average 0, and they average {z.mean():.2f}.",
         Meaning(
             Reading("The data lie too low.", advice), Reading("The data lie too high.", advice)
@@ -122,16 +122,16 @@ def mean(z: Array) -> Words:
     )
 
 
-def shapes(z: Array, lives: bool) -> dict[str, Words]:
+def shapes(z: Array, lives: bool) -> dict[str, Wording]:
     """Read the spread, the skewness and the kurtosis."""
     standard = (z - z.mean()) / z.std()
 
-    def words(name: str, usual: int, value: Numbers, low: Reading, high: Reading) -> Words:
+    def words(name: str, usual: int, value: Numbers, low: Reading, high: Reading) -> Wording:
         finding = (
             f"The model expected a {name} of about {usual}, and the residuals have {value:.2f}."
         )
         meaning = Meaning(low, high)
-        return Words(finding, meaning.advising(_HAZARD) if lives else meaning)
+        return Wording(finding, meaning.advising(_HAZARD) if lives else meaning)
 
     loosen = f"Let the spread be estimated; for counts, use pm.NegativeBinomial. {_PRIOR}"
     reshape = f"{_LOOK}. Transform the response, or use a likelihood of another shape."
@@ -164,10 +164,10 @@ def shapes(z: Array, lives: bool) -> dict[str, Words]:
     }
 
 
-def zeros(counts: Array) -> Words:
+def zeros(counts: Array) -> Wording:
     """Read the number of zeros, from each pool's counts."""
     expected, found = counts[:, 1:].mean(), counts[:, 0].mean()
-    return Words(
+    return Wording(
         f"The model expected about {expected:.1f}, and there are {found:.0f}.",
         Meaning(
             Reading("There are too few zeros.", "If zeros go unrecorded, use pm.Truncated."),
@@ -176,12 +176,12 @@ def zeros(counts: Array) -> Words:
     )
 
 
-def shares(counts: Array) -> Words:
+def shares(counts: Array) -> Wording:
     """Read the counts of the categories, from each pool's."""
     expected, found = counts[:, 1:].mean(axis=(0, 1)), counts[0, 0]
     worst = int(np.argmax((found - expected) ** 2 / (expected + 1)))
     advice = f"Give each category an intercept or a cut point of its own. {_PRIOR}"
-    return Words(
+    return Wording(
         f"The model expected about {expected[worst]:.1f} in category {worst}, and there are "
         f"{found[worst]:.0f}.",
         Meaning.either("The categories do not have the shares that the model gives them.", advice),

@@ -136,7 +136,7 @@ class Residuals:
         """Give the checks that suit this kind of data, those of structure first."""
         z, values, found = self.scores[:, self._rows].ravel(), self._values, {}
 
-        def add(name: str, words: remedies.Words, picture: Picture | None = None) -> None:
+        def add(name: str, words: remedies.Wording, picture: Picture | None = None) -> None:
             statistic = "z score" if values[name].shape[2] == 1 else "distance from 0"
             found[name] = located(values[name])._replace(
                 statistic=f"residuals' {statistic}",
