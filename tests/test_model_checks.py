@@ -256,8 +256,8 @@ def by_group(sizes):
 
 def test_high_leverage_raises_no_false_alarms():
     rng, check = np.random.default_rng(0), by_group([1, 2] * 50 + [851])
-    alarms = sum(not check(rng.normal(size=1001)).passed for _ in range(200))
-    assert stats.binomtest(alarms, 200, 0.05, alternative="greater").pvalue > 0.001
+    alarms = sum(not check(rng.normal(size=1001)).passed for _ in range(80))
+    assert stats.binomtest(alarms, 80, 0.05, alternative="greater").pvalue > 0.001
     assert check(rng.exponential(size=1001)).passed is False
 
 

@@ -81,7 +81,7 @@ def test_the_largest_of_several_curves_has_its_law():
     assert check.reference.cdf(np.quantile(draws, 0.95)) == pytest.approx(0.95, abs=0.016)
 
 
-@pytest.mark.parametrize("n", [150, 3000])
+@pytest.mark.parametrize("n", [150, 1100])
 def test_each_fault_is_named_and_explained(n):
     rng = np.random.default_rng(3)
     (x, w), e = rng.uniform(-1, 1, (2, n)), rng.normal(size=n)

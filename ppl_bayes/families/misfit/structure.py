@@ -25,7 +25,8 @@ from .residuals import off
 NAMES = ("curvature", "spread", "order", *residuals.NAMES)
 SORTED = "the rows seem to be sorted by the response; if they are not, it has a trend"
 _MOST_TERMS = 12  # with more, searching them all would cost more power than it gains
-_HEAVY = 100  # rows whose squares are simulated in a large sample; the rest add up to a normal
+_HEAVY = 1 / 300  # a row with less of a sum's variance is one of many that add up to a normal
+_MOST_HEAVY = 100
 
 
 class _Axes(NamedTuple):
@@ -68,7 +69,7 @@ def of_regression(
     else:
         spreads, orders, *shape = simulate(draw, n).T
         shapes = residuals.drawn_laws(n, *shape)
-        order_law = TailRanked.of(orders, (-1, 1)) if np.ptp(orders) > 1e-6 else None
+        order_law = TailRanked.of(np.sort(orders), (-1, 1)) if np.ptp(orders) > 1e-6 else None
     spread, order, *_ = statistics(errors[None].copy())[0]
     return {
         "curvature": _curvature(_bends(columns, basis), errors, left),
@@ -181,8 +182,10 @@ def _tilts(columns: dict[str, Array], basis: Array) -> tuple[_Axes, Array]:
 
 def _large_spreads(weights: Array, covariance: Array, basis: Array) -> Array:
     """Draw the heaviest rows' residuals exactly, and the others' share from its normal limit."""
-    heavy = np.argpartition(np.einsum("ji,ji->i", weights, weights), -_HEAVY)[-_HEAVY:]
-    own, among = weights[:, heavy], np.eye(_HEAVY) - basis[heavy] @ basis[heavy].T
+    shares = 2 * np.max(weights**2, axis=0, initial=0)
+    heavy = np.flatnonzero(shares > _HEAVY)
+    heavy = heavy[np.argsort(-shares[heavy])[:_MOST_HEAVY]]
+    own, among = weights[:, heavy], np.eye(len(heavy)) - basis[heavy] @ basis[heavy].T
     root, rest = _root(among), _root(covariance - 2 * own @ among**2 @ own.T)
 
     def draw(count: int, rng: Generator) -> Array:
@@ -190,7 +193,7 @@ def _large_spreads(weights: Array, covariance: Array, basis: Array) -> Array:
         light = rng.standard_normal((count, rest.shape[1])) @ rest.T
         return _largest((squares - np.diagonal(among)) @ own.T + light)
 
-    return simulate(draw, 5 * _HEAVY)
+    return simulate(draw, 250 + 5 * len(heavy))
 
 
 def _spread(tilts: _Axes, errors: Array, sd: float, draws: Array, observed: Array) -> Discrepancy:
@@ -202,7 +205,7 @@ def _spread(tilts: _Axes, errors: Array, sd: float, draws: Array, observed: Arra
     above = x > (x.mean() if x.mean() < x.max() else x.min())
     low, high = (number(sd * np.sqrt(np.mean(errors[side] ** 2))) for side in (~above, above))
     return Discrepancy(
-        TailRanked.of(draws) if alone else SizeRanked.of(draws, (0, np.inf)),
+        TailRanked.of(np.sort(draws)) if alone else SizeRanked.of(draws, (0, np.inf)),
         observed,
         f"z score of the spread's slope on {name}" if alone else "largest z of the spread's slope",
         finding=f"The model expected one standard deviation, but the residuals have {low} where "
