@@ -164,3 +164,12 @@ def test_a_batch_prints_as_a_labelled_table_with_its_failures_first():
     assert (header[:2], first[0]) == (["site", "ratio"], "s0")
     assert float(first[1]) == pytest.approx(ratio, 1e-3)
     assert rest[-1] == ["…", "18", "more"]
+
+
+def test_a_ragged_range_is_given_by_its_ends():
+    fit = pb.PoissonModel(pb.Finite([10, 100, 400])).fit([900])
+    low, high = numbers(
+        "to be # to #, with probability at least", fit.check_prior()["rate"].finding
+    )
+    assert np.mean(np.diff(stats.poisson.cdf([low - 1, high], [[10], [100], [400]]))) >= 0.95
+    assert high < 450

@@ -24,7 +24,6 @@ REPAIR = (
 _TO_FLAT = "fit.repair() goes as far as a flat prior"
 _VAGUE = 20.0  # between a prior's quartiles on a log or logit scale: a factor of 5e8
 _MOST_ELEMENTS = 3
-_MOST_PIECES = 4
 
 
 def content(threshold: float) -> float:
@@ -51,18 +50,22 @@ def expected(
     pieces, inside = _pieces(law, region), region.contains(value)
     if restate:
         pieces, value = np.sort(restate(pieces), axis=1), restate(value)
+    if joined := len(pieces) > 2:  # the gaps that the value is not in are only clutter
+        below = (pieces[:, 1] < value) & ~inside
+        sides = pieces[below], pieces[~below]
+        pieces = np.array([[own.min(), own.max()] for own in sides if own.size])
     whole = not restate and np.all(np.append(pieces, value) % 1 == 0)
     width = 1.0 if whole else np.nan_to_num(np.ptp(pieces)) / 4
 
     def written(low: float, high: float) -> str:
         return number(low, width) if low == high else span(low, high)
 
-    where = " or ".join(written(*ends) for ends in pieces[:_MOST_PIECES])
+    where = " or ".join(written(*ends) for ends in pieces)
     statistic += "," * ("," in statistic)
-    where += " or beyond" * (len(pieces) > _MOST_PIECES)
+    prob = "at least " * joined + percent(float(region.prob))
     return (
         f"{subject} expected the {statistic} to be {where}, with probability "
-        f"{percent(float(region.prob))}, {'and' if inside else 'but'} it is {number(value, width)}."
+        f"{prob}, {'and' if inside else 'but'} it is {number(value, width)}."
     )
 
 
