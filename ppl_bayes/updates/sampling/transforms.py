@@ -5,7 +5,6 @@ model's own, conditioned on every variable being among them. PyMC's forward draw
 """
 
 import warnings
-from functools import reduce
 
 import numpy as np
 import pymc as pm
@@ -38,7 +37,7 @@ def steps_of(transform: Transform | None) -> list[Transform]:
     return [] if transform is None else [transform]
 
 
-def _default_steps(rv: TensorVariable) -> list[Transform]:
+def default_steps(rv: TensorVariable) -> list[Transform]:
     """Give the transform that covers the support of a variable's own law."""
     with warnings.catch_warnings(action="ignore"):  # PyMC warned when the model was built
         return steps_of(known._default_transform(rv.owner.op, rv))
@@ -48,7 +47,7 @@ def is_angle(model: pm.Model, rv: TensorVariable) -> bool:
     """Say whether a variable, free or observed, lives on the circle."""
     if rv not in model.basic_RVs:
         return False
-    steps = steps_of(model.rvs_to_transforms[rv]) or _default_steps(rv)
+    steps = steps_of(model.rvs_to_transforms[rv]) or default_steps(rv)
     return len(steps) == 1 and isinstance(steps[0], CircularTransform)
 
 
@@ -63,13 +62,13 @@ def restricted(model: pm.Model) -> list[TensorVariable]:
         rv
         for rv in model.free_RVs
         if (steps := steps_of(model.rvs_to_transforms[rv]))
-        and (kinds(steps) != kinds(_default_steps(rv)) or _has_signed_scales(rv, steps))
+        and (kinds(steps) != kinds(default_steps(rv)) or _has_signed_scales(rv, steps))
     ]
 
 
 def _has_signed_scales(rv: TensorVariable, steps: list[Transform]) -> bool:
     """Say whether this is an LKJ covariance that keeps only a part of its scales' law."""
-    return isinstance(steps[0], known.CholeskyCovPacked) and not _default_steps(rv.owner.inputs[-1])
+    return isinstance(steps[0], known.CholeskyCovPacked) and not default_steps(rv.owner.inputs[-1])
 
 
 def is_reached(model: pm.Model, rv: TensorVariable) -> TensorVariable:
@@ -91,15 +90,20 @@ def bounds(model: pm.Model, rv: TensorVariable) -> tuple[Numbers, Numbers]:
     """Give the ends of a variable's range, over all the values of the others."""
     if rv not in model.basic_RVs:
         return -np.inf, np.inf
-    ranges = [
-        _range(model, rv, steps_of(model.rvs_to_transforms[rv])),
-        _range(model, rv, _default_steps(rv)),
-    ]
+    return _shared(_range(model, rv, steps_of(model.rvs_to_transforms[rv])), law_bounds(model, rv))
+
+
+def law_bounds(model: pm.Model, rv: TensorVariable) -> tuple[Numbers, Numbers]:
+    """Give the ends of the support of a variable's own law, whatever its transform."""
+    ends = _range(model, rv, default_steps(rv))
     if isinstance(rv.owner.op, TruncatedRV):  # its transform knows only of the ends that were set
         base = rv.owner.op.base_rv_op.make_node(*rv.owner.inputs[:-2]).default_output()
-        ranges.append(_range(model, base, _default_steps(base)))
-    lowers, uppers = zip(*ranges, strict=True)
-    return reduce(np.maximum, lowers), reduce(np.minimum, uppers)
+        return _shared(ends, _range(model, base, default_steps(base)))
+    return ends
+
+
+def _shared(a: tuple[Numbers, Numbers], b: tuple[Numbers, Numbers]) -> tuple[Numbers, Numbers]:
+    return np.maximum(a[0], b[0]), np.minimum(a[1], b[1])
 
 
 def _range(model: pm.Model, rv: TensorVariable, steps: list[Transform]) -> tuple[Numbers, Numbers]:
