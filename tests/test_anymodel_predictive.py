@@ -131,6 +131,17 @@ def test_predictors_are_found_beside_missing_data_and_a_scalar_has_none():
     assert with_draws(model, b=np.random.default_rng(5).beta(18, 24, 4000)).check_model().passed
 
 
+def test_the_data_and_their_limits_are_no_predictors():
+    with pm.Model() as model:
+        b, y = pm.Flat("b"), pm.Data("pairs", NOISE.T)
+        pm.Normal("y", b, 1, observed=y, shape=y.shape)
+        limits = pm.Data("limits", np.where(NOISE[0] > 0, 0, 99))
+        pm.Censored("z", pm.Normal.dist(b), None, limits, observed=np.minimum(NOISE[0], 0))
+    results = with_draws(model, b=np.random.default_rng(6).normal(0, 0.06, 4000)).check_model()
+    assert "y: order" in results
+    assert not any("predictor" in name for name in results)
+
+
 def test_a_discrepancy_of_the_data_has_its_exact_tail():
     y = 1.2 * CLEAN
     result = checks(y, np.var)["var"]

@@ -9,6 +9,8 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.shape import Shape as ShapeOp
+from pytensor.tensor.shape import Shape_i
 
 from ...numerics import Array, Shape
 
@@ -30,13 +32,13 @@ def covariates(
 
     ``rows`` is the shape that its observations ``y`` have, without any axis of components.
     """
-    upstream = list(ancestors(law.owner.inputs, model.observed_RVs))
+    upstream = _sources(law.owner.inputs, model.observed_RVs)
     clients: dict[TensorVariable, list[Apply]] = {}
     for node in dict.fromkeys(x.owner for x in [law, *upstream] if x.owner):
         for x in node.inputs:
             clients.setdefault(x, []).append(node)
     responses = [model.rvs_to_values[rv] for rv in model.observed_RVs]
-    used = set(ancestors([*model.basic_RVs, *model.potentials, *responses]))
+    used = set(_sources([*model.basic_RVs, *model.potentials, *responses], []))
     unused = [x for x in model.data_vars if x not in used]
     found, named = Covariates({}, {}), {*model.basic_RVs, *model.deterministics}
     arrays = {x: v for x in [*upstream, *unused] if (v := _value(x, data)) is not None}
@@ -59,6 +61,14 @@ def covariates(
         for axis, column in enumerate(np.indices(rows)):
             _add_groups(found.groups, f"groups along axis {axis}", column.ravel())
     return found
+
+
+def _sources(outputs: list[TensorVariable], stop: list[TensorVariable]) -> list[TensorVariable]:
+    """Give all that some expressions are made of, but for arrays that lend only their shape."""
+    shapes = [
+        x for x in ancestors(outputs) if x.owner and isinstance(x.owner.op, ShapeOp | Shape_i)
+    ]
+    return list(ancestors(outputs, [*stop, *shapes]))
 
 
 def _value(x: TensorVariable, data: Mapping[str, Array]) -> Array | None:
@@ -164,7 +174,7 @@ def _names(
 ) -> list[str]:
     """Name an array's columns. One with no name goes by the coefficients that it meets first."""
     if x.name:
-        return _elements(model, x, count) or [f"{x.name}[{i}]" for i in range(count)]
+        return _elements(model, x, count)
     named = {*model.free_RVs, *model.deterministics}
     of = "" if "__obs__" in model.coords else "of "  # Bambi names a coefficient as its predictor
     for each, node in _uses(x, clients):

@@ -43,7 +43,8 @@ class Residuals:
         self.observed, self._rng, (components, n) = observed, rng, observed.y.shape
         runs = np.linspace(0, n - 100, _MOST_ROWS // 100).astype(int)[:, None] + np.arange(100)
         self._rows = rows = np.arange(n) if n <= _MOST_ROWS else runs.ravel()
-        self._known = Covariates(*({k: x[rows] for k, x in each.items()} for each in known))
+        enough = known if n >= _FEWEST_ROWS else Covariates({}, {})
+        self._known = Covariates(*({k: x[rows] for k, x in each.items()} for each in enough))
         self._sorted = {
             name: seems_sorted(ordered, known.predictors.values(), within_groups=name == "order")
             for name in ("order", "drift")
@@ -76,6 +77,7 @@ class Residuals:
             self._ended += np.bincount(places, minlength=_TIMES + 1)
         far = (values - self.observed.centre) / self.observed.scale
         far[:, 0] = np.where(above | below, self._at_limits(above), far[:, 0])
+        self._far = far[0, 0].copy()
         found = {"minimum": far.min(axis=(2, 3)), "maximum": far.max(axis=(2, 3))}
         values = values[..., self._rows]
         if self.observed.whole:
@@ -150,11 +152,11 @@ class Residuals:
             if "changing spread" in values:
                 picture = Scatter(self._fitted, z, FITTED, sizes=True)
                 add("changing spread", remedies.sizes(self._fitted, z, FITTED), picture)
-        for name, column in self._known.predictors.items() if "order" in values else ():
+        for name, column in self._known.predictors.items():
             x, label, sizes = self._each(column), _label(name), self._in_sizes(name)
             words = remedies.sizes(x, z, label) if sizes else remedies.trend(x, z, label)
             add(name, words, Scatter(x, z, label, sizes))
-        for name, codes in self._known.groups.items() if "order" in values else ():
+        for name, codes in self._known.groups.items():
             x, sizes = self._each(codes), self._in_sizes(name)
             add(name, remedies.groups(x, z, sizes), Scatter(x, z, name, sizes, grouped=True))
         if "order" in values:
@@ -187,17 +189,13 @@ class Residuals:
         return bool(np.nan_to_num(np.abs(z)).argmax() >= signs)
 
     def _extreme(self, name: str, picture: Picture) -> Discrepancy:
-        values, sign, observed = (
-            self._values[name][..., 0],
-            2 * (name == "maximum") - 1,
-            self.observed,
-        )
+        values, sign = self._values[name][..., 0], 1 if name == "maximum" else -1
         ours, theirs = values[:, 0].mean(), values[:, 1:].ravel()
         if not np.isfinite(values).all():
             return Discrepancy.lacking("some replicates are not finite")
         beyond = sign * values[:, 1:] >= sign * values[:, :1] - 1e-9
         p = counted_p_value(int(beyond.sum()), beyond.size, 1.0)
-        row = int(np.argmax(sign * (observed.y - observed.centre) / observed.scale))
+        place = np.unravel_index(np.argmax(sign * self._far), self._far.shape)
         error = max(p.mcse, beyond.mean(axis=1).std() / np.sqrt(len(beyond)))
         return Discrepancy(
             TailRanked.of(theirs),
@@ -205,7 +203,7 @@ class Residuals:
             f"{name} of the standardised residuals",
             note=f"a {CONSERVATIVE}",
             p_value=Estimate(p, error),
-            meaning=remedies.outlier(row % observed.y.shape[1], observed.y.flat[row], sign > 0),
+            meaning=remedies.outlier(int(place[1]), self.observed.y[place], sign > 0),
             picture=picture,
         )
 
