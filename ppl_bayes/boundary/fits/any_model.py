@@ -1,6 +1,6 @@
 """The usual verbs for any PyMC model."""
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -8,7 +8,6 @@ import numpy as np
 import pymc as pm
 import xarray as xr
 
-from ...families.capabilities import Discrepancy
 from ...laws.built.each import Each
 from ...numerics import Array, quiet
 from ...numerics.rules import one_of, whole
@@ -23,25 +22,30 @@ from ...updates.sampling.new_rows import bambi_predictions, predictions
 from ...updates.sampling.transforms import restricted
 from ...updates.sampling.wording import statements
 from ...verbs.pymc_checks.conflict import prior_conflict
-from ...verbs.pymc_checks.findings import FEWEST
+from ...verbs.pymc_checks.findings import FEWEST, Found
 from ...verbs.pymc_checks.predictive import predictive_checks
+from ...verbs.pymc_checks.repair import Checked, Climb
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Seed, Table
 from ..inputs.labels import Labels
 from ..results.checks import Checks, check_of
+from ..results.repair import with_repair
 from ..results.shown import Card
 from .datatree import POINTWISE, read_groups, require_room
 from .described import observed_in_words
 from .pymc_data import labels_of, new_data, row_labels
 from .pymc_laws import PyMCLaws
+from .pymc_repair import changes, checked, prior_checks
+from .repairing import concluded
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
     from .exact_pymc import ExactPyMCFit
 
+_REPLICATES = 1000
 _MOST_PLOTTED_CELLS = 5 * 10**6
 
 
@@ -68,7 +72,7 @@ class PyMCFit(PyMCLaws):
         """
         fit = PyMCFit(self.model, None, seed, {"draws": draws, "chains": chains, **options})
         fit.__dict__["_bambi"], _ = self._bambi, fit.problems
-        return fit
+        return fit.remembering(self.repairing)
 
     def exact(self) -> "ExactPyMCFit":
         """Give the fit by summation and quadrature, with the same verbs and no MCMC.
@@ -78,15 +82,15 @@ class PyMCFit(PyMCLaws):
         """
         from .exact_pymc import ExactPyMCFit
 
-        return ExactPyMCFit(self)
+        return ExactPyMCFit(self).remembering(self.repairing)
 
     def check_prior(
-        self, level: float = 0.05, invariant: bool = False, draws: int = 1000
+        self, level: float = 0.05, invariant: bool = False, draws: int = _REPLICATES
     ) -> Checks:
         """Give a p-value for each free variable that has a prior of its own, with no MCMC.
 
-        Each of ``draws`` prior predictive data sets is reduced to estimates of the parameters,
-        and the observed estimates are ranked among them by density.
+        A prior conflicts with the data if the fit gains more from freeing it than it does on data
+        drawn from that prior. ``draws`` is the number of such replicates for a close verdict.
         """
         level = probability("level", level)
         if invariant:
@@ -95,8 +99,33 @@ class PyMCFit(PyMCLaws):
                 "a known sufficient statistic."
             )
         draws = int(single("draws", draws, whole(FEWEST, "1,000 is usual.")))
-        found = prior_conflict(self.model, draws, self._rng(2))
-        return _judged("prior", {name: each.discrepancy for name, each in found.items()}, level)
+        return prior_checks(self._conflicts(draws), level)
+
+    def _conflicts(self, draws: int) -> dict[str, Found]:
+        known = vars(self).setdefault("_found", {})
+        if draws not in known:
+            known[draws] = prior_conflict(self.model, draws, self._rng(2))
+        return dict(known[draws])
+
+    def repair(self, level: float = 0.05) -> "PyMCFit":
+        level = probability("level", level)
+
+        def check(model: pm.Model) -> Checked:
+            return checked(model, prior_conflict(model, _REPLICATES, self._rng(2)), level)
+
+        if not (first := checked(self.model, self._conflicts(_REPLICATES), level)).failed:
+            return self
+        climb, fit = Climb(first, check), self
+        if climb.factors:
+            fit = self._under(climb.now.model)
+            vars(fit)["_found"] = {_REPLICATES: climb.now.found}
+        return concluded(fit, self, changes(first, climb), level)
+
+    def _under(self, model: pm.Model) -> "PyMCFit":
+        """Give the same kind of fit to another model of the same data."""
+        fit = PyMCFit(model, None, None, dict(self._options))
+        vars(fit).update(_bambi=self._bambi, _seed=self._seed)
+        return fit
 
     def check_model(
         self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
@@ -109,7 +138,7 @@ class PyMCFit(PyMCLaws):
         """
         (chance, functions), _ = level_and_discrepancies(level, discrepancy), self.problems
         found = predictive_checks(self.model, self._posterior, functions, self._rng(3))
-        return _judged("model", found, chance)
+        return Checks.of("model", [check_of(name, each) for name, each in found.items()], chance)
 
     @quiet
     def predictive(self, name: str | Table | None = None, at: Table | None = None) -> Distribution:
@@ -214,12 +243,7 @@ class PyMCFit(PyMCLaws):
         return Card("Ingredients", rows)
 
     def card(self) -> Card:
-        return (
-            super().card()
-            if self._is_sampled
-            else self.ingredients()._replace(title=f"Fit ({self.method})")
-        )
-
-
-def _judged(of: str, found: Mapping[str, Discrepancy], level: float) -> Checks:
-    return Checks.of(of, [check_of(name, each) for name, each in found.items()], level)
+        if self._is_sampled:
+            return super().card()
+        card = self.ingredients()._replace(title=f"Fit ({self.method})")
+        return with_repair(card, self.repaired, moves=False)

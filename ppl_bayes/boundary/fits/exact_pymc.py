@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import NoReturn
 
 import numpy as np
+import pymc as pm
 import xarray as xr
 
 from ...numerics import Array, quiet, scalar
@@ -19,6 +20,7 @@ from ...updates.sampling.adoption import observed_data
 from ...verbs.measure import Measure
 from ..distributions.distribution import in_brief
 from ..inputs.kinds import Answer
+from ..results.repair import with_repair
 from ..results.shown import Card
 from .any_model import PyMCFit
 
@@ -55,6 +57,9 @@ class ExactPyMCFit(PyMCFit):
 
     def exact(self) -> "ExactPyMCFit":
         return self
+
+    def _under(self, model: pm.Model) -> PyMCFit:
+        return ExactPyMCFit(super()._under(model))
 
     @property
     def method(self) -> str:
@@ -117,7 +122,8 @@ class ExactPyMCFit(PyMCFit):
             return super().card()
         rows = [(str(name), in_brief(self.after.marginal(name), 0.95)) for name in quick[:12]]
         rest = f"{len(names) - len(rows)} more; posterior(name) takes a while for each group effect"
-        return Card(f"Fit ({self.method})", [*self.ingredients().rows, *rows, ("…", rest)])
+        card = Card(f"Fit ({self.method})", [*self.ingredients().rows, *rows, ("…", rest)])
+        return with_repair(card, self.repaired, moves=False)
 
     def _conditioner(self) -> NoReturn:
         raise Unsure("an exact fit runs no sampler")

@@ -27,13 +27,16 @@ def statements(model: pm.Model, most: int) -> list[str]:
         if x in model.potentials:
             return f"{x.name} ~ Potential({_argument(model, x, x)})"
         transform = model.rvs_to_values[x].name.removeprefix(x.name).strip("_") if x in cut else ""
-        return f"{x.name} ~ {_law(model, x)}" + f", transform {transform}" * bool(transform)
+        return f"{x.name} ~ {distribution_of(model, x)}" + f", transform {transform}" * bool(
+            transform
+        )
 
     more = len(listed) - most
     return [*map(line, listed[:most]), *[f"… and {more:,} more"] * (more > 0)]
 
 
-def _law(model: pm.Model, rv: TensorVariable) -> str:
+def distribution_of(model: pm.Model, rv: TensorVariable) -> str:
+    """Write a variable's distribution with its arguments."""
     op, node = rv.owner.op, rv.owner
     try:
         given = list(op.dist_params(node))
@@ -45,6 +48,8 @@ def _law(model: pm.Model, rv: TensorVariable) -> str:
             given[-1] = _reciprocal(given[-1])
         case "HalfNormal":
             given = given[-1:]
+        case "Stretched":
+            return f"{_argument(model, given[0])} stretched {_argument(model, given[1])}-fold"
         case "lkjcholeskycov":
             name = "LKJCholeskyCov"
         case "Dirichlet" | "Categorical" if not graphs.parents(model, given):
@@ -71,7 +76,7 @@ def _argument(model: pm.Model, x: TensorVariable, own: TensorVariable | None = N
     if (x := _unpadded(x)) in named:
         return str(x.name)
     if x.owner and isinstance(x.owner.op, MeasurableOp) and x is not own:
-        return _law(model, x)
+        return distribution_of(model, x)
     reached = set(ancestors([x], blockers=named))
     if names := [each.name for each in named if each in reached]:
         return f"f({', '.join(names)})"

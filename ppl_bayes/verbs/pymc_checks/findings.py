@@ -11,9 +11,10 @@ from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import Draws
 from ...numerics import Array
 from ...numerics.text import listed, number, span
+from ...numerics.warp import Link
 from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.transforms import bounds
-from ..explanations import REPAIR
+from ..explanations import REPAIR, ruled_out
 
 FEWEST = 20  # replicates from which a p-value is given
 IMPOSSIBLE = (
@@ -28,11 +29,22 @@ _MOST_NAMED = 3
 
 
 class Found(NamedTuple):
-    """A variable's check, where the data put it, and the priors that could give way instead."""
+    """A variable's check.
+
+    Attributes
+    ----------
+    estimate
+        Where the data put it.
+    rivals
+        The priors that could give way in its place.
+    outside
+        By what factor each element's central 95% must grow, on the link's scale, to reach it.
+    """
 
     discrepancy: Discrepancy
     estimate: Array | None = None
     rivals: Sequence[str] = ()
+    outside: Array | None = None
 
 
 def too_few(failed: int, tried: int) -> Discrepancy:
@@ -62,6 +74,7 @@ def estimate_among(
     return found._replace(law=law, observed=float(seen.item()), statistic=f"estimate of {rv.name}")
 
 
+@np.errstate(all="ignore")
 def explained(
     found: Found, model: pm.Model, rv: TensorVariable, names: Sequence[Hashable], draws: Array
 ) -> Found:
@@ -70,8 +83,12 @@ def explained(
         return found
     draws, estimate = draws.reshape(len(draws), -1).astype(float), found.estimate.ravel()
     low, middle, high = np.nanquantile(draws, [0.025, 0.5, 0.975], axis=0, method="nearest")
-    reach = np.where(estimate > middle, high - middle, middle - low)
-    out = np.nan_to_num(np.abs(estimate - middle) / reach)
+    lower, upper = bounds(model, rv)
+    link = Link(np.min(lower), np.max(upper))
+    left, centre, right, at = map(
+        link.forward, (low, middle, high, estimate.clip(link.lower, link.upper))
+    )
+    out = np.nan_to_num(np.abs(at - centre) / np.where(at > centre, right - centre, centre - left))
     far = np.argsort(-out, kind="stable")[: max(1, np.sum(out > max(1, out.max() / 3)))]
     told = [
         f"The prior gives 95% to {names[i]} in {span(low[i], high[i])}, and the data put it near "
@@ -84,8 +101,12 @@ def explained(
         told.append(
             f"A fault in the prior of {' or '.join(found.rivals)} would look much the same."
         )
-    words = {"finding": " ".join(told), "advice": _advice(model, rv, found.estimate)}
-    return found._replace(discrepancy=found.discrepancy._replace(**words))
+    return found._replace(
+        discrepancy=found.discrepancy._replace(
+            finding=" ".join(told), advice=_advice(model, rv, found.estimate)
+        ),
+        outside=out.reshape(found.estimate.shape),
+    )
 
 
 def _advice(model: pm.Model, rv: TensorVariable, estimate: Array) -> str:
@@ -102,11 +123,3 @@ def _advice(model: pm.Model, rv: TensorVariable, estimate: Array) -> str:
         if np.any(beyond):
             return ruled_out(rv.name, side, np.broadcast_to(end, beyond.shape)[beyond].flat[0])
     return REPAIR
-
-
-def ruled_out(name: Hashable, side: str, end: float) -> str:
-    """Advise on a prior with a limit that the data lie beyond."""
-    return (
-        f"The prior rules out any {name} {side} {number(end)}, and no data can overrule that. "
-        "Unless that limit is certain, fit again with a prior that goes past it."
-    )
