@@ -23,7 +23,7 @@ from ...updates.sampling.transforms import restricted
 from ...updates.sampling.wording import statements
 from ...verbs.pymc_checks.conflict import prior_conflict
 from ...verbs.pymc_checks.findings import FEWEST, Found
-from ...verbs.pymc_checks.predictive import predictive_checks
+from ...verbs.pymc_checks.predictive import predictive_checks, residual_pictures
 from ...verbs.pymc_checks.repair import Checked, Climb
 from ..distributions.distribution import Distribution, held
 from ..inputs.arguments import probability, single
@@ -139,6 +139,20 @@ class PyMCFit(PyMCLaws):
         (chance, functions), _ = level_and_discrepancies(level, discrepancy), self.problems
         found = predictive_checks(self.model, self._posterior, functions, self._rng(3))
         return Checks.of("model", [check_of(name, each) for name, each in found.items()], chance)
+
+    @quiet
+    def plot_residuals(self, name: str | None = None, **options: object) -> "PlotCollection":
+        """Draw an observed variable's residuals against the fit, predictors, groups and rows.
+
+        They are normal scores in the posterior predictive. Censored data are also drawn against
+        their Kaplan-Meier estimate. ``name`` is needed only where several variables are observed.
+        ``options`` are as for ``plot``.
+        """
+        from ..display.residuals import plot_pictures
+
+        name, _ = self._observed(name), self.problems
+        pictures = residual_pictures(self.model, self._posterior, name, self._rng(3))
+        return plot_pictures(pictures, **options)
 
     @quiet
     def predictive(self, name: str | Table | None = None, at: Table | None = None) -> Distribution:

@@ -138,9 +138,7 @@ class ModelDensity(Density):
 
     @cached_property
     def _stable(self) -> TensorVariable:
-        """The log density, with its shapes known and its formulas safe from overflow."""
-        with numpy_only():
-            return rewrite_pregrad(rewrite_graph(self._log, include=["ShapeOpt", "canonicalize"]))
+        return graphs.stabilised(self._log)
 
     @cached_property
     def _height(self) -> graphs.Compiled:

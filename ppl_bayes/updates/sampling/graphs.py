@@ -8,14 +8,16 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
+from pymc.pytensorf import rewrite_pregrad
 from pytensor.compile.sharedvalue import SharedVariable, shared
 from pytensor.graph.basic import Apply
 from pytensor.graph.replace import clone_replace, graph_replace, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.graph.traversal import ancestors, graph_inputs
+from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
@@ -97,6 +99,12 @@ def compile_rows(
     return lambda *rows: [np.stack(column) for column in zip(*map(one, *rows), strict=True)]
 
 
+def stabilised(log_density: TensorVariable) -> TensorVariable:
+    """Give a log density with its shapes known, and its formulas safe from overflow."""
+    with numpy_only():
+        return rewrite_pregrad(rewrite_graph(log_density, include=["ShapeOpt", "canonicalize"]))
+
+
 def has_loop(outputs: Sequence[TensorVariable]) -> bool:
     """Say whether a graph has a scan, which NumPy would take one step of one row at a time."""
     return any(x.owner and isinstance(x.owner.op, Scan) for x in ancestors(outputs))
@@ -174,7 +182,18 @@ def _can_batch(graph: Sequence[TensorVariable]) -> bool:
 
 def evaluate(outputs: Sequence[TensorVariable]) -> list[Array]:
     """Give the value of a model's expressions, leaving the model as it is."""
-    return compile_graph([], detach([pt.as_tensor(output) for output in outputs]))()
+    graph = detach([pt.as_tensor(output) for output in outputs])
+    nodes = list(toposort(graph))
+    if not all(isinstance(node.op, Elemwise | DimShuffle) for node in nodes):
+        return compile_graph([], graph)()
+    # Plain arithmetic on constants takes far less time to do than to compile.
+    values = {x: np.array(x.data) for x in graph_inputs(graph)}
+    with numpy_only():
+        for node in nodes:
+            cells: list[list[Array]] = [[np.empty(0)] for _ in node.outputs]
+            node.op.perform(node, [values[x] for x in node.inputs], cells)
+            values.update(zip(node.outputs, (cell[0] for cell in cells), strict=True))
+    return [values[x] for x in graph]
 
 
 def shapes(variables: Sequence[TensorVariable]) -> list[Shape]:

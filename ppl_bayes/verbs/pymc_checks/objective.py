@@ -137,8 +137,7 @@ class Objective:
             # A whole number may index something, so it keeps to its range even when it is freed.
             freed = pt.switch(cost < np.inf, 0.0, np.inf) if is_discrete(rv) else 0.0
             each.append(-pt.switch(weights[i] > 0, cost, freed))
-        with numpy_only():
-            total = rewrite_pregrad(pt.add(0.0, *(term.sum() for term in each)))
+        total = graphs.stabilised(pt.add(0.0, *(term.sum() for term in each)))
         gradient = grad(total, point, disconnected_inputs="ignore")
         example = [self.centre, np.ones(weights.type.shape), *self.data]
         self._density = graphs.compile_rows(
