@@ -16,7 +16,10 @@ import pymc as pm
 from scipy import stats
 
 import ppl_bayes as pb
-from ppl_bayes.verbs.pymc_checks.conflict import PriorCheck
+from ppl_bayes.updates.sampling.forward import Simulator
+from ppl_bayes.updates.sampling.structure import find_roles
+from ppl_bayes.verbs.pymc_checks.conflict import prior_check
+from ppl_bayes.verbs.pymc_checks.objective import Objective
 
 type Array = np.typing.NDArray[Any]
 type Exact = Callable[[Array], dict[str, Array]]
@@ -29,7 +32,12 @@ SCHOOL_ERRORS = np.array([15.0, 10, 16, 11, 9, 11, 10, 18])
 
 def row(*cells: object) -> None:
     """Print one row of a table."""
-    print("|", " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells), "|")
+    print(
+        "|",
+        " | ".join(f"{c:.3f}" if isinstance(c, float) else str(c) for c in cells),
+        "|",
+        flush=True,
+    )
 
 
 def header(*titles: str) -> None:
@@ -105,12 +113,27 @@ def schools(location: float = 0, scale: float = 1, centred: bool = False) -> Non
     pm.Normal("y", theta, SCHOOL_ERRORS, observed=y)
 
 
+def line(location: float = 0, scale: float = 1) -> None:
+    """Add a straight line, whose residual scale has a vague prior. Its slope is the location."""
+    mean = pm.Normal("level", 0, scale) + pm.Normal("slope", 4 * location) * COVARIATES[:50, 0]
+    pm.Normal("y", mean, pm.HalfCauchy("sigma", 2), observed=np.zeros(50))
+
+
+def change(location: float = 0, scale: float = 1) -> None:
+    """Add counts whose rate changes at an unknown time."""
+    early, late = pm.LogNormal("early", location / 2, 0.5), pm.Exponential("late", 1 / scale)
+    last = pm.DiscreteUniform("last", 10, 50)
+    pm.Poisson("y", pm.math.switch(np.arange(60) <= last, early, late), observed=np.zeros(60))
+
+
 CONJUGATE = [bernoulli, poisson, exponential, normal_mean, normal_gamma]
 OTHERS: dict[str, Callable[..., None]] = {
     "logistic regression": logistic,
     "Student-t": student_t,
     "eight schools, non-centred": schools,
     "eight schools, centred": partial(schools, centred=True),
+    "line, half-Cauchy sigma": line,
+    "change point": change,
 }
 
 
@@ -121,14 +144,19 @@ def build(recipe: Callable[..., Any], **changes: float) -> pm.Model:
     return model
 
 
-def run(check: PriorCheck, y: Array, per_reference: int = 50) -> dict[str, Array]:
-    """Give each variable's p-values and errors, with fresh replicates every so many data sets."""
-    parts = np.array_split(y, len(y) // per_reference)
-    results = [result for part in parts for result in check.rank([part], 1000)]
-    return {
-        name: np.array([(r[name].p_value, r[name].p_value.mcse) for r in results]).T
-        for name in results[0]
-    }
+def simulate(model: pm.Model, count: int, rng: np.random.Generator) -> Array:
+    """Draw data sets from a model's prior predictive."""
+    return Simulator(model, model.observed_RVs, rng)(count)[0]
+
+
+def run(model: pm.Model, y: Array, rng: np.random.Generator) -> dict[str, Array]:
+    """Give each variable's p-values and errors, compiling afresh for every 50 data sets."""
+    roles, p_values = find_roles(model), []
+    for part in np.array_split(y, max(1, len(y) // 50)):
+        check = prior_check(Objective(model, roles, rng), rng)
+        p_values += [[found.discrepancy.p_value for found in check.rank([x], 1000)] for x in part]
+    cells = [[(np.nan,) * 2 if p is None else (p, p.mcse) for p in each] for each in p_values]
+    return dict(zip([rv.name for rv in roles.checked], np.transpose(cells, (1, 2, 0)), strict=True))
 
 
 def accuracy(rng: np.random.Generator) -> None:
@@ -140,10 +168,9 @@ def accuracy(rng: np.random.Generator) -> None:
     for recipe in CONJUGATE:
         with pm.Model() as model:
             exact = recipe()
-        check, shifted = PriorCheck(model, rng), PriorCheck(build(recipe, shift=3.5), rng)
-        y = np.vstack([check.simulate(300)[0], shifted.simulate(300)[0]])
+        y = np.vstack([simulate(each, 300, rng) for each in (model, build(recipe, shift=3.5))])
         truths = exact(y)
-        for name, (p, mcse) in run(check, y).items():
+        for name, (p, mcse) in run(model, y, rng).items():
             error, low = np.abs(p - truths[name]), truths[name] < 0.2
             covered = [np.mean((error <= k * mcse)[~low]) for k in (2, 3)]
             powers = [np.mean(values[300:] < LEVEL) for values in (p, truths[name])]
@@ -151,15 +178,16 @@ def accuracy(rng: np.random.Generator) -> None:
 
 
 def alarms(rng: np.random.Generator) -> None:
-    """Count alarms on 1,000 data sets from the prior, and on 200 with each prior misplaced."""
-    header("Model", "Variable", "False alarms", "Location misplaced", "Scale misplaced")
+    """Count alarms on 400 data sets from the prior, and on 50 with each prior misplaced."""
+    header("Model", "Variable", "False alarms", "Location misplaced", "Scale misplaced", "Not made")
     for title, recipe in OTHERS.items():
-        check = PriorCheck(build(recipe), rng)
-        sources = [(1000, {}), (200, {"location": 5}), (200, {"scale": 12})]
-        data = [PriorCheck(build(recipe, **c), rng).simulate(n)[0] for n, c in sources]
-        results = [run(check, y, per_reference=100) for y in data]
+        sources = [(400, {}), (50, {"location": 5}), (50, {"scale": 12})]
+        data = [simulate(build(recipe, **changes), n, rng) for n, changes in sources]
+        results = [run(build(recipe), y, rng) for y in data]
         for name in results[0]:
-            row(title, name, *(np.mean(result[name][0] < LEVEL) for result in results))
+            p_values = [result[name][0] for result in results]
+            lacking = np.isnan(np.concatenate(p_values)).mean()
+            row(title, name, *(np.mean(p < LEVEL) for p in p_values), lacking)
 
 
 def speed(rng: np.random.Generator) -> None:
@@ -171,7 +199,7 @@ def speed(rng: np.random.Generator) -> None:
         pb.from_pymc(model, seed=rng).check_prior()
         ours = time.perf_counter() - start
         compiled = nutpie.compile_pymc_model(model)
-        data = PriorCheck(model, rng).simulate(1000)[0]
+        data = simulate(model, 1000, rng)
         start = time.perf_counter()
         for seed, y in enumerate(data):
             refit = compiled.with_data(data=y)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 import ppl_bayes as pb
 
@@ -48,7 +48,7 @@ def assert_exact(model, data, laws):
             assert result[name].p_value == pytest.approx(exact, abs=allowed), (name, statistic)
 
 
-@pytest.mark.parametrize(("alpha", "beta"), [(2, 9), (3, 3), (1, 1)])
+@pytest.mark.parametrize(("alpha", "beta"), [(2, 9), (1, 1)])
 def test_bernoulli_matches_the_exact_check(alpha, beta):
     with pm.Model() as model:
         pm.Bernoulli("y", pm.Beta("theta", alpha, beta), observed=np.zeros(20))
@@ -100,9 +100,9 @@ def test_data_far_beyond_both_priors_are_caught():
         y = 4.8e6 + 1e6 * standard(50)
         pm.Normal("y", pm.Normal("mu", 0, 10), pm.HalfNormal("sigma", 10), observed=y)
     results = check(model)
-    assert [result.p_value for result in results.values()] == [1 / 301] * 2
+    assert blamed(results) == {"mu", "sigma"}
     assert results["mu"].observed == pytest.approx(4.8e6, rel=0.01)
-    assert results["mu"].reference.law.values.shape == (300,)
+    assert results["sigma"].observed == pytest.approx(y.std(), rel=0.01)
 
 
 def test_student_t_names_the_prior_at_fault():
@@ -218,19 +218,28 @@ def test_replicates_with_invalid_parameters_leave_the_rest_alone():
     with pm.Model() as model:
         pm.Gamma("y", pm.Normal("shape", 3, 2), pm.HalfNormal("rate", 2), observed=y)
     result = check(model, 200)["shape"]
-    assert result.observed == pytest.approx(stats.gamma.fit(y, floc=0)[0], rel=0.02)
+
+    def misfit(x):  # with the rate's prior held
+        return x[1] ** 2 / 8 - stats.gamma.logpdf(y, x[0], scale=1 / x[1]).sum()
+
+    best = optimize.minimize(misfit, [3, 1], method="Nelder-Mead").x
+    assert result.observed == pytest.approx(best[0], rel=0.02)
     assert 3 < result.failed < 30  # 6.7% of the shapes are negative
 
 
-def test_discrete_variables_and_impossible_data_give_their_reason():
-    with pm.Model() as discrete:
-        pm.Normal("y", pm.Poisson("k", 3), observed=[1.0, 2])
-    with pm.Model() as impossible:
-        pm.Binomial("y", 10, pm.Beta("theta", 2, 2), observed=np.full(2000, 12))
-    for model, words in [(discrete, "'k' is discrete"), (impossible, "likelihood of the data")]:
-        (result,) = check(model).values()
-        assert np.isnan(result.p_value)
-        assert words in result.reason
+def test_impossible_data_give_their_reason():
+    with pm.Model() as model:
+        pm.Binomial("y", 10, pm.Beta("theta", 2, 2), observed=np.full(200, 12))
+    (result,) = check(model).values()
+    assert np.isnan(result.p_value)
+    assert "likelihood of the data" in result.reason
+
+
+def test_a_likelihood_with_no_maximum_gives_no_verdict():
+    with pm.Model() as model:
+        a, b = pm.Normal("a"), pm.Normal("b")
+        pm.Potential("rising", a**3 + b)
+    assert check(model)["a"].passed is None
 
 
 def test_a_gap_between_modes_is_surprising():

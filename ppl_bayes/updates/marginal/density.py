@@ -10,10 +10,8 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
 from pymc.initial_point import make_initial_point_expression
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import NullTypeGradError, grad
 from pytensor.graph.replace import clone_replace
-from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorConstant, TensorVariable
 from pytensor.tensor.random.type import RandomType

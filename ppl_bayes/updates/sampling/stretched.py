@@ -13,7 +13,7 @@ from pytensor.tensor import TensorVariable
 
 
 class StretchedRV(SymbolicRandomVariable):  # type: ignore[misc]
-    """From a variable, a factor and a pivot: ``pivot + factor * (u - pivot)`` on the link's scale."""
+    """Takes a variable, a factor and a pivot. It is ``pivot + factor * (u - pivot)``, unlinked."""
 
     inline_logprob = False
     extended_signature = "(),(),()->()"

@@ -8,7 +8,6 @@ import pymc as pm
 import pytensor.tensor as pt
 from numpy.random import Generator
 from pymc.logprob.transforms import Transform
-from pymc.pytensorf import rewrite_pregrad
 from pytensor.gradient import grad
 from pytensor.graph.replace import clone_replace
 from pytensor.tensor import TensorVariable
@@ -17,7 +16,6 @@ from ...numerics import Array
 from ...numerics.angles import direction, unwrap
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import observed_data
-from ...updates.sampling.backend import numpy_only
 from ...updates.sampling.forward import Simulator, require_some, stand_ins
 from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.transforms import is_angle

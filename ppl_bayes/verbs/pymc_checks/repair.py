@@ -22,16 +22,16 @@ _SPARE = 3  # rungs above the one that reaches the estimate
 
 
 class Checked(NamedTuple):
-    """A model, what the check of its priors found, and whether each passed."""
+    """A model, what the check of its priors found, and whether each one checked passed."""
 
     model: pm.Model
     found: Mapping[str, Found]
-    passed: Mapping[str, bool | None]
+    passed: Mapping[str, bool]
 
     @property
     def failed(self) -> list[str]:
         """The variables whose priors fail."""
-        return [name for name, passed in self.passed.items() if passed is False]
+        return [name for name, passed in self.passed.items() if not passed]
 
 
 class Climb:
@@ -75,7 +75,7 @@ class Climb:
         def passes(rung: float) -> bool:
             factors = self.factors | {name: np.where(far, had * rung, had)}
             tried[rung] = self._check(with_wider_priors(self._stated, factors))
-            return bool(tried[rung].passed[name])
+            return tried[rung].passed.get(name, False)
 
         upward = rungs[max(0, reaching - 1) : reaching + _SPARE]
         upward += [UNIFORM] * bool(np.isfinite(upper - lower).all() and np.isfinite(had).all())

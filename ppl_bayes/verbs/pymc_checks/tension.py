@@ -40,6 +40,14 @@ class Replicates(NamedTuple):
     estimates: Array
     tried: int
 
+    def plus(self, more: "Replicates") -> "Replicates":
+        """Join two lots."""
+        gains, estimates = (
+            np.append(self.gains, more.gains),
+            np.append(self.estimates, more.estimates),
+        )
+        return Replicates(gains, estimates, self.tried + more.tried)
+
     @property
     def suffice(self) -> bool:
         """Whether so few failed that the rest can be ranked among."""
@@ -75,10 +83,7 @@ class Tension:
         found: dict[int, Replicates] = {}
         while wanted and count:
             for i, more in self._replicate(gains, wanted, count).items():
-                old = found.get(i, Replicates(more.gains[:0], more.estimates[:0], 0))
-                found[i] = Replicates(
-                    *map(np.concatenate, zip(old[:2], more[:2], strict=True)), old.tried + count
-                )
+                found[i] = found[i].plus(more) if i in found else more
             tried = found[wanted[0]].tried
             wanted = [i for i in wanted if not self._is_clear(i, gains[i].value, found[i])]
             count = min(2 * tried, draws - tried)
