@@ -19,7 +19,8 @@ from ..distributions.distribution import Distribution, held, one_quantity
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Answer, Container, Seed, Table
 from .data import Data
-from .hierarchical import ExactHierarchicalFit, HierarchicalFit
+from .hierarchical import HierarchicalFit
+from .hierarchical_exact import ExactHierarchicalFit
 
 if TYPE_CHECKING:
     from ..models.hierarchical import HierarchicalModel

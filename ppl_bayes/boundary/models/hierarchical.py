@@ -21,7 +21,7 @@ from ...verbs.informativity import averaged, simulated_groups
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..fits.data import Data
 from ..fits.grouped_data import with_distinct_labels
-from ..fits.hierarchical import ExactHierarchicalFit
+from ..fits.hierarchical_exact import ExactHierarchicalFit
 from ..inputs.arguments import probability, single
 from ..inputs.kinds import Container, Foreign, Table
 from ..results.informativity import Informativity
