@@ -133,9 +133,12 @@ def _template() -> "jinja2.Template":
 
 
 def _picture(draw: Callable[[], "PlotCollection"]) -> dict[str, object]:
-    """Draw a plot, and give it as a data address with its width."""
+    """Draw a plot, and give it as a data address with its width; or give why it refuses."""
     from .saving import png
 
-    image, inches = png(draw)
+    try:
+        image, inches = png(draw)
+    except ValueError as error:  # the numbers still stand
+        return {"refusal": str(error)}
     source = "data:image/png;base64," + base64.b64encode(image).decode()
     return {"source": source, "width": round(88 * inches)}

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from functools import cached_property, partial
 from math import prod
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from .document import MOST_MEMBERS, Alert, Document, Picture, Section
 from .repair_report import repair_alert, repair_section
 from .report_checks import Verdicts
 from .report_evidence import evidence_on, evidence_section
+
+if TYPE_CHECKING:
+    from ..fits.any_model import PyMCFit
 
 _MOST_SUMMARISED = 4
 
@@ -144,8 +148,10 @@ class Report(Document):
         """Give the pictures of the model check."""
         fit = self.fit
         passed = self.verdicts.status("model") == "passed"  # a failure's plot has its residuals
-        if passed and isinstance(fit, ModelFit) and _is_regression(fit) and not fit.batch_shape:
-            return [("The residuals, which should show no pattern", fit.plot_residuals)]
+        one_variable = len(getattr(getattr(fit, "model", None), "observed_RVs", ())) == 1  # PyMC's
+        if passed and not fit.batch_shape and (one_variable or _is_regression(fit)):
+            draw = cast("ModelFit | PyMCFit", fit).plot_residuals
+            return [("The residuals, which should show no pattern", draw)]
         return [self._reference("model")]
 
     def inferences(self) -> list[Section]:
