@@ -36,7 +36,10 @@ def test_a_model_that_cannot_be_simulated_is_refused(recipe, message):
     with pm.Model() as model:
         recipe()
     with pytest.raises(ValueError, match=message):
-        pb.from_pymc(model).check_prior()
+        pb.from_pymc(model).to_datatree(["prior_predictive"])
+    if not (model.potentials or "CustomDist" in message):
+        with pytest.raises(ValueError, match=message):
+            pb.from_pymc(model).check_prior()
 
 
 @pytest.mark.parametrize("truncated", [False, True])  # the second cannot be drawn in batches

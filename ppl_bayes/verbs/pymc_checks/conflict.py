@@ -8,8 +8,9 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.tensor import TensorVariable
 
 from ...families.capabilities import Discrepancy
+from ...laws.law import NoPrior
 from ...updates.sampling import graphs
-from ...updates.sampling.adoption import can_draw, require_evaluable
+from ...updates.sampling.adoption import can_draw, require_drawable, require_evaluable
 from ...updates.sampling.structure import Roles, find_roles
 from ...updates.sampling.variables import Elements
 from .direct import Direct, stands_alone
@@ -38,8 +39,12 @@ def prior_conflict(model: pm.Model, draws: int, rng: Generator) -> dict[str, Fou
     Group effects, centred or not, have none: their hyperparameters are checked with them
     integrated out.
     """
-    require_evaluable(model)
-    roles = find_roles(model)
+    try:
+        require_evaluable(model)
+        if not (roles := find_roles(model)).checked and roles.kept:
+            require_drawable(model, roles.kept)
+    except ValueError as error:
+        raise NoPrior(error) from None
     results = {
         rv: Found(Discrepancy.lacking(why)) for rv, why in _passed_over(model, roles).items()
     }
