@@ -118,8 +118,17 @@ class Univariate(Law):
 
         return self if link.is_identity else Linked(self, link)
 
+    @property
+    def grows(self) -> bool:
+        """Whether it is a table that can be extended."""
+        return False
+
+    def extend_to(self, points: Array) -> None:
+        """Prepare a law that ``grows`` for a user's question about some points."""
+
     def attend(self, points: Callable[[], Array]) -> None:
-        """Prepare for a user's question. A law whose table can grow asks for the points."""
+        """Do the same for points that are yet to be found."""
+        self.extend_to(points())
 
     def on_real_line(self) -> "tuple[Univariate, Map]":
         """Give a continuous law as a law on the real line, and the map from there."""

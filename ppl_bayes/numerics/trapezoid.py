@@ -18,14 +18,35 @@ from .warp import Warp
 type OfMembers = Callable[[Array, Array], Array]
 """Maps rows of points, and the member that each column belongs to, to logs."""
 
+PERIOD, RIPPLE = 2.25, 5e-6
+"""A trapezoid rule's error is the integrand's wave whose period is one step. For a smooth one that
+is below the square of the wave at this longer period, which must be this small."""
+
 _STEPS = 2.0 ** -np.arange(3, 7)  # the longest that resolves the prior is used
 _REACH = 64.0  # in the warped coordinate
 _SIZES = 48, 96, 192, 384  # nodes, each tried where the last could not vouch for itself
 _PROBES = 8.0 ** -np.arange(8)[:, None]
-_PERIOD = 2.25  # in steps. The rule's error is the integrand's wave whose period is one step,
-_RIPPLE = 5e-6  # and that is below the square of the wave at this longer period
 _LEFT_OUT = -27.0
 _VALUES_AT_ONCE = 2**14
+
+
+class Sum(NamedTuple):
+    """A log sum; the shares of its wave and of its greater end term; and its terms' mean place."""
+
+    log: Array
+    ripple: Array
+    edge: Array
+    place: Array
+
+
+def summed(logs: Array, period: float = PERIOD) -> Sum:
+    """Add a rule's terms, whose logs are the rows."""
+    top, places = logs.max(axis=0), np.arange(len(logs))
+    terms, turns = np.exp(logs - top), 2 * np.pi / period * places
+    rows = np.array([np.ones(len(logs)), places, np.cos(turns), np.sin(turns)])
+    total, place, *wave = (rows @ terms.reshape(len(logs), -1)).reshape(4, *top.shape)
+    edge = np.maximum(terms[0], terms[-1])
+    return Sum(top + np.log(total), np.hypot(*wave) / total, edge / total, place / total)
 
 
 class Likelihoods(NamedTuple):
@@ -86,13 +107,8 @@ class Trapezoid:
         windows, own = np.unique(first + 1j * step, return_inverse=True)
         w = (windows.real + np.arange(size)[:, None]) * windows.imag
         u, heights = self.warp.inverse(w)[:, own], _heights(self.logpdf, self.warp, w)[:, own]
-        logs = np.fmax(heights + of.log(u, members), -np.inf)
-        top = logs.max(axis=0)
-        terms, turns = np.exp(logs - top), 2 * np.pi / _PERIOD * np.arange(size)
-        total, place, *wave = (
-            np.array([np.ones(size), np.arange(size), np.cos(turns), np.sin(turns)]) @ terms
-        )
-        found, ripple = top + np.log(total * step), np.hypot(*wave) / total
+        total, ripple, edge, place = summed(np.fmax(heights + of.log(u, members), -np.inf))
+        found = total + np.log(step)
 
         # Beyond each end, the likelihood is below its ceiling, and the prior has only its tail.
         peak, ends = of.peak[members], w[[0, -1]][:, own]
@@ -100,14 +116,10 @@ class Trapezoid:
         places = np.floor((ends + _REACH) / self.step) + np.array([[1], [0]])
         places = np.clip(places, 0, self.tails.shape[1] - 1).astype(int)
         outside = np.max(highest + np.take_along_axis(self.tails, places, axis=1), axis=0)
-        held, smooth = outside < found + _LEFT_OUT, ripple < _RIPPLE
+        held, smooth = outside < found + _LEFT_OUT, ripple < RIPPLE
         # A rule that ends too soon is rough for that reason alone.
-        cut = np.maximum(terms[0], terms[-1]) > _RIPPLE
-        return (
-            np.where(held & smooth, found, np.nan),
-            (first + place / total) * step,
-            np.where(smooth | cut, step, step / 2**0.5),
-        )
+        finer = np.where(smooth | (edge > RIPPLE), step, step / 2**0.5)
+        return np.where(held & smooth, found, np.nan), (first + place) * step, finer
 
 
 def _heights(logpdf: Function, warp: Warp, w: Array) -> Array:

@@ -89,7 +89,7 @@ class ThroughSpread(Update[NormalErrors[Any], LinearNormal]):
             coefficients, cast("Univariate", self.spread.posterior(residue)), self.prior.order
         )
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         return self.spread.log_evidence(self._residue(s)[1])
 
 

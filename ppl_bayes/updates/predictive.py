@@ -15,6 +15,7 @@ from ..laws.built.compound import Compound
 from ..laws.built.each import Each
 from ..laws.built.mixture import mix, parts_of, through
 from ..laws.built.sampled_compound import DrawsOf, SampledCompound
+from ..laws.built.smooth import Smooth
 from ..laws.draws.draws import Draws
 from ..laws.formulas.finite import Finite
 from ..laws.joint import DRAWS
@@ -24,6 +25,7 @@ from ..numerics import Array, scalar
 from ..numerics.estimate import fixed
 from .linear import as_linear
 from .posterior import Known
+from .quadrature import Tilted
 
 
 def predictive(family: Family[Any], law: Law, n: Array, rows: Array | None = None) -> Law:
@@ -76,8 +78,12 @@ def _averaged(family: Family[Any], law: Law, n: Array, rows: Array | None) -> La
     if linear := as_linear(law):
         return linear.combination(np.ones(1) if rows is None else rows, n**-0.5)
     assert isinstance(law, Univariate)
-    hints = partial(_best, family, n) if isinstance(family, OneStatistic) else None
-    return Compound(law, partial(_sampling, family, law, n), hints)
+    given = partial(_sampling, family, law, n)
+    if not isinstance(family, OneStatistic):
+        return Compound(law, given, None)
+    # Where x's own density is dear in its tails, the rule's outer nodes would cost too much.
+    cheap = law.method == "exact" or isinstance(law, Tilted)
+    return (Smooth if cheap else Compound)(law, given, partial(_best, family, n))
 
 
 def _sampling(family: Family[Any], law: Law, n: Array, points: Array) -> Univariate:

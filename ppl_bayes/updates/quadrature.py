@@ -110,7 +110,7 @@ class OnLine(OneParameter[Univariate]):
         tilt = self._tilt(s)
         return Tilted(Tabulated.of(tilt), Unlink(tilt.scale), self.prior, tilt)
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         tilt = self._tilt(s)
         shape = tilt.batch_shape
         one_peak = isinstance(self.likelihood, OneStatistic | Capped)
@@ -162,7 +162,7 @@ class OnLattice(Update[Likelihood[Any], OnLinks]):
     def posterior(self, s: Summary) -> Law:
         return self._integrated(s) if self.prior.origin.links else self.prior
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         if self.prior.origin.links:
-            return np.where(s.n, self._integrated(s).log_total, 0.0)
+            return self._integrated(s).log_total
         return self.log_likelihood(s, self.prior.origin.points(np.empty(0)))

@@ -38,8 +38,16 @@ class Update[L: Likelihood[Any], P: Law](ABC):
         """Give the posterior."""
 
     @abstractmethod
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         """Give the log of the prior mean of ``exp(log_likelihood)``."""
+
+    def log_evidence(self, s: Summary) -> Array:
+        """Give the same, and where there are no data 0 exactly."""
+        found = self.log_mean(s)
+        if np.all(s.n):
+            return found
+        some = [np.any(np.nan_to_num(f), tuple(range(np.ndim(s.n), np.ndim(f)))) for f in s]
+        return np.where(np.any(np.broadcast_arrays(*some), axis=0), found, 0.0)[()]
 
     def reaching(self, s: Summary) -> Law:
         """Give the prior in a form that is right where these data lie, or refuse them."""
@@ -56,7 +64,7 @@ class ByFormula(Update[Conjugate[Any, Any], Law]):
     def posterior(self, s: Summary) -> Law:
         return self.likelihood.update(self.prior, s)
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         # m(x) = f(x | θ) π(θ) / π(θ | x) at any θ, and the terms are smallest at the centre.
         posterior = self.posterior(s)
         point = posterior.centre()
@@ -69,7 +77,7 @@ class Reference(Update[Flat[Any], Improper]):
     def posterior(self, s: Summary) -> Law:
         return self.likelihood.reference(s)
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         self.prior.refuse()
 
     def reaching(self, s: Summary) -> Law:
@@ -105,7 +113,7 @@ class BySum(OneParameter[Finite]):
         # A mixture's component that the data rule out keeps its shape, and loses its weight.
         return prior.reweighted(np.where(terms.max(-1, keepdims=True) > -np.inf, terms, prior.logs))
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         return log_sum(self._terms(s)[1])
 
 
@@ -130,7 +138,7 @@ class ByComponent(Update[Likelihood[Any], Mixture[Any]]):
             laws.append(law if ruled_out else part.posterior(s))
         return mix(laws, terms)
 
-    def log_evidence(self, s: Summary) -> Array:
+    def log_mean(self, s: Summary) -> Array:
         return log_sum(self._terms(s))
 
     def reaching(self, s: Summary) -> Law:

@@ -184,8 +184,9 @@ class Belief:
 
     def _attend(self, x: Array) -> None:
         """Prepare both laws for some points. At an end, the limit lies far down a tail."""
-        self.prior.attend(lambda: np.clip(x, *self.prior.inside()))
-        self.posterior.attend(lambda: np.clip(x, *self.posterior.inside()))
+        for law in self.prior, self.posterior:
+            if law.grows:
+                law.extend_to(np.clip(x, *law.inside()))
 
     def ratio(self, x: Array) -> Array:
         """Give the ratio; nan where it is not defined."""

@@ -1,7 +1,7 @@
 """A batch of laws that share no formula, answered one member at a time."""
 
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -66,9 +66,13 @@ class Each(Univariate):
     def labelled(self) -> bool:
         return bool(self.laws.flat[0].labelled)
 
-    def attend(self, points: Callable[[], Array]) -> None:
-        for law, (own,) in self._paired(points())[1]:
-            law.attend(partial(np.asarray, own))
+    @cached_property
+    def grows(self) -> bool:
+        return any(law.grows for law in self.laws.flat)
+
+    def extend_to(self, points: Array) -> None:
+        for law, (own,) in self._paired(points)[1] if self.grows else ():
+            law.extend_to(np.asarray(own))
 
     def logpdf(self, x: Array) -> Array:
         return self._at("logpdf", x)
@@ -90,7 +94,16 @@ class Each(Univariate):
         return self._at("isf", q)
 
     def p_value(self, x: Array) -> Array:
-        return self._at("p_value", x)
+        # Members of one size share their prior predictive, which locates all their values at once.
+        shared: dict[Univariate, list[int]] = {}
+        for position, law in enumerate(self.laws.flat):
+            shared.setdefault(law, []).append(position)
+        if np.shape(x) != self.batch_shape or any(law.method != "quadrature" for law in shared):
+            return self._at("p_value", x)
+        found = np.empty(self.batch_shape)
+        for law, own in shared.items():
+            found.flat[own] = law.p_value(x.flat[own if len(own) > 1 else own[0]])
+        return found
 
     def among(self, values: Array) -> Array:
         return self.each(lambda law: law.among(values))

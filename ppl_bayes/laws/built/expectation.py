@@ -32,7 +32,7 @@ def expectation(law: Univariate, f: Function) -> Array:
     g = OnLink(f, change.link) if isinstance(change, Unlink) else lambda u: f(change.forward(u))
     if (known := base.known_mean(g)) is not None:
         return known
-    base.attend(lambda: _FAR)  # a tail that falls steeply may level off, and the function win
+    base.extend_to(_FAR)  # a tail that falls steeply may level off, and the function win
     growth = Growth(base, g)
     if infinite := growth.infinity():
         return scalar(infinite)

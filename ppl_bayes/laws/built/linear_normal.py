@@ -1,19 +1,18 @@
 """Coefficients that are normal given σ, with any law for σ: what independent priors lead to."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from math import prod
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from ...numerics import Array, Numbers, Shape, scalar
-from ...numerics.batches import Batched, chunks, lead, rows_of
+from ...numerics.batches import Batched, lead, rows_of
 from ...numerics.special import LOG_2PI, log_sum
 from ...numerics.triangles import alike, beside, triangle
-from ...numerics.warp import LOG, Warp
+from ...numerics.warp import LOG
 from ..formulas.continuous import Normal
 from ..formulas.finite import Finite
 from ..formulas.normal_gamma import STANDARD_NORMAL
@@ -24,8 +23,7 @@ from .compound import Compound
 from .integrated import Independent
 from .mapped import unlinked
 from .mixture import from_parts
-
-_STEPS = np.arange(-160, 161) / 16
+from .smooth import Smooth
 
 
 class GivenSpread(Batched):
@@ -102,17 +100,22 @@ class Combination(Batched):
         return Normal(centre, np.hypot(np.linalg.norm(weights * sd, axis=-1), self.noise * sigma))
 
 
-class OverSpread(Compound):
-    """A ``Combination`` averaged over σ. It is smooth in log σ, so one rule serves most points."""
+class OverSpread(Smooth):
+    """A ``Combination`` averaged over σ."""
 
     given: Combination
     hints: None = None
 
     support = (-np.inf, np.inf)
     integer = False
+    period = 2.0
+
+    def allowed_ripple(self, found: Array) -> Numbers:
+        """Allow more, as no normal curve is narrow in log σ, and more again far in a tail."""
+        return np.tanh(5e-4 * np.exp(np.maximum(-found, 0) / 15))
 
     @cached_property
-    def _adaptive(self) -> Compound:
+    def adaptive(self) -> Compound:
         """The same law by an integral at each point, over log σ, where no mass is lost."""
         atoms, log_odds, line = self.mixing.parts()
         mixing = from_parts(atoms, log_odds, line and unlinked(line.linked(LOG), LOG))
@@ -123,34 +126,18 @@ class OverSpread(Compound):
         sigma = np.exp(line.linked(LOG).bulk()[0]) if line else self.mixing.median()
         return self.given(sigma).bulk()
 
-    @cached_property
-    def _rule(self) -> tuple[Normal, Array] | None:
-        """The normal laws at the nodes and their log weights, if the rule integrates σ's law."""
-        if self.mixing.parts().atoms:
-            return None
-        link = self.mixing.link
-        law = self.mixing.linked(link)
-        warp = Warp(-np.inf, np.inf, *law.bulk())
-        u = warp.inverse(lead(_STEPS, len(self.batch_shape)))
-        logs = law.logpdf(u) + np.log(warp.slope(u) * (_STEPS[1] - _STEPS[0]))
-        if not np.all(np.abs(log_sum(logs)) < 1e-9):
-            return None
-        kept = np.flatnonzero((logs > -700).reshape(len(logs), -1).any(axis=1))
-        kept = np.arange(kept[0], kept[-1] + 1)
-        return self.given(link.inverse(u[kept])), logs[kept]
-
     def mean(self) -> Array:
-        if np.any(self.given.noise) or not self._rule:  # an error may have no mean
+        if np.any(self.given.noise) or not self.rule:  # an error may have no mean
             return super().mean()
-        laws, logs = self._rule
-        return np.sum(np.exp(logs) * laws.mu, axis=0)
+        laws, logs = self.rule
+        return np.sum(np.exp(logs) * laws.mean(), axis=0)
 
     def std(self) -> Array:
-        if np.any(self.given.noise) or not self._rule:
+        if np.any(self.given.noise) or not self.rule:
             return super().std()
-        laws, logs = self._rule
+        laws, logs = self.rule
         return np.sqrt(
-            np.sum(np.exp(logs) * (laws.sigma**2 + (laws.mu - self.mean()) ** 2), axis=0)
+            np.sum(np.exp(logs) * (laws.std() ** 2 + (laws.mean() - self.mean()) ** 2), axis=0)
         )
 
     def hpd(self, prob: float) -> Region:
@@ -164,24 +151,6 @@ class OverSpread(Compound):
         levels = lead(np.linspace(0.02, 0.98, 25), len(self.batch_shape))
         around = centre + spread * np.sinh(lead(np.linspace(-4, 4, 41), len(self.batch_shape)))
         return rows_of([around, self.rough_ppf(levels)])
-
-    def log_average(self, log_f: Callable[[Univariate, Array], Array], y: Array) -> Array:
-        shape, batch = np.broadcast_shapes(np.shape(y), self.batch_shape), self.batch_shape
-        if not (self._rule and prod(shape) and shape[len(shape) - len(batch) :] == batch):
-            return self._adaptive.log_average(log_f, y)
-        (laws, logs), rows = self._rule, np.broadcast_to(y, shape).reshape(-1, 1, *batch)
-        halves = []
-        for some in chunks(rows.shape[:1], 1 + 2**16 // laws.mu.size):
-            terms = logs + log_f(laws, rows[some])
-            halves.append([log_sum(terms[:, start::2], axis=1) for start in (0, 1)])
-        even, odd = np.concatenate(halves, axis=1).reshape(2, *shape)
-        found = np.array(np.logaddexp(even, odd))
-        # The error is a power of the two halves' difference. Far in a tail it may be larger.
-        allowed = 1e-3 * np.exp(np.maximum(-found, 0) / 15)
-        if (rough := np.flatnonzero(np.abs(even - odd) > allowed)).size:
-            points = np.broadcast_to(y, shape).flat[rough]
-            found.flat[rough] = self._adaptive.take(shape, rough).log_average(log_f, points)
-        return found
 
 
 class LinearNormal(Assembled):

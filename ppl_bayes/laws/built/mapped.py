@@ -1,6 +1,5 @@
 """A monotone function of one quantity, by change of variables."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -43,8 +42,13 @@ class Mapped(Univariate):
     def linked(self, link: Link) -> Univariate:
         return self.base if self.map == Unlink(link) else super().linked(link)
 
-    def attend(self, points: Callable[[], Array]) -> None:
-        self.base.attend(lambda: self.map.inverse(points()))
+    @property
+    def grows(self) -> bool:
+        return self.base.grows
+
+    def extend_to(self, points: Array) -> None:
+        if self.grows:
+            self.base.extend_to(self.map.inverse(points))
 
     def logpdf(self, y: Array) -> Array:
         (lower, upper), u = self.support, self.map.inverse(y)

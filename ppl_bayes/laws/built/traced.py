@@ -1,6 +1,5 @@
 """A law on the real line whose density is an integral at each point, kept as a table of its log."""
 
-from collections.abc import Callable
 from typing import Self
 
 import numpy as np
@@ -59,9 +58,13 @@ class Traced(Tabulated):
         self.kernel.table.deepen(u)
         return not self.kernel.table.holds(u)
 
-    def attend(self, points: Callable[[], Array]) -> None:
+    @property
+    def grows(self) -> bool:
+        return True
+
+    def extend_to(self, points: Array) -> None:
         """Extend the table toward a user's points, as it would be for each alone."""
-        self.kernel.table.deepen(points())
+        self.kernel.table.deepen(points)
 
     def tails(self, u: Array) -> tuple[Array, Array]:
         self._reach_for(u)

@@ -48,11 +48,25 @@ class _Trials:
         """Whether each size broke a bound."""
         return ~(self.biases <= self.bounds).all(axis=1)
 
+    @property
+    def hopeless(self) -> Array:
+        """Whether at each size the data often favour a false value, as fewer data would too."""
+        return self.biases[:, 1] > max(0.25, 2 * self.bounds[1])
+
+    def least(self, n: int) -> int:
+        """Give the first size from n that no failure rules out."""
+        if not self.question.quick:
+            n = max(n, int(self.sizes[self.hopeless].max(initial=0)) + 1)
+        while n <= (last := self.sizes[self.failed & (self.sizes <= 2 * n)].max(initial=0)):
+            n = int(last) + 1
+        return n
+
     def next(self, n: int) -> Array:
         """Give sizes that may rule out n, though no failure so far does; none once it stands."""
         passing = self.sizes[self.sizes >= n].min(initial=np.inf)
         if passing > 2 * n:  # a failure at 2n rules out every size up to it, so look there first
-            return np.array([2.0 * n])
+            leap = not self.question.quick and self.hopeless.all()
+            return np.array([(8.0 if leap else 2.0) * n])
         if passing > n and not self.question.quick:
             return np.array([self._crossing(n, passing)])
         sizes = self.window(n)
@@ -87,7 +101,7 @@ class _Trials:
         sizes = np.arange(n, n + min(n + 1, run), dtype=float)
         if len(sizes) > n:
             return sizes
-        return np.union1d(sizes, np.round(np.linspace(n, 2 * n, max(run, 4))))
+        return np.union1d(sizes, np.round(np.linspace(n, 2 * n, max(run, 3))))
 
 
 def sample_size(question: Question, against: float, in_favor: float) -> tuple[int, str]:
@@ -98,9 +112,7 @@ def sample_size(question: Question, against: float, in_favor: float) -> tuple[in
     trials, n = _Trials(question, np.array([against, in_favor])), 1
     while (sizes := trials.next(n)).size:
         trials.add(sizes)
-        while n <= (last := trials.sizes[trials.failed & (trials.sizes <= 2 * n)].max(initial=0)):
-            n = int(last) + 1
-        if n > LARGEST:
+        if (n := trials.least(n)) > LARGEST:
             (first,), (second,), _ = question.biases(np.array([float(LARGEST)]))
             raise ValueError(
                 f"No sample size up to 1e12 reaches against={against:g} and in_favor={in_favor:g}: "

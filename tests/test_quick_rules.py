@@ -1,0 +1,176 @@
+"""The short rules that serve batches and planning, against slower ways to the same numbers."""
+
+import mpmath as mp
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import integrate, optimize, special, stats
+
+import ppl_bayes as pb
+
+PRIORS = {
+    "heavy": stats.cauchy(0, 0.7),
+    "narrow": stats.t(3, 0, 0.01),
+    "light": stats.logistic(0, 0.05),
+    "corner": stats.laplace(0.2),
+    "spike": pb.Mixture([stats.t(5, 3, 1e-3), stats.t(5)], [0.01, 0.99]),
+}
+
+
+class TestBatchesOfEvidence:
+    @pytest.mark.parametrize("prior", PRIORS.values(), ids=PRIORS)
+    def test_a_batch_gives_what_each_member_gives_alone(self, prior):
+        model, means = pb.NormalMeanModel(prior), np.array([0.1, -2.0, 3.0, 40.0, 0.3])
+        sizes = np.array([1, 20, 400, 5, 10**7])
+        batch = model.fit(n=sizes, mean=means).evidence("mu", 0.3).log_ratio
+        fits = (model.fit(n=n, mean=mean) for n, mean in zip(sizes, means, strict=True))
+        assert batch == approx([fit.evidence("mu", 0.3).log_ratio for fit in fits], 1e-10, 1e-9)
+
+    def test_counts_agree_with_the_conjugate_formula(self):
+        data = {"exposure": [0.1, 3, 3, 1e6, 50], "total": [0, 0, 7, 10**6, 5000]}
+        ours, theirs = (
+            pb.PoissonModel(prior).fit(**data).evidence("rate", 1).log_ratio
+            for prior in (stats.gamma(2.5, scale=2), pb.Gamma(2.5, 0.5))
+        )
+        assert ours == approx(theirs, 1e-10, 1e-9)
+
+    def test_priors_by_name_keep_the_second_peak_of_a_conflict(self):
+        model = pb.NormalModel({"mu": pb.Normal(0, 1), "sigma": stats.halfcauchy()})
+        rows = np.random.default_rng(0).normal([[0], [6], [9], [12], [40]], 0.5, (5, 12))
+        batch = model.fit(rows.ravel(), by=np.arange(5).repeat(12)).log_marginal
+        assert np.asarray(batch) == approx([model.fit(row).log_marginal for row in rows], abs=1e-9)
+
+    @pytest.mark.parametrize("prior", [pb.Beta(2.3, 0.7), stats.triang(0.3), pb.Finite([0.1, 0.7])])
+    def test_no_data_have_probability_one(self, prior):
+        assert pb.BernoulliModel(prior).fit([]).log_marginal == 0
+
+
+def test_a_predictive_is_right_in_its_bulk_and_its_tails():
+    model = pb.PoissonModel(stats.gamma(2.5, scale=2))
+    k, predictive = np.array([0, 3, 20, 150, 400]), model.fit(n=4, total=9).predictive(3)
+    assert predictive.logpdf(k) == approx(stats.nbinom.logpmf(k, 11.5, 4.5 / 7.5), 1e-10)
+    assert predictive.sf(k) == approx(stats.nbinom.sf(k, 11.5, 4.5 / 7.5), 1e-9, 0)
+
+
+def test_a_batch_of_prior_checks_agrees_with_the_formula():
+    data = {"n": [5, 5, 9, 5, 9, 30], "mean": [0.2, -3, 1, 9, -0.1, 2]}
+    ours, theirs = (
+        pb.NormalMeanModel(prior).fit(**data).check_prior()["mu"].p_value
+        for prior in (stats.gennorm(2, 1, 2**0.5), pb.Normal(1, 1))
+    )
+    assert ours == approx(theirs, 1e-7, 0)
+
+
+def test_a_large_batch_keeps_its_order_and_shape():
+    a, b = np.random.default_rng(0).uniform(2, 500, (2, 3, 6000))
+    interval = pb.Beta(a, b).interval(0.9)
+    assert np.allclose(special.betainc(a, b, [interval.lower, interval.upper]).T, [0.05, 0.95])
+
+
+def test_regressions_that_share_a_design_are_fitted_as_each_is_alone():
+    rng, model = np.random.default_rng(0), pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4))
+    rows = pd.DataFrame({"x": np.tile([1.0, 2, 4, 9], 60), "y": rng.normal(size=240)})
+    batch, alone = model.fit(rows, by=np.arange(60).repeat(4)), model.fit(rows[28:32])
+    for name in "x", "sigma":
+        assert float(batch.posterior(name).ppf(0.2)[7]) == approx(alone.posterior(name).ppf(0.2))
+
+
+class TestPlanning:
+    def test_a_category_is_planned_for_as_a_sum_over_all_tables_would(self):
+        alpha, n, value = np.array([2.0, 1, 3]), 12, 0.3
+        tables = np.array([(i, j, n - i - j) for i in range(n + 1) for j in range(n + 1 - i)])
+        rest = stats.betabinom.pmf(tables[:, 1], n - tables[:, 0], *alpha[1:])
+        given = stats.binom.pmf(tables[:, 0], n, value) * rest
+        against = given @ (given <= stats.dirichlet_multinomial.pmf(tables, alpha, n))
+        bias = pb.MultinomialModel(pb.Dirichlet(alpha)).bias(0, value, n=n, delta=0.2)
+        assert (bias.against, bias.mcse) == (approx(against), 0)
+
+    @pytest.mark.parametrize("prior", [pb.Beta(2, 3), stats.beta(2, 3)], ids=["ours", "scipy"])
+    def test_the_bias_against_estimation_is_the_mass_outside_the_plausible_regions(self, prior):
+        totals, n = np.arange(10), 9
+        fits = pb.BernoulliModel(pb.Beta(2, 3)).fit(n=n, successes=totals)
+        outside = 1 - fits.relative_belief("theta").plausible.prob
+        found = pb.BernoulliModel(prior).bias("theta", n=n, delta=0.2).against
+        assert found == approx(stats.betabinom.pmf(totals, n, 2, 3) @ outside, abs=1e-6)
+
+    @pytest.mark.parametrize(
+        ("model", "value", "delta"),
+        [
+            (pb.BernoulliModel(pb.Beta(60, 60)), None, 0.3),
+            (pb.PoissonModel(pb.Gamma(3, 5)), None, 0.8),
+            (pb.BernoulliModel(stats.beta(1, 2)), 0.01, 0.3),
+            (pb.TableModel(pb.Finite([1, 2]), {1: [0.7, 0.3, 0], 2: [0.3, 0.6, 0.1]}), 1, None),
+        ],
+        ids=["narrow", "rate", "rare", "table"],
+    )
+    def test_a_search_that_skips_sizes_finds_the_first_doubling(self, model, value, delta):
+        psi = model.parameters[0]
+        n = model.sample_size(psi, value, delta=delta, against=0.3, in_favor=0.1).n
+        curve = model.bias(psi, value, n=np.arange(1, 2 * n + 1), delta=delta)
+        passes = (curve.against <= 0.3) & (curve.in_favor <= 0.1)
+        assert n == next(m for m in range(1, n + 1) if passes[m - 1 : 2 * m].all())
+
+
+class TestContrasts:
+    def test_quantiles_under_a_prior_with_a_corner(self):
+        model, means = pb.NormalMeanModel(stats.laplace()), (0.4, -0.1)
+        a, b = (model.fit(n=6, mean=mean) for mean in means)
+        x = pb.contrast(a, b).posterior("difference").ppf(0.025)
+
+        def weight(mu, mean):
+            return np.exp(-abs(mu) - 3 * (mu - mean) ** 2)
+
+        def area(f, high=6):
+            return integrate.quad(f, -6, high, points=[min(0, high), min(-x, high)], epsabs=1e-12)[
+                0
+            ]
+
+        below = area(lambda v: weight(v, means[1]) * area(lambda u: weight(u, means[0]), v + x))
+        totals = [area(lambda u, mean=mean: weight(u, mean)) for mean in means]
+        assert below / np.prod(totals) == approx(0.025, abs=1e-9)
+
+    def test_evidence_under_a_prior_that_ends_inside_the_range(self):
+        model = pb.NormalMeanModel(stats.uniform(-5, 10))
+        found = pb.contrast(model.fit(n=8, mean=0.9), model.fit(n=8, mean=0)).evidence(
+            "difference", 0
+        )
+        assert found.ratio == approx(10 * stats.norm.pdf(0, 0.9, 0.5))
+
+    def test_the_absolute_risk_of_a_difference_that_piles_up_at_zero(self):
+        model = pb.BernoulliModel(pb.Beta(0.1, 0.1))
+        fits = (model.fit(n=n, successes=0) for n in (5, 9))
+        found = pb.contrast(*fits).decide("difference", "absolute")
+
+        def between(x):
+            a, b = special.betainc(0.1, [5.1, 9.1], np.clip([float(x) + shift, float(x)], 0, 1))
+            return a * (1 - b) + b * (1 - a)
+
+        shift = found.action
+        assert found.risk == approx(float(mp.quad(between, [-shift, 0, 1e-6, 1e-3, 0.1, 1])), 1e-10)
+
+    @pytest.mark.parametrize(
+        ("name", "of"),
+        [
+            ("difference", lambda b: 0.3 - b),
+            ("ratio", lambda b: 0.3 / b),
+            ("odds_ratio", lambda b: 3 / 7 * (1 - b) / b),
+        ],
+    )
+    def test_a_point_mass_against_a_density(self, name, of):
+        a, b = (pb.BernoulliModel(p).fit([]) for p in (pb.Finite([0.3]), pb.Beta(4, 3)))
+        law, other = pb.contrast(a, b).posterior(name), stats.beta(4, 3)
+        x = of(other.isf([0.01, 0.6]))
+        assert law.cdf(x) == approx([0.01, 0.6])
+        assert law.pdf(x) == approx((law.cdf(x + 1e-6) - law.cdf(x - 1e-6)) / 2e-6)
+        assert law.pdf(-0.9) == 0
+        assert law.mean() == approx(other.expect(of))
+        assert law.std() ** 2 == approx(other.expect(lambda b: of(b) ** 2) - law.mean() ** 2)
+
+
+def test_quantiles_on_both_sides_of_point_masses():
+    law = pb.Mixture([pb.Finite([0.0, 2.0]), pb.Gamma(1, 1)], [0.3, 0.7])
+    assert list(law.ppf([0.01, 0.15, 0.8])) == [0, 0, 2]
+    for p in 0.1501, 0.5, 0.95, 1 - 1e-9:
+        x = optimize.brentq(lambda x, p=p: 0.7 * np.exp(-x) + 0.15 * (x < 2) - (1 - p), 0, 50)
+        assert law.ppf(p) == approx(x)
