@@ -49,8 +49,7 @@ def test_psi_names_an_element_a_deterministic_or_a_function(fit):
     assert fit.posterior(lambda mu: mu[0] / mu.sum()).mean() == pytest.approx(
         np.mean(draws[..., 0] / draws.sum(-1))
     )
-    with pytest.raises(ValueError, match=r"mu\[north\]"):
-        fit.decide("mu")
+    assert list(fit.decide("mu").action) == pytest.approx(draws.mean(axis=(0, 1)))
 
 
 def test_the_verbs_agree_with_the_exact_ones(fit):

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorVariable
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import Draws
 from ...numerics import Array
-from ...numerics.text import listed, number, span
+from ...numerics.text import listed, number
 from ...numerics.warp import Link
 from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.transforms import bounds
@@ -91,7 +91,7 @@ def explained(
     out = np.nan_to_num(np.abs(at - centre) / np.where(at > centre, right - centre, centre - left))
     far = np.argsort(-out, kind="stable")[: max(1, np.sum(out > max(1, out.max() / 3)))]
     told = [
-        f"The prior gives 95% to {names[i]} in {span(low[i], high[i])}, and the data put it near "
+        f"The prior expected {names[i]} from about {_roughly(low[i], high[i])} (95%), and the data put it near "
         f"{number(estimate[i], abs(estimate[i] - middle[i]))}."
         for i in far[:_MOST_NAMED]
     ]
@@ -107,6 +107,11 @@ def explained(
         ),
         outside=out.reshape(found.estimate.shape),
     )
+
+
+def _roughly(low: float, high: float) -> str:
+    """Write a range with no more digits than the draws that it came from can support."""
+    return " to ".join(number(end, high - low, digits=2) for end in (low, high))
 
 
 def _advice(model: pm.Model, rv: TensorVariable, estimate: Array) -> str:
