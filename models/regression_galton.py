@@ -19,6 +19,7 @@ model = pb.RegressionModel.elicit(
     galton,
     coefficients={"Intercept": (60, 76), "excess": (-0.5, 1.5)},
     half_width=(2, 12),
+    coverage="at_least",
 )
 fit = model.fit(galton)
 print(fit.check_model())

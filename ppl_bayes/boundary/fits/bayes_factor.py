@@ -1,6 +1,5 @@
 """The Bayes factor of any two fits to the same data."""
 
-import warnings
 from math import prod
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from ...laws.law import NoPrior
 from ...numerics import quiet
 from ...numerics.batches import numbered
+from ...numerics.warning import warn
 from ...verbs.measure import exponential
 from ..inputs.labels import join
 from ..results.evidence import BayesFactor
@@ -67,10 +67,9 @@ def _of_one(fit_a: Fit, fit_b: Fit) -> BayesFactor:
     _require_shared_flats(a, b)
     log = log_odds(a, b)
     if a.hidden or b.hidden:
-        warnings.warn(
+        warn(
             f"Any data in the Potential {(a.hidden or b.hidden)[0]!r} cannot be compared. Make "
-            "sure that both models are of the same data, with every constant of their densities.",
-            stacklevel=4,
+            "sure that both models are of the same data, with every constant of their densities."
         )
     if not log.mcse:
         return BayesFactor(value=np.exp(log), log_value=float(log))

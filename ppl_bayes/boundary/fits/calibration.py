@@ -1,6 +1,5 @@
 """Simulation-based calibration of a sampler (Talts and others, 2018)."""
 
-import warnings
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -15,6 +14,7 @@ from ...numerics.batches import select
 from ...numerics.progress import progress_bar
 from ...numerics.rules import NUMBER, whole
 from ...numerics.text import chance, number
+from ...numerics.warning import warn
 from ...verbs.ranks import Refit, rank_among, thinned_size, uniformity
 from ..inputs.arguments import generator, probability, single
 from ..inputs.kinds import Seed
@@ -160,10 +160,9 @@ def _of_pymc(
     model = private_copy(model)
     sizes = [len(np.atleast_1d(x)) for x in observed_data(model).values()]
     if n is not None and n not in sizes:
-        warnings.warn(
+        warn(
             f"n={n} is not used: a PyMC model's data fix the size, which is {sizes}. To set the "
-            "number of data sets, pass simulations=.",
-            stacklevel=4,
+            "number of data sets, pass simulations=."
         )
     return refits(model, simulator, draws, rng)
 

@@ -1,6 +1,6 @@
 """What fits by MCMC share: evidence that is a number even where their draws do not reach."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from ...numerics import Array
 from ...numerics.estimate import Estimate
@@ -13,10 +13,20 @@ from ...verbs.events import Event
 from ...verbs.held_belief import jointly, sharpened
 from ...verbs.measure import Measure
 from ...verbs.simulated_belief import SimulatedBelief
+from ..inputs.kinds import Answer
 from .fit import Fit
 
 
-class DrawnFit(Fit):
+class MCMCFit(Fit):
+    """A fit whose posterior means carry Monte Carlo errors."""
+
+    @property
+    def mcse(self) -> float | dict[Hashable, Answer]:
+        """The Monte Carlo error of each parameter's posterior mean."""
+        return {name: self.posterior(name).mcse for name in self.parameters}
+
+
+class DrawnFit(MCMCFit):
     """A fit whose posterior is known through draws from a PyMC model."""
 
     def _conditioner(self) -> Conditioner:

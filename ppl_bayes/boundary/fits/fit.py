@@ -18,6 +18,7 @@ from .summary import posterior_rows, with_diagnostics
 
 if TYPE_CHECKING:
     import pandas as pd
+    import xarray as xr
     from arviz_plots import PlotCollection
 
     from ..display.report import Report
@@ -153,6 +154,17 @@ class Fit(Inferring):
         twin = object.__new__(type(self))
         vars(twin).update(vars(self), repairing=repairing)
         return twin
+
+    def _noted(self, tree: "xr.DataTree") -> "xr.DataTree":
+        """Record any repair in a new tree's attributes, as text, which netCDF can store."""
+        if notes := self._repair_notes:
+            for node in (tree, *(tree.children[g] for g in {"prior", "posterior"} & set(tree))):
+                node.attrs = {**node.attrs, "prior_repair": "\n".join(notes)}
+        return tree
+
+    @property
+    def _repair_notes(self) -> Sequence[str]:
+        return with_repair(Card(""), self.repaired, moves=False).notes
 
     def _stands_for(self, name: PsiLike) -> Sequence[PsiLike]:
         model = getattr(self, "model", None)

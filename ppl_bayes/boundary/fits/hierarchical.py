@@ -322,7 +322,7 @@ class HierarchicalFit(Fit):
         from .hierarchical_tree import to_datatree
 
         rng = fixed() if seed is None else generator(seed)
-        return to_datatree(self, groups, int(single("draws", draws, SIZE)), rng)
+        return self._noted(to_datatree(self, groups, int(single("draws", draws, SIZE)), rng))
 
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
         """Give the posterior means, standard deviations and regions, with every effect's.

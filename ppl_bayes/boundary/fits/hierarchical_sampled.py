@@ -17,8 +17,9 @@ from ...updates.sampling.chains import diagnose
 from ...updates.sampling.pooled import SampledHierarchy, drawn_from
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..inputs.arguments import generator, single
-from ..inputs.kinds import Answer, Container, Seed, Table
+from ..inputs.kinds import Container, Seed, Table
 from .data import Data
+from .drawn import MCMCFit
 from .hierarchical import HierarchicalFit
 from .hierarchical_exact import ExactHierarchicalFit
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _DEFAULTS = {"target_accept": 0.95}  # tau's tail needs shorter steps than PyMC's usual ones
 
 
-class SampledHierarchicalFit(HierarchicalFit):
+class SampledHierarchicalFit(HierarchicalFit, MCMCFit):
     """A fit whose posterior is PyMC's draws. Each of its numbers carries a Monte Carlo error.
 
     The prior, the checks and the marginal likelihood stay exact.
@@ -71,10 +72,6 @@ class SampledHierarchicalFit(HierarchicalFit):
     @property
     def method(self) -> str:
         return f"MCMC by PyMC, {self._options['chains']} × {self._options['draws']:,} draws"
-
-    @property
-    def mcse(self) -> dict[Hashable, Answer]:
-        return {name: self.posterior(name).mcse for name in self.parameters}
 
     @quiet
     def predictive(self, n: float = 1, group: Hashable | None = None) -> Distribution:

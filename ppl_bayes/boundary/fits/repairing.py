@@ -1,9 +1,7 @@
 """Repair a fit's prior, and keep the record of it through what is done to the fit afterwards."""
 
-import warnings
 from collections.abc import Hashable, Sequence
 from functools import reduce
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -15,6 +13,7 @@ from ...laws.widening import WHOLE, obstacle, piece
 from ...numerics import Array, scalar
 from ...numerics.estimate import Estimate
 from ...numerics.text import brief
+from ...numerics.warning import warn
 from ...verbs.repair import Ladder, Parts, Verdict, Verdicts, parts_checked
 from ..inputs.kinds import Answer
 from ..inputs.labels import Labels, dress, join, labelled
@@ -25,7 +24,6 @@ from .fit import Fit
 if TYPE_CHECKING:
     from .exact import ExactFit
 
-_NOT_THE_CALLER = str(Path(__file__).parents[2]), str(Path(np.__file__).parent)
 _COLUMNS = ("factor", "p_before", "p_after", "passed")
 
 
@@ -101,10 +99,9 @@ def concluded[F: Fit](fit: F, original: Fit, changes: Sequence[Change], level: f
         merged = old | merged
     fit = fit.remembering(Repairing(original, tuple(merged.values()), level))
     if left := [str(change.name) for change in changes if not np.all(change.passed)]:
-        warnings.warn(
+        warn(
             f"No rung repairs the prior of {', '.join(left[:12])}, which still conflicts with the "
-            "data. See fit.repaired.",
-            skip_file_prefixes=_NOT_THE_CALLER,
+            "data. See fit.repaired."
         )
     return fit
 

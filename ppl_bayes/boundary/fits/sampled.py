@@ -92,10 +92,6 @@ class SampledFit(ModelFit, DrawnFit):
         how = "NUTS" if self._stats else "independent draws"
         return f"{how} from PyMC, {self._shape[0]} × {self._shape[1]:,} draws"
 
-    @property
-    def mcse(self) -> dict[Hashable, Answer]:
-        return {name: self.posterior(name).mcse for name in self.parameters}
-
     @quiet
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
         """Give the law of a new sample's total or mean, drawn once at each posterior draw."""

@@ -18,6 +18,7 @@ from ...laws.law import Improper, Law
 from ...numerics import Array, quiet
 from ...numerics.imports import is_a
 from ...numerics.text import percent, span
+from ...numerics.warning import warn
 from ...updates.choose import choose
 from ..distributions import priors
 from ..distributions.distribution import Distribution, held
@@ -96,14 +97,15 @@ class RegressionModel(Model):
         coefficients: Mapping[str, tuple[float, float]],
         half_width: tuple[float, float],
         certainty: float = 0.99,
-        coverage: str = "at_least",
+        coverage: str | None = None,
     ) -> Self:
         """Make the model whose prior fits intervals of virtual certainty.
 
         Under this conjugate prior a coefficient's spread is in proportion to sigma. By default its
         interval has the stated certainty at the largest half-width, so at likelier ones it is
-        narrower, and the estimate is shrunk more. The model prints what it implies. For intervals
-        that hold whatever sigma is, give each term ``pb.Normal.elicit(lower, upper)`` by name.
+        narrower, and the estimate is shrunk more. The model prints what it implies, and warns if
+        that is under half of what was stated, unless ``coverage`` is given. For intervals that hold
+        whatever sigma is, give each term ``pb.Normal.elicit(lower, upper)`` by name.
 
         Parameters
         ----------
@@ -118,9 +120,9 @@ class RegressionModel(Model):
         --------
         >>> import ppl_bayes as pb
         >>> stated = {"Intercept": (-10, 10), "x": (-4, 4)}
-        >>> model = pb.RegressionModel.elicit("y ~ x", {"x": [0, 1]}, stated, half_width=(1, 12))
+        >>> model = pb.RegressionModel.elicit("y ~ x", {"x": [0, 1]}, stated, half_width=(6, 12))
         >>> round(model.prior.marginal("x").ppf(0.995), 1)
-        1.5
+        2.9
         """
         design = Design.learn(parse(formula), data, planned=True)
         if not isinstance(coefficients, Mapping) or set(coefficients) != set(design.terms):
@@ -131,11 +133,18 @@ class RegressionModel(Model):
         lower, upper = np.transpose(
             [pair(f"coefficients[{term!r}]", coefficients[term]) for term in design.terms]
         )
-        prior = priors.NormalGamma.elicit((lower, upper), half_width, certainty, coverage)
+        rule = "at_least" if coverage is None else coverage
+        prior = priors.NormalGamma.elicit((lower, upper), half_width, certainty, rule)
         model = cls(formula, prior)._with(design)
-        rows = _implied(model.prior, zip(design.terms, lower, upper, strict=True), certainty)
+        rows, kept = _implied(model.prior, zip(design.terms, lower, upper, strict=True), certainty)
+        if coverage is None and kept < 0.5:
+            said = (*(line for _, line in rows), _NARROWER[1], "coverage='at_least' accepts this.")
+            warn(
+                f"The prior's intervals are only {kept:.0%} as wide as those stated, so it may "
+                "shrink a real effect.\n  " + "\n  ".join(said)
+            )
         rows.append(("", f"half-width: {percent(certainty)} certain of {between(*half_width)}"))
-        if coverage == "at_least":
+        if rule == "at_least":
             rows += [("", line) for line in _NARROWER]
         vars(model).update(_elicited={model.prior.law: rows})
         return model
@@ -316,15 +325,17 @@ class RegressionModel(Model):
 
 def _implied(
     prior: Distribution, stated: Iterable[tuple[str, Array, Array]], certainty: float
-) -> Rows:
-    """Set each coefficient's stated interval beside the one that the prior gives it."""
+) -> tuple[Rows, float]:
+    """Set each stated interval beside the prior's own, and give the least share of width kept."""
     rows: Rows = []
+    kept = np.inf
     for term, lower, upper in stated:
         implied = cast("Joint", prior.law).marginal(term).interval(certainty)
         said = f"{term}: {percent(certainty)} certain of {between(lower, upper)}"
         gives = span(implied.lower, implied.upper)
         rows.append(("" if rows else "elicited as", f"{said}; the prior gives {gives}"))
-    return rows
+        kept = min(kept, float(np.min((implied.upper - implied.lower) / (upper - lower))))
+    return rows, kept
 
 
 def _spelling(term: str) -> frozenset[str]:

@@ -1,7 +1,6 @@
 """Sample a user's PyMC model, and make the groups of its DataTree."""
 
 import sys
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,6 +12,7 @@ from pymc.backends.arviz import dict_to_dataset, find_constants
 
 from ...numerics import Array, Shape
 from ...numerics.progress import watched
+from ...numerics.warning import warn
 from . import forward, graphs
 from .adoption import observed_data, private_copy, require_drawable
 from .interrupts import interruptible
@@ -96,10 +96,9 @@ def prior_groups(model: pm.Model, predictive: bool, rng: Generator) -> dict[str,
     variables = [v for group in members.values() for v in group]
     draws = forward.prior_draws(model, variables, _PRIOR_DRAWS, rng)
     if failed := _PRIOR_DRAWS - len(draws[variables[0].name]):
-        warnings.warn(
+        warn(
             f"{failed} of {_PRIOR_DRAWS:,} prior draws are left out, as they overflowed or gave "
-            "invalid parameters. Use priors that give plausible data.",
-            stacklevel=3,
+            "invalid parameters. Use priors that give plausible data."
         )
     return {
         name: as_dataset(model, {v.name: draws[v.name][None] for v in group})
