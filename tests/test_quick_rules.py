@@ -53,6 +53,19 @@ def test_a_predictive_is_right_in_its_bulk_and_its_tails():
     assert predictive.sf(k) == approx(stats.nbinom.sf(k, 11.5, 4.5 / 7.5), 1e-9, 0)
 
 
+def test_a_predictive_keeps_a_slight_spike_of_the_posterior():
+    fit = pb.NormalMeanModel(stats.t(3, 0, 0.01)).fit(n=7, mean=3.2)
+    cuts = [-9, -0.1, -0.01, 0, 0.01, 0.1, 1, 3, 9]
+
+    def area(f):
+        return mp.quad(
+            lambda mu: f(mu) * mp.exp(-3.5 * (mu - 3.2) ** 2) / (3e-4 + mu**2) ** 2, cuts
+        )
+
+    wanted = area(lambda mu: mp.npdf(-2, mu, 1)) / area(lambda mu: 1)
+    assert fit.predictive().pdf(-2) == approx(float(wanted), 1e-9, 0)
+
+
 def test_a_batch_of_prior_checks_agrees_with_the_formula():
     data = {"n": [5, 5, 9, 5, 9, 30], "mean": [0.2, -3, 1, 9, -0.1, 2]}
     ours, theirs = (
@@ -69,7 +82,10 @@ def test_a_large_batch_keeps_its_order_and_shape():
 
 
 def test_regressions_that_share_a_design_are_fitted_as_each_is_alone():
-    rng, model = np.random.default_rng(0), pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4))
+    rng, model = (
+        np.random.default_rng(0),
+        pb.RegressionModel("y ~ x", pb.NormalGamma([0, 0], 2, 3, 4)),
+    )
     rows = pd.DataFrame({"x": np.tile([1.0, 2, 4, 9], 60), "y": rng.normal(size=240)})
     batch, alone = model.fit(rows, by=np.arange(60).repeat(4)), model.fit(rows[28:32])
     for name in "x", "sigma":
@@ -95,20 +111,25 @@ class TestPlanning:
         assert found == approx(stats.betabinom.pmf(totals, n, 2, 3) @ outside, abs=1e-6)
 
     @pytest.mark.parametrize(
-        ("model", "value", "delta"),
+        ("model", "value", "delta", "bounds"),
         [
-            (pb.BernoulliModel(pb.Beta(60, 60)), None, 0.3),
-            (pb.PoissonModel(pb.Gamma(3, 5)), None, 0.8),
-            (pb.BernoulliModel(stats.beta(1, 2)), 0.01, 0.3),
-            (pb.TableModel(pb.Finite([1, 2]), {1: [0.7, 0.3, 0], 2: [0.3, 0.6, 0.1]}), 1, None),
+            (pb.BernoulliModel(pb.Beta(200, 200)), None, 0.4, (0.4, 0.9)),
+            (pb.PoissonModel(pb.Gamma(3, 5)), None, 0.8, (0.3, 0.1)),
+            (pb.BernoulliModel(stats.beta(1, 2)), 0.01, 0.3, (0.3, 0.1)),
+            (
+                pb.TableModel(pb.Finite([1, 2]), {1: [0.7, 0.3, 0], 2: [0.3, 0.6, 0.1]}),
+                1,
+                None,
+                (0.1, 0.1),
+            ),
         ],
         ids=["narrow", "rate", "rare", "table"],
     )
-    def test_a_search_that_skips_sizes_finds_the_first_doubling(self, model, value, delta):
-        psi = model.parameters[0]
-        n = model.sample_size(psi, value, delta=delta, against=0.3, in_favor=0.1).n
+    def test_a_search_that_skips_sizes_finds_the_first_doubling(self, model, value, delta, bounds):
+        psi, (against, in_favor) = model.parameters[0], bounds
+        n = model.sample_size(psi, value, delta=delta, against=against, in_favor=in_favor).n
         curve = model.bias(psi, value, n=np.arange(1, 2 * n + 1), delta=delta)
-        passes = (curve.against <= 0.3) & (curve.in_favor <= 0.1)
+        passes = (curve.against <= against) & (curve.in_favor <= in_favor)
         assert n == next(m for m in range(1, n + 1) if passes[m - 1 : 2 * m].all())
 
 

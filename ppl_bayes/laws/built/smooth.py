@@ -41,8 +41,9 @@ class Smooth(Compound):
         law = self.mixing.linked(link)
         warp = Warp(-np.inf, np.inf, *law.bulk())
         u = warp.inverse(lead(_STEPS, len(self.batch_shape)))
-        logs = law.logpdf(u) + np.log(warp.slope(u) * (_STEPS[1] - _STEPS[0]))
-        if not np.all(np.abs(log_sum(logs)) < 1e-9):
+        heights = law.logpdf(u)
+        logs = heights + np.log(warp.slope(u) * (_STEPS[1] - _STEPS[0]))
+        if not np.all(np.abs(log_sum(logs)) < 1e-9) or _has_spike(law, u, heights):
             return None
         kept = np.flatnonzero((logs > -700).reshape(len(logs), -1).any(axis=1))
         kept = np.arange(kept[0], kept[-1] + 1)
@@ -63,3 +64,12 @@ class Smooth(Compound):
             points = np.broadcast_to(y, shape).flat[rough]
             found.flat[rough] = self.adaptive.take(shape, rough).log_average(log_f, points)
         return found
+
+
+def _has_spike(law: Univariate, u: Array, heights: Array) -> bool:
+    """Say whether one law has a peak between two nodes. However slight, it may rule a tail."""
+    if u.ndim > 1:
+        return False
+    marks = law.body()
+    after = np.clip(np.searchsorted(u, marks), 1, len(u) - 1)
+    return bool(np.any(law.logpdf(marks) > np.maximum(heights[after - 1], heights[after]) + 0.05))

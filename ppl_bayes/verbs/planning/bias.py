@@ -124,7 +124,8 @@ class Question:
             listing.chances(truth(_held(other))) @ (log_ratios >= -TIE)
             for (other,) in self._others(value)
         ]
-        return listing.chances(truth(value)) @ (log_ratios <= TIE), max(favoured, default=0.0)
+        against = listing.chances(truth(value)) @ (log_ratios <= TIE)
+        return float(against), float(np.max(favoured, initial=0))
 
     def _simulated(
         self, value: Array, n: Array, count: int, rng: Generator | None

@@ -30,7 +30,7 @@ class Listing:
             return None
         if (counts := Multinomial(n, np.ones(k), family.categories).listing()) is None:
             return None
-        factorials = special.gammaln(np.arange(1, n + 2))
+        factorials = special.gammaln(np.arange(1, int(n) + 2))
         return cls(family, counts, factorials[-1] - factorials[counts.astype(int)] @ np.ones(k))
 
     def log_chances(self, law: Finite) -> Array:

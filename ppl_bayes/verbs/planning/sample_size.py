@@ -91,7 +91,7 @@ class _Trials:
         guess = np.ceil((low + share * (high - low)) ** 2)
         # Where the guesses keep falling on one side, each goes twice as far as the last could.
         failed = self.failed[self.sizes >= n / 2][::-1]
-        run = np.argmin(np.append(failed == failed[0], False))
+        run = int(np.argmin(np.append(failed == failed[0], False)))
         least = min(2.0 ** max(run - 2, 0), (passing - n + 1) // 2)
         return float(np.clip(guess, n - 1 + least, passing - least))
 
