@@ -1,7 +1,6 @@
 """What a distribution says at given points: densities, tails, quantiles and probabilities."""
 
 from collections.abc import Callable, Set
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -66,7 +65,7 @@ class Pointwise(Plotted, Unchanging):
         values, labels = points.against(self.batch_shape, self.labels, pairs)
         if pairs:  # and so they are values, not probabilities
             for x in values:
-                self._one.attend(partial(np.asarray, x))
+                self._one.extend_to(np.asarray(x))
         return dress(question(self._one, *values), labels)
 
     def _points(self, x: Container) -> Points:
