@@ -26,7 +26,7 @@ PATIENCE = 3  # seconds, after which a call is stopped
 
 
 class Case(NamedTuple):
-    """A model, a quantity that is about 0.4, data of a size, and data that the prior rules out."""
+    """A model, a quantity that is about 0.4, data of a size, and what makes a conflict."""
 
     model: object
     psi: object
@@ -61,8 +61,11 @@ def line(prior):
 
 
 def groups(family, draw):
-    priors = {"mu": pb.Normal(0, 2), "tau": stats.halfnorm(scale=1)}
-    return Case(pb.HierarchicalModel(family, **priors), "mu", draw)
+    sound, misplaced = (
+        pb.HierarchicalModel(family, mu, stats.halfnorm())
+        for mu in (pb.Normal(0, 2), pb.Normal(5, 1))
+    )
+    return Case(sound, "mu", draw, misplaced)
 
 
 def estimates(size):
@@ -143,6 +146,12 @@ OF_ONE_FIT = {
     "to_datatree": lambda fit, psi: fit.to_datatree(["posterior", "prior"]),
     "repair": lambda fit, psi: fit.repair(),
 }
+OF_HIERARCHIES = {
+    "repair": OF_ONE_FIT["repair"],
+    "weak_informativity": lambda fit, psi: fit.model.weak_informativity(
+        {"mu": pb.Normal(0, 4)}, n=[50] * 12
+    ),
+}
 OF_MODELS = {
     "risk": lambda model, psi, n: model.risk(psi, n=n),
     "risk at a value": lambda model, psi, n: model.risk(psi, n=n, at=0.4),
@@ -153,7 +162,8 @@ OF_MODELS = {
     "sample_size, estimation": lambda model, psi, n: model.sample_size(psi, delta=0.2),
     "weak_informativity": lambda model, psi, n: model.weak_informativity(model.prior.widen(2), n=n),
 }
-NOT_OFFERED = {("weak_informativity", "Table")}  # listed values cannot be widened
+# Listed values cannot be widened.
+NOT_OFFERED = {("repair", "Table"), ("weak_informativity", "Table")}
 
 
 # Each of these gives a call to time, on new data. The fit is part of the call.
@@ -171,8 +181,8 @@ def two(name, verb, case, n):
 
 
 def pooled(name, verb, case, size):
-    data = case.draw(size)
-    return lambda: verb(case.model.fit(**data), case.psi)
+    data, model = case.draw(size), case.far if name == "repair" else case.model
+    return lambda: verb(model.fit(**data), case.psi)
 
 
 def batch(name, verb, case, size):
@@ -235,7 +245,7 @@ SECTIONS = {
     "groups": (
         "A hierarchy of 12 groups",
         HIERARCHIES,
-        OF_ANY_FIT | OF_MODEL_FITS | SHOWN,
+        OF_ANY_FIT | OF_MODEL_FITS | OF_HIERARCHIES | SHOWN,
         pooled,
         12,
     ),
