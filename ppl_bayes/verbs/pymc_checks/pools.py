@@ -17,7 +17,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 from scipy import special
 
-from ...numerics import Array
+from ...numerics import Array, Shape
 from ...numerics.angles import unwrap
 from ...numerics.batches import chunks
 from ...updates.sampling import graphs
@@ -73,7 +73,8 @@ class Observed:
         self._work = self.y.size * max(1, width // 10)
         parents = graphs.parents(model, rv.owner.inputs)
         given = [x for x in model.basic_RVs if x in parents and x.name in {*draws, *data}]
-        self._draw, batched = graphs.compile_draws(given, [self.law, *limits], rng)
+        drawn = _by_inversion(self.law, shape) if self.is_categorical else self.law
+        self._draw, batched = graphs.compile_draws(given, [drawn, *limits], rng)
         self.count = int(np.clip(batched * _ELEMENTS // (POOL * self._work), *_DRAWS))
         self._given = [self._spaced(x, data, draws) for x in given]
         self.centre, self.scale, self.largest = self._pilot()
@@ -142,6 +143,13 @@ class Observed:
         start = np.take_along_axis(np.sort(x, axis=1), np.maximum(gap - 1, 0), 1)
         start = start if self.whole else np.nextafter(start, np.inf)
         return np.where(gap == short, limit, start)
+
+
+def _by_inversion(categorical: TensorVariable, shape: Shape) -> TensorVariable:
+    """Give the same law in a form that is drawn at once. PyTensor's own loops over the values."""
+    (shares,) = categorical.owner.op.dist_params(categorical.owner)
+    edges = shares.cumsum(axis=-1)
+    return (edges[..., :-1] < pm.Uniform.dist(0, 1, shape=shape)[..., None]).sum(axis=-1)
 
 
 def rank_scores(values: Array) -> Array:
