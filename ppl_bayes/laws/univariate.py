@@ -126,10 +126,6 @@ class Univariate(Law):
     def extend_to(self, points: Array) -> None:
         """Prepare a law that ``grows`` for a user's question about some points."""
 
-    def attend(self, points: Callable[[], Array]) -> None:
-        """Do the same for points that are yet to be found."""
-        self.extend_to(points())
-
     def on_real_line(self) -> "tuple[Univariate, Map]":
         """Give a continuous law as a law on the real line, and the map from there."""
         return self.linked(self.link), Unlink(self.link)
