@@ -16,10 +16,11 @@ import pymc as pm
 from scipy import stats
 
 import ppl_bayes as pb
+from ppl_bayes.numerics import quiet
 from ppl_bayes.updates.sampling.forward import Simulator
 from ppl_bayes.updates.sampling.structure import find_roles
 from ppl_bayes.verbs.pymc_checks.conflict import prior_check
-from ppl_bayes.verbs.pymc_checks.objective import Objective
+from ppl_bayes.verbs.pymc_checks.objective import ModelObjective
 
 type Array = np.typing.NDArray[Any]
 type Exact = Callable[[Array], dict[str, Array]]
@@ -153,7 +154,7 @@ def run(model: pm.Model, y: Array, rng: np.random.Generator) -> dict[str, Array]
     """Give each variable's p-values and errors, compiling afresh for every 50 data sets."""
     roles, p_values = find_roles(model), []
     for part in np.array_split(y, max(1, len(y) // 50)):
-        check = prior_check(Objective(model, roles, rng), rng)
+        check = prior_check(ModelObjective(model, roles, rng), rng)
         p_values += [[found.discrepancy.p_value for found in check.rank([x], 1000)] for x in part]
     cells = [[(np.nan,) * 2 if p is None else (p, p.mcse) for p in each] for each in p_values]
     return dict(zip([rv.name for rv in roles.checked], np.transpose(cells, (1, 2, 0)), strict=True))
@@ -259,4 +260,4 @@ def calibration(rng: np.random.Generator) -> None:
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (speed, accuracy, alarms, size, calibration)}
     for chosen in sys.argv[1:] or parts:
-        parts[chosen](np.random.default_rng(1))
+        quiet(parts[chosen])(np.random.default_rng(1))

@@ -240,9 +240,8 @@ class PyMCFit(PyMCLaws):
             found["log_likelihood"] = pm.compute_log_likelihood(self.idata, **options)
         if "log_prior" in absent:
             found["log_prior"] = pm.stats.compute_log_prior(self.idata, **options)
-        return xr.DataTree.from_dict(
-            {k: group for k, group in found.items() if k in wanted and group}
-        )
+        given = {k: group for k, group in found.items() if k in wanted and group}
+        return self._noted(xr.DataTree.from_dict(given))
 
     @cached_property
     def _size(self) -> int:

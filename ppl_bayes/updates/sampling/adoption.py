@@ -1,6 +1,5 @@
 """Take in a user's model and draws, from PyMC or Bambi, and say what cannot be done with them."""
 
-import warnings
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -15,6 +14,7 @@ from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 from ...numerics import Array
+from ...numerics.warning import warn
 from . import graphs
 from .names import plain_labels
 
@@ -58,10 +58,9 @@ def adopted_draws(model: UserModel, copy: pm.Model, idata: object) -> xr.DataTre
         return tree
     # Bambi samples an intercept at the predictors' means, and then reports the one at 0.
     if isinstance(model, pm.Model):
-        warnings.warn(
+        warn(
             "idata is not used: Bambi has shifted its intercept, so it no longer fits the PyMC "
-            "model, which will be sampled again. To reuse the draws, pass the Bambi model itself.",
-            stacklevel=4,
+            "model, which will be sampled again. To reuse the draws, pass the Bambi model itself."
         )
         return None
     tree = model._re_center_intercept(tree)

@@ -160,5 +160,8 @@ NUMPY_MODE = Mode(
 @contextmanager
 def numpy_only() -> Iterator[None]:
     """Keep PyTensor from calling a compiler for inner graphs, and NumPy from warning."""
-    with config.change_flags(cxx="", mode=NUMPY_MODE), np.errstate(all="ignore"):
+    with (
+        config.change_flags(cxx="", mode=NUMPY_MODE, traceback__limit=0),
+        np.errstate(all="ignore"),
+    ):
         yield

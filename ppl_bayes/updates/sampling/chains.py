@@ -1,9 +1,6 @@
 """Draws from Markov chains, summarised and diagnosed by ArviZ."""
 
-import functools
-import warnings
 from collections.abc import Hashable, Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from arviz_stats.base import array_stats
@@ -16,6 +13,7 @@ from ...laws.law import Improper, Law
 from ...laws.univariate import Univariate
 from ...numerics import Array, Shape
 from ...numerics.estimate import fixed
+from ...numerics.warning import warn
 from ..posterior import Known, Posterior
 from ..psi import Psi
 
@@ -174,9 +172,4 @@ def divergences(count: int, transitions: int) -> str:
 
 def warn_of(problems: Sequence[str]) -> None:
     """Warn at the user's own line."""
-    own = (str(Path(__file__).parents[2]), str(Path(np.__file__).parent), functools.__file__[:-3])
-    warnings.warn(
-        f"The draws may be unreliable: {'. And '.join(problems)}.",
-        ConvergenceWarning,
-        skip_file_prefixes=own,
-    )
+    warn(f"The draws may be unreliable: {'. And '.join(problems)}.", ConvergenceWarning)

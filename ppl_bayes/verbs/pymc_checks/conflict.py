@@ -9,6 +9,7 @@ from pytensor.tensor import TensorVariable
 
 from ...families.capabilities import Discrepancy
 from ...laws.law import NoPrior
+from ...numerics import quiet
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import can_draw, require_drawable, require_evaluable
 from ...updates.sampling.structure import Roles, find_roles
@@ -16,7 +17,7 @@ from ...updates.sampling.variables import Elements
 from .direct import Direct, stands_alone
 from .estimation import DataSets, Estimator
 from .findings import Found, explained
-from .objective import Objective
+from .objective import ModelObjective
 from .tension import Tension
 
 
@@ -27,12 +28,13 @@ class PriorCheck(Protocol):
         """Check each prior against one data set."""
 
 
-def prior_check(objective: Objective, rng: Generator) -> PriorCheck:
+def prior_check(objective: ModelObjective, rng: Generator) -> PriorCheck:
     """Choose the check that is exact, if the model has one, or else the general one."""
     alone = stands_alone(objective.model, objective.roles)
     return (Direct if alone else Tension)(Estimator(objective), rng)
 
 
+@quiet
 def prior_conflict(model: pm.Model, draws: int, rng: Generator) -> dict[str, Found]:
     """Check each free variable that has a prior of its own, on at most so many replicates.
 
@@ -50,7 +52,7 @@ def prior_conflict(model: pm.Model, draws: int, rng: Generator) -> dict[str, Fou
     }
     try:
         if roles.checked:
-            objective = Objective(model, roles, rng)
+            objective = ModelObjective(model, roles, rng)
             found = prior_check(objective, rng).rank(objective.data, draws)
             elements = Elements(model)
             for rv, each in zip(roles.checked, found, strict=True):

@@ -26,7 +26,7 @@ from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.terms import upstream
 from ...updates.sampling.transforms import is_angle
 from .estimation import DataSets, Estimator, Problems
-from .findings import FEWEST, IMPOSSIBLE, UNSETTLED, Found, estimate_among, too_few
+from .findings import FEWEST, IMPOSSIBLE, UNSETTLED, Found, are_enough, estimate_among, too_few
 
 # Extra replicates sharpen the density of a sufficient statistic. Their number follows from the
 # size of the model and never from the clock, so that a seed fixes the result.
@@ -34,7 +34,8 @@ _SCORED_ELEMENTS = 10_000_000
 _FITTED_ELEMENTS = 600_000
 _MOST_BATCHED = 200_000
 _MOST_UNBATCHED = 4000
-_SETTLED = 0.05  # what a second fit may add to the log likelihood
+_FITS = 3  # of the real data, each from the last
+_SETTLED = 0.05  # what the last may add to the log likelihood
 
 
 def stands_alone(model: pm.Model, roles: Roles) -> bool:
@@ -61,15 +62,16 @@ class Direct:
     def rank(self, data: DataSets, draws: int) -> list[Found]:
         """Check each prior against one data set, among at least ``draws`` replicates."""
         pool, kept = self._pool(draws)
-        if kept < max(FEWEST, draws / 4):
+        if not are_enough(kept, draws):
             return [Found(too_few(draws - kept, draws))] * len(self._checked)
         problems = self._freed([x[None] for x in data])
-        x, first = self._estimator.fit(problems, self._estimator.first_points(problems))
-        x, second = self._estimator.fit(problems, self._estimator.fit(problems, x)[0])
-        x, third = self._estimator.fit(problems, x)
+        x, values = self._estimator.first_points(problems), []
+        for _ in range(_FITS):
+            x, value = self._estimator.fit(problems, x)
+            values.append(value[0])
         seen = self._summarise(problems, x)[0]
-        if np.isnan(seen[0]) or not second - third < _SETTLED:
-            reason = UNSETTLED if np.isfinite(first) else IMPOSSIBLE
+        if np.isnan(seen[0]) or not values[-2] < values[-1] + _SETTLED:
+            reason = UNSETTLED if np.isfinite(values[0]) else IMPOSSIBLE
             return [Found(Discrepancy.lacking(reason)._replace(failed=draws - kept))] * len(
                 self._checked
             )
@@ -110,18 +112,17 @@ class Direct:
             scores.append([[self._score(problems, x, i, at) for at in (0, 0.7)] for i in indices])
         return [i for i in indices if scores and _is_affine(np.concatenate(scores, axis=-1)[i])]
 
-    @np.errstate(all="ignore")
     def _score(self, problems: Problems, x: Array, index: int, at: float = 0) -> Array:
         """Give the log likelihood's slope in one variable, when that alone is moved to `at`."""
         objective, moved = self._objective, x.copy()
         # On a log or logit scale the step is at most a fixed factor, however vague the prior.
         moved[:, index] = at / max(1, objective.curved[index] * objective.spread[index])
         moved[:, objective.beyond.get(self._checked[index], slice(0))] = 0
-        return objective(moved, *problems.arguments(slice(None)))[1][:, index]
+        return objective(moved, *problems.arguments())[1][:, index]
 
     def _summarise(self, problems: Problems, x: Array) -> Array:
         """Give a row for each data set: the estimates, then the sufficient statistics."""
-        estimates = self._estimator.values(x, problems).values()
+        estimates = self._objective.values(x, problems.held).values()
         rows = np.column_stack([*estimates, *(self._score(problems, x, i) for i in self._scored)])
         return np.where(np.isfinite(rows).all(axis=1, keepdims=True), rows, np.nan)
 
@@ -152,7 +153,6 @@ class Direct:
                 yield self._freed(data)
 
 
-@np.errstate(all="ignore")
 def _is_affine(pair: Array) -> bool:
     """Say whether two rows vary, and lie on one line up to rounding."""
     a, b = pair[:, np.isfinite(pair).all(axis=0)]

@@ -12,7 +12,7 @@ from pytensor.tensor import TensorVariable
 
 from ...numerics import Array, optimize
 from ...updates.sampling import graphs
-from .objective import Objective, spans_of
+from .objective import ModelObjective, spans_of
 from .steps import Steps
 
 type DataSets = Sequence[Array]  # for each observed variable, data sets on the first axis
@@ -30,12 +30,11 @@ class Problems(NamedTuple):
     held: Array
     data: DataSets
 
-    def arguments(self, rows: Array | slice, weight: float = 1) -> list[Array]:
+    def arguments(self, weight: float = 1) -> list[Array]:
         """Give what the objective takes besides the points."""
-        held = self.held[rows]
-        return [np.column_stack([held, np.full(len(held), weight)]), *(x[rows] for x in self.data)]
+        return [self.held, np.full(len(self.held), float(weight)), *self.data]
 
-    def take(self, rows: Array | slice) -> "Problems":
+    def take(self, rows: Array) -> "Problems":
         """Select some rows."""
         return Problems(self.held[rows], [x[rows] for x in self.data])
 
@@ -53,7 +52,7 @@ class Estimator:
         The prior's centre, some of its draws, and points far outside it.
     """
 
-    def __init__(self, objective: Objective) -> None:
+    def __init__(self, objective: ModelObjective) -> None:
         self.objective, latent = objective, [objective.spans[rv] for rv in objective.roles.latent]
         width = len(objective.centre)
         self._latent = slice(latent[0].start if latent else width, width)
@@ -79,11 +78,10 @@ class Estimator:
         """Add the latent variables' coordinates of spread to the objective's."""
         return np.concatenate([x, np.full((*x.shape[:-1], len(self._signs)), log_sd)], axis=-1)
 
-    @np.errstate(all="ignore")
     def _find_steps(self) -> Steps | None:
         objective, x = self.objective, self.objective.pilot[:8]
         freed = self.observed(np.zeros((len(x), len(objective.roles.checked))))
-        value, slope = objective(x, *freed.arguments(slice(None)))
+        value, slope = objective(x, *freed.arguments())
         level = (slope[np.isfinite(value)] == 0).all(axis=0) & np.isfinite(value).any()
         single = np.zeros_like(level)
         for rv in objective.roles.checked:
@@ -97,9 +95,8 @@ class Estimator:
         data = self.objective.data if data is None else data
         return Problems(held, [np.broadcast_to(x, (len(held), *x.shape)) for x in data])
 
-    @np.errstate(all="ignore")
     def first_points(self, problems: Problems, first: Array | int = 0) -> Array:
-        """Give each row a point of finite density, if there is one among the starts from ``first``."""
+        """Fit each row roughly, from the first start after ``first`` that has a finite density."""
         count, objective = len(problems.held), self._minus(self._marginal, problems)
         x, lost = np.empty((count, self.size)), np.arange(count)
         for skipped in range(len(self.starts)):
@@ -113,7 +110,6 @@ class Estimator:
         # The pull comes last: from the start, it would hold back an estimate that is far away.
         return self.fit(problems, x, tolerance=1e-2, pull=0)[0]
 
-    @np.errstate(all="ignore")
     def fit(
         self, problems: Problems, start: Array, tolerance: float = 1e-5, pull: float = _PULL
     ) -> tuple[Array, Array]:
@@ -129,12 +125,7 @@ class Estimator:
                 y, least = optimize.minimize(
                     objective, x[rows], self._blocks, self.reach, tolerance
                 )
-                every = np.arange(len(rows))
-                moved = (
-                    self.steps.improve(objective, y, least, every, most)
-                    if self.steps
-                    else every[:0]
-                )
+                moved = self.steps.improve(objective, y, least, most) if self.steps else rows[:0]
                 x[rows], value[rows] = y, least
                 if not (rows := rows[moved]).size:
                     break
@@ -174,10 +165,6 @@ class Estimator:
         blocks, reach = [b for b in self._blocks if free[b].any()], self.reach[: point.shape[1]]
         point[:] = optimize.minimize(objective, point, blocks, reach, tolerance)[0]
 
-    def values(self, x: Array, problems: Problems) -> dict[TensorVariable, Array]:
-        """Give the variables on their own scales, with a row for each point."""
-        return self.objective.values(x, problems._replace(data=[]).arguments(slice(None))[0])
-
     def _marginal(self, x: Array, *arguments: Array) -> tuple[Array, Array]:
         """Give the variational bound on the marginal log density, and its gradient.
 
@@ -198,7 +185,7 @@ class Estimator:
     def _minus(
         self, log_density: LogDensity, problems: Problems, pull: float = 0, weight: float = 1
     ) -> optimize.Objective:
-        everything = problems.arguments(slice(None), weight)
+        everything = problems.arguments(weight)
 
         def objective(x: Array, rows: Array) -> tuple[Array, Array]:
             whole = np.array_equal(rows, np.arange(len(problems.held)))

@@ -47,6 +47,11 @@ class Found(NamedTuple):
     outside: Array | None = None
 
 
+def are_enough(kept: int, tried: int) -> bool:
+    """Say whether so few replicates failed that the rest can be ranked among."""
+    return kept >= max(FEWEST, tried / 4)
+
+
 def too_few(failed: int, tried: int) -> Discrepancy:
     """Stand in for a check whose replicates failed."""
     return Discrepancy.lacking(
@@ -67,14 +72,13 @@ def assumed(model: pm.Model, roles: Roles) -> str:
 def estimate_among(
     found: Discrepancy, model: pm.Model, rv: TensorVariable, estimates: Array, seen: Array
 ) -> Discrepancy:
-    """Have a check show a scalar's estimate among those of its replicates."""
-    estimates, (lower, upper) = estimates[np.isfinite(estimates)], bounds(model, rv)
+    """Have a check show a scalar's estimate among its replicates', or among draws of its prior."""
+    estimates, (lower, upper) = estimates[np.isfinite(estimates)].astype(float), bounds(model, rv)
     inside = np.all((lower <= estimates) & (estimates <= upper))
     law = Draws.of(estimates, (np.min(lower), np.max(upper)) if inside else (-np.inf, np.inf))
     return found._replace(law=law, observed=float(seen.item()), statistic=f"estimate of {rv.name}")
 
 
-@np.errstate(all="ignore")
 def explained(
     found: Found, model: pm.Model, rv: TensorVariable, names: Sequence[Hashable], draws: Array
 ) -> Found:
@@ -91,8 +95,8 @@ def explained(
     out = np.nan_to_num(np.abs(at - centre) / np.where(at > centre, right - centre, centre - left))
     far = np.argsort(-out, kind="stable")[: max(1, np.sum(out > max(1, out.max() / 3)))]
     told = [
-        f"The prior expected {names[i]} from about {_roughly(low[i], high[i])} (95%), and the data put it near "
-        f"{number(estimate[i], abs(estimate[i] - middle[i]))}."
+        f"The prior expected {names[i]} from about {_roughly(low[i], high[i])} (95%), and the "
+        f"data put it near {number(estimate[i], abs(estimate[i] - middle[i]))}."
         for i in far[:_MOST_NAMED]
     ]
     if more := [str(names[i]) for i in far[_MOST_NAMED:]]:

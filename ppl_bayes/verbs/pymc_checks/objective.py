@@ -1,6 +1,6 @@
 """A model's log density, compiled once with the data as an input and a switch on each prior."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -26,10 +26,11 @@ from .terms import Terms
 
 _PILOT = 400, 4000  # the least and the most prior draws that set the units
 _PILOT_CELLS = 10**6
+_ROWS_UNSEEN = 100  # a guess at the size of data that are inside a Potential
 _WIDEST = 20  # unit on a log or logit scale
 
 
-class Objective:
+class ModelObjective:
     """The log likelihood, less the surprise under each prior that is held.
 
     A point has the checked and the kept variables; then how far each loosened variable is beyond
@@ -60,13 +61,12 @@ class Objective:
         parts = [*(free[rv] for rv in own), *excess, *(free[rv] for rv in roles.latent)]
         spans = spans_of([x[0].size for x in parts])
         extra = slice(len(own), len(own) + len(excess))
-        self.spans = dict(
-            zip(own + roles.latent, spans[: extra.start] + spans[extra.stop :], strict=True)
-        )
         self.beyond = dict(zip(self._loose, spans[extra], strict=True))
+        del spans[extra]
+        self.spans = dict(zip(own + roles.latent, spans, strict=True))
         self._shapes = {rv: x.shape[1:] for rv, x in free.items()}
         self._set_units(np.hstack([x.reshape(len(x), -1) for x in parts]))
-        rows = [x.size for x in self.data] or [100]
+        rows = [x.size for x in self.data] or [_ROWS_UNSEEN]
         self.elements = sum(rows) * max(1, sum(self._summed.values())) + 4 * len(self.centre)
         self._compile()
 
@@ -102,57 +102,48 @@ class Objective:
         self.centre[self.curved & (self.spread > _WIDEST)] = 0
         self.spread[self.curved] = np.minimum(self.spread[self.curved], _WIDEST)
         self.spread[self.whole] = 1
-        self.pilot = (flat - self.centre) / self.spread
+        self.pilot = self.in_units(flat, slice(None))
 
     def _compile(self) -> None:
         model, roles = self.model, self.roles
         point = pt.tensor(dtype="float64", shape=self.centre.shape)
-        weights = pt.tensor(dtype="float64", shape=(len(roles.checked) + 1,))
-        data = {
-            rv: pt.tensor(dtype=rv.dtype, shape=x.shape)
-            for rv, x in zip(model.observed_RVs, self.data, strict=True)
-        }
-        inputs = data | {
-            rv: pt.tensor(dtype=rv.dtype, shape=self._shapes[rv]) for rv in self._summed
-        }
+        held, weight = pt.tensor(dtype="float64", shape=(len(roles.checked),)), pt.dscalar()
+        shapes = dict(zip(model.observed_RVs, map(np.shape, self.data), strict=True))
+        shapes |= {rv: self._shapes[rv] for rv in self._summed}
+        inputs = {rv: pt.tensor(dtype=rv.dtype, shape=shape) for rv, shape in shapes.items()}
+        data = [inputs[rv] for rv in model.observed_RVs]
         for rv, span in self.spans.items():
             x = point[span].reshape(self._shapes[rv])
             inputs[rv] = pt.round(x) if is_discrete(rv) else x
         transforms = {rv: model.rvs_to_transforms[rv] for rv in roles.used}
         stated = Terms(model, transforms, inputs)
-        costs = self._costs(stated, point, data)
         for rv, value in zip(self._loose, stated.values(list(self._loose)), strict=True):
-            excess = point[self.beyond[rv]].reshape(value.shape) * (
-                1 - weights[roles.checked.index(rv)]
+            freed, excess = 1 - held[roles.checked.index(rv)], point[self.beyond[rv]]
+            inputs[rv] = unconstrained(rv, self._loose[rv], value) + freed * excess.reshape(
+                value.shape
             )
-            inputs[rv] = unconstrained(rv, self._loose[rv], value) + excess
         terms = Terms(model, transforms | self._loose, inputs)
         each = terms.each(roles.latent + roles.kept + roles.data)
-        each[: len(roles.latent)] = [weights[-1] * term for term in each[: len(roles.latent)]]
+        each[: len(roles.latent)] = [weight * term for term in each[: len(roles.latent)]]
         for rv, count in self._summed.items():
             each = summed_out(each, inputs[rv], count)
-        for i, (rv, cost) in enumerate(zip(roles.checked, costs, strict=True)):
+        for i, cost in enumerate(self._costs(stated, point, data)):
             # A whole number may index something, so it keeps to its range even when it is freed.
-            freed = pt.switch(cost < np.inf, 0.0, np.inf) if is_discrete(rv) else 0.0
-            each.append(-pt.switch(weights[i] > 0, cost, freed))
+            ruled_out = pt.isinf(cost) if is_discrete(roles.checked[i]) else np.False_
+            each.append(-pt.switch((held[i] > 0) | ruled_out, cost, 0))
         total = graphs.stabilised(pt.add(0.0, *(term.sum() for term in each)))
-        gradient = grad(total, point, disconnected_inputs="ignore")
-        example = [self.centre, np.ones(weights.type.shape), *self.data]
-        self._density = graphs.compile_rows(
-            [point, weights, *data.values()], [total, gradient], example
-        )
-        self._values = graphs.compile_batched([point, weights], terms.values(list(self.spans)))
+        outputs = [total, grad(total, point, disconnected_inputs="ignore")]
+        example = [self.centre, np.ones(held.type.shape), np.ones(()), *self.data]
+        self._density = graphs.compile_rows([point, held, weight, *data], outputs, example)
+        self._values = graphs.compile_batched([point, held], terms.values(list(self.spans)))
 
     def _costs(
-        self,
-        terms: Terms,
-        point: TensorVariable,
-        data: Mapping[TensorVariable, TensorVariable],
+        self, terms: Terms, point: TensorVariable, data: Sequence[TensorVariable]
     ) -> list[TensorVariable]:
         """Give the surprise at each checked variable under its prior."""
         checked, count = self.roles.checked, len(self.roles.checked)
         depths = [*terms.depths(checked, jacobian=False), *terms.depths(checked, jacobian=True)]
-        given = dict(zip(data.values(), map(pt.as_tensor, self.data), strict=True))
+        given = dict(zip(data, map(pt.as_tensor, self.data), strict=True))
         measure = graphs.compile_batched(
             [point], clone_replace(depths, given, rebuild_strict=False)
         )
@@ -167,20 +158,25 @@ class Objective:
         """Count a variable's coordinates."""
         return self.spans[rv].stop - self.spans[rv].start
 
-    def __call__(self, x: Array, weights: Array, *data: Array) -> tuple[Array, Array]:
+    def __call__(self, x: Array, *arguments: Array) -> tuple[Array, Array]:
         """Give the value and the gradient at each point.
 
-        ``weights`` has 1 for each prior that is held, and then the weight of the latent variables'
-        own density.
+        Each row's arguments are a 1 for each prior that is held, the weight of the latent
+        variables' own density, and the data.
         """
-        point = self.centre + self.spread * x
-        table = graphs.tabled(self._density, 1 + x.shape[1], point, weights, *data)
+        table = graphs.tabled(
+            self._density, 1 + x.shape[1], self.centre + self.spread * x, *arguments
+        )
         return table[:, 0], np.where(self.whole, 0, table[:, 1:] * self.spread)
 
-    def values(self, x: Array, weights: Array) -> dict[TensorVariable, Array]:
-        """Give the variables on their own scales, with a row for each point."""
-        found = self._values(self.centre + self.spread * x[:, : len(self.centre)], weights)
+    def values(self, x: Array, held: Array) -> dict[TensorVariable, Array]:
+        """Give the variables on their own scales, from each row's point and held priors."""
+        found = self._values(self.centre + self.spread * x[:, : len(self.centre)], held)
         return dict(zip(self.spans, found, strict=True))
+
+    def in_units(self, values: Array, span: slice) -> Array:
+        """Turn rows of unconstrained values into some coordinates of points."""
+        return (values - self.centre[span]) / self.spread[span]
 
 
 def spans_of(sizes: Sequence[int]) -> list[slice]:

@@ -90,7 +90,7 @@ class Search:
         self._try(list(zip(rows, points, strict=True)))
 
     def _leap(self) -> None:
-        """Start each freed variable far from its prior, where the likelihood may have other hills."""
+        """Start each freed variable far from its prior, where there may be other hills."""
         estimator, starts = self._estimator, []
         count = _LEAP_ELEMENTS // (estimator.objective.elements * len(self._spans))
         for i, span in enumerate(self._spans):
@@ -138,7 +138,8 @@ class Search:
         held, free = self._best[freed - {i}], self._best[freed | {i}]
         gain = held.value - free.value
         # The freer fit can be no worse, and neither may be still on the move.
-        doubt = max(held.fall, free.fall, -gain)
+        # Rounding swamps the gain where the density runs off without limit.
+        doubt = max(held.fall, free.fall, -gain, 1e-14 * abs(free.value))
         settled = bool(doubt <= _SETTLED + 0.02 * max(gain, 0) and free.value < np.inf)
         swaps = {j: self._best.get(freed - {i} | {j}) for j in self._every if j not in freed}
         rivals = [

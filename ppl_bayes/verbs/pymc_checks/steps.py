@@ -30,10 +30,8 @@ class Steps:
         hops[np.arange(len(columns)), :, columns] = self._offsets
         self.hops = hops.reshape(-1, pilot.shape[1])[: None if few else 0]
 
-    def improve(
-        self, objective: Objective, x: Array, value: Array, rows: Array, most: int
-    ) -> Array:
-        """Lower the value at some rows, in place and ``most`` trials at a time. Give those moved."""
+    def improve(self, objective: Objective, x: Array, value: Array, most: int) -> Array:
+        """Lower each row's value in place, ``most`` trials at a time. Give the rows that moved."""
 
         def values(points: Array, owners: Array) -> Array:
             starts = range(0, len(points), most)
@@ -41,7 +39,7 @@ class Steps:
                 [objective(points[i : i + most], owners[i : i + most])[0] for i in starts]
             )
 
-        before, columns, live = value.copy(), self._columns, rows
+        before, columns, live = value.copy(), self._columns, np.arange(len(x))
         for _ in range(_SWEEPS):
             start = value.copy()
             for i, column in enumerate(columns):

@@ -32,7 +32,6 @@ class Surprise(NamedTuple):
     slopes: Array
 
     @classmethod
-    @np.errstate(all="ignore")
     def of(cls, own: Array, unconstrained: Array, size: int) -> Self:
         """Fit it to minus the log density of some prior draws, on both scales."""
         top, middle = _quantiles(own, np.array([0.002, 0.5]))
