@@ -217,7 +217,7 @@ class ModelFit(Fit):
         from .datatree import to_datatree
 
         rng = fixed() if seed is None else generator(seed)
-        return to_datatree(self, groups, int(single("draws", draws, SIZE)), rng)
+        return self._noted(to_datatree(self, groups, int(single("draws", draws, SIZE)), rng))
 
     @quiet
     def plot_predictive(self, prob: float = 0.95, **options: object) -> "PlotCollection":
