@@ -60,6 +60,11 @@ def far_frequency():
     pm.Normal("y", wave, pm.HalfNormal("sigma"), observed=RNG(0).normal(np.sin(3 * t), 0.4))
 
 
+def truncation():
+    whole = pm.LogNormal.dist(pm.Normal("wrong", 8, 0.5), pm.HalfNormal("sigma"))
+    pm.Truncated("y", whole, lower=9.5, observed=DISTANCE[DISTANCE > 9.5])
+
+
 def check(recipe):
     with pm.Model() as model:
         recipe()
@@ -80,6 +85,7 @@ def failed(checks):
         occupancy,
         zero_sum_effects,
         far_frequency,
+        truncation,
     ],
 )
 def test_the_misplaced_prior_alone_fails(recipe):

@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from pymc.distributions.mixture import MixtureRV
 from pymc.distributions.transforms import Interval, Ordered
 from pymc.logprob.transforms import Transform
+from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
@@ -35,9 +36,8 @@ def loosened(
         return {}
     inputs = {rv: rv.type() for rv in draws[0]}
     terms = Terms(model, dict.fromkeys(roles.used), inputs)
-    log_density = graphs.compile_graph(
-        list(inputs.values()), [terms.total(roles.latent + roles.data)]
-    )
+    total = terms.total(roles.latent + roles.data)
+    log_density = graphs.compile_graph(list(inputs.values()), [_where_valid(total)])
 
     def at(values: Mapping[TensorVariable, Numbers]) -> float:
         return float(log_density(*(np.asarray(values[rv], rv.dtype) for rv in inputs))[0])
@@ -66,6 +66,14 @@ def loosened(
             ends = tuple(b if stays else None for b, stays in zip(limits, kept, strict=True))
             transforms[rv] = Interval(bounds_fn=lambda *_, ends=ends: ends) if any(kept) else None
     return transforms
+
+
+def _where_valid(log_density: TensorVariable) -> TensorVariable:
+    """Apply the checks of parameters last. In a truncated law's density, two of them cancel."""
+    nodes = [x.owner for x in ancestors([log_density]) if x.owner]
+    checks = [node.inputs[1:] for node in nodes if isinstance(node.op, CheckParameterValue)]
+    valid = pt.all([np.True_, *(condition for each in checks for condition in each)])
+    return pt.switch(valid, log_density, -np.inf)
 
 
 def _is_confined(model: pm.Model, rv: TensorVariable) -> bool:

@@ -97,7 +97,7 @@ def explained(
     told = [
         f"The prior expected {names[i]} from about {_roughly(low[i], high[i])} (95%), and the "
         f"data put it near {number(estimate[i], abs(estimate[i] - middle[i]))}."
-        for i in far[:_MOST_NAMED]
+        for i in sorted(far[:_MOST_NAMED])
     ]
     if more := [str(names[i]) for i in far[_MOST_NAMED:]]:
         told.append(f"Also out of line: {listed(more)}.")

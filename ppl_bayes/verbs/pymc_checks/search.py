@@ -14,7 +14,7 @@ type Starts = Sequence[tuple[Freed, Array]]
 
 _FRESH_STARTS = 3
 _LEAPS = np.array([12, -12, 4, -4, 7, -7, 24, -24])  # in units of the prior's spread
-_LEAP_ELEMENTS = 300_000
+_SPARE_ELEMENTS = 300_000  # for the starts that only a small model can afford
 _LEAP_PRICE = 6  # a distant hill must be this much higher, since replicates do not look for one
 _ROUNDS = 8
 _NOTABLE = 0.01  # a prior whose gain is rarer than this is freed while the others are judged
@@ -63,8 +63,9 @@ class Search:
     def gains(self) -> list[Gain]:
         """Give each prior's gain, with those others freed that are themselves in conflict."""
         ends = [frozenset[int](), frozenset(self._every)]
-        self._afresh([*ends, *self._beside(ends[0])])
-        self._leap()
+        spare = _SPARE_ELEMENTS // (self._estimator.objective.elements * len(self._spans))
+        self._afresh([*ends, *self._beside(ends[0])] if spare >= _FRESH_STARTS else ends)
+        self._leap(spare)
         freed, rounds = min(self._best, key=self._score), _ROUNDS
         while rounds:
             self._try(self._starts_near(freed, ends))
@@ -89,10 +90,9 @@ class Search:
         points = self._estimator.first_points(problems, np.arange(len(rows)) % _FRESH_STARTS)
         self._try(list(zip(rows, points, strict=True)))
 
-    def _leap(self) -> None:
+    def _leap(self, count: int) -> None:
         """Start each freed variable far from its prior, where there may be other hills."""
         estimator, starts = self._estimator, []
-        count = _LEAP_ELEMENTS // (estimator.objective.elements * len(self._spans))
         for i, span in enumerate(self._spans):
             for j, leap in enumerate(_LEAPS[:count]):
                 point, own = estimator.starts[0].copy(), np.arange(span.start, span.stop)
