@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -8,6 +9,9 @@ os.environ["MPLBACKEND"] = "agg"
 import pandas as pd
 import pytest
 from hypothesis import settings
+
+# Compilers keep millions of objects alive, which the collector would search far too often.
+gc.set_threshold(50_000, 20, 20)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

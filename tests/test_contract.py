@@ -58,7 +58,10 @@ def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
     model = row.model.to_pymc(**row.given(x))
     assert [rv.name for rv in model.observed_RVs] == ["y"]
     assert len(model.coords["observation"]) == len(x)
-    draws = pm.sample(model=model, chains=2, cores=1, random_seed=1, progressbar=False, quiet=True)
+    options = {"chains": 2, "cores": 1, "progressbar": False, "quiet": True}
+    if model.discrete_value_vars:  # Gibbs steps take less time in Python than Numba to compile
+        options["compile_kwargs"] = {"mode": "FAST_COMPILE"}
+    draws = pm.sample(model=model, random_seed=1, **options)
     comparison = pb.compare(row.fit(x), draws)
     assert comparison.agrees, comparison
     assert set(comparison.table.index.levels[0]) == set(row.fit(x).parameters)
