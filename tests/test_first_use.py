@@ -2,9 +2,22 @@
 
 import warnings
 
+import numpy as np
 import pytest
+import xarray as xr
+from scipy import stats
 
 import ppl_bayes as pb
+
+
+def test_a_stored_tree_says_how_its_prior_was_repaired(tmp_path):
+    fit = pb.NormalMeanModel(pb.Normal(0, 0.5), sigma=3).fit(n=25, mean=6.0)
+    assert "prior_repair" not in fit.to_datatree(draws=10).attrs
+    fit.repair().to_datatree(draws=10).to_netcdf(tmp_path / "fit.nc")
+    with xr.open_datatree(tmp_path / "fit.nc") as tree:
+        for said in tree.attrs["prior_repair"], tree["posterior"].attrs["prior_repair"]:
+            for part in "8-fold", "Normal(mu=0, sigma=0.5)", "Normal(mu=0, sigma=4)":
+                assert part in said
 
 
 def test_eliciting_a_regression_warns_when_it_narrows_the_intervals_by_half():
@@ -15,3 +28,37 @@ def test_eliciting_a_regression_warns_when_it_narrows_the_intervals_by_half():
     with warnings.catch_warnings(action="error"):
         pb.RegressionModel.elicit(*stated, half_width=(6, 12))
         pb.RegressionModel.elicit(*stated, half_width=(1, 12), coverage="at_least")
+
+
+def test_a_scipy_distribution_can_be_given_this_librarys_methods():
+    source = stats.weibull_min(2, scale=3)
+    wide = pb.Distribution(source).widen(3)
+    logs, median = np.log(source.ppf([0.25, 0.5, 0.75])), np.log(source.median())
+    assert np.log(wide.ppf([0.25, 0.5, 0.75])) == pytest.approx(median + 3 * (logs - median))
+    with pytest.raises(TypeError, match="must be a distribution"):
+        pb.Distribution([1, 2])
+
+
+def test_a_log_mass_does_not_underflow():
+    counts = pb.PoissonModel(pb.Gamma(2, 1)).prior_predictive()
+    assert counts.logpmf(5000) == pytest.approx(stats.nbinom.logpmf(5000, 2, 0.5))
+    spike = pb.Mixture([pb.Finite([0]), pb.Normal(0, 1)], [0.25, 0.75])
+    assert spike.logpmf([0, 1]) == pytest.approx([np.log(0.25), -np.inf])
+
+
+def test_a_table_on_numbers_prints_no_region_that_is_everything():
+    table = {1: {"a": 0.5, "b": 0.5}, 2: {"a": 0.1, "b": 0.9}}
+    shown = str(pb.TableModel(pb.Finite([1, 2]), table).fit(["a"]))
+    assert "0.833" in shown
+    assert "100%" not in shown
+
+
+def test_the_risk_function_is_drawn_for_each_size():
+    model, at = pb.BernoulliModel(pb.Beta(2, 2)), np.array([0.9, 0.1, 0.5])
+    lines = model.risk("theta", n=[[6], [20]], at=at).plot().get_target("risk", {}).lines
+    for line, n in zip(lines, (6, 20), strict=True):
+        x, y = line.get_data()
+        assert list(x) == sorted(at)
+        assert y == pytest.approx((n * x * (1 - x) + (2 - 4 * x) ** 2) / (n + 4) ** 2)
+    with pytest.raises(ValueError, match="Pass an array"):
+        model.risk("theta", n=6).plot()

@@ -21,7 +21,7 @@ from ..designs.truths import Cases
 from ..designs.words import sizes_in_words, stating
 from . import canvas
 from .canvas import ALERT, GUIDE, MAIN
-from .marks import boxes
+from .marks import boxes, draw_curve
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
@@ -66,23 +66,12 @@ def _quantity(truths: Sequence[Scenario], arm: int) -> str:
     return f"true {truths[arm].study.psi.name}" + f" in arm {'ab'[arm]}" * (len(truths) == 2)
 
 
-def _curve(ax: "Axes", x: Array, y: Array, error: Array, color: object, label: str | None) -> None:
-    if x.dtype == object:
-        x = np.array([canvas.text(value, 14) for value in x], object)
-    else:
-        x, y, error = (np.broadcast_to(own, x.shape)[np.argsort(x)] for own in (x, y, error))
-    style = "o" if x.dtype == object else "o-" if len(x) < 15 else "-"
-    ax.plot(x, y, style, color=color, label=label, ms=4)
-    if error.any():
-        ax.fill_between(x, y - 2 * error, y + 2 * error, color=color, alpha=0.2, lw=0)
-
-
 def _both_ways(ax: "Axes", x: Array, found: Outcomes) -> None:
     """Draw the chances of stopping at any look."""
     for way, label, color in _WAYS:
         chances = found.stops[way].sum(axis=0)
         if way == SUCCESS or chances.any():
-            _curve(ax, x, chances, found.error(chances), color, label)
+            draw_curve(ax, x, chances, found.error(chances), color, label)
     ax.set(ylabel="chance", ylim=(0, 1.02))
 
 
@@ -101,7 +90,7 @@ def _error(ax: "Axes", focus: Focus) -> None:
     for (edge, x, truths), color in zip(curves, ("C2", "C4"), strict=False):
         found, label = Chances(truths).of(focus.plan), canvas.text(f"{quantity} = {number(edge)}")
         style = (color, label) if len(curves) > 1 else (MAIN, "success")
-        _curve(ax, x, found.power, found.error(found.power), *style)
+        draw_curve(ax, x, found.power, found.error(found.power), *style)
     ax.set(ylabel="chance of success", ylim=(0, 1.1 * ax.get_ylim()[1]))
     edges = " or ".join(map(number, focus.edges))
     title = f"Type I error: {quantity} = {edges}"
@@ -218,7 +207,7 @@ def _surface(ax: "Axes", chances: Array, axes: list[tuple[str, Array]]) -> None:
     if len(y) <= 6 or object in (x.dtype, y.dtype):
         colors = colormaps["viridis"](np.linspace(0, 0.85, len(y)))
         for value, row, color in zip(y, chances.T, colors, strict=True):
-            _curve(ax, x, row, np.zeros(1), color, canvas.text(f"{other} = {number(value)}"))
+            draw_curve(ax, x, row, np.zeros(1), color, canvas.text(f"{other} = {number(value)}"))
         ax.set(ylabel="chance of success", ylim=(0, 1.02))
     else:
         grid = chances[np.argsort(x)][:, np.argsort(y)].T

@@ -14,7 +14,7 @@ from ...laws.univariate import Univariate
 from ...numerics import Array
 from ...numerics.text import number, percent
 from ...numerics.warp import LOG
-from .canvas import GUIDE, MAIN, Span, name_columns, remark
+from .canvas import GUIDE, MAIN, Span, name_columns, remark, text
 from .windows import traced, window
 
 if TYPE_CHECKING:
@@ -227,3 +227,17 @@ def set_view(ax: "Axes", law: Univariate, span: Span, height: float) -> None:
     if not has_bars(law, span):
         ax.set_xlim(*span)
     ax.set_ylim(0, 1.08 * height or 1)
+
+
+def draw_curve(
+    ax: "Axes", x: Array, y: Array, error: Array, color: object, label: str | None
+) -> None:
+    """Draw a computed curve, with a band of two Monte Carlo errors each way."""
+    if x.dtype == object:
+        x = np.array([text(value, 14) for value in x], object)
+    else:
+        x, y, error = (np.broadcast_to(own, x.shape)[np.argsort(x)] for own in (x, y, error))
+    style = "o" if x.dtype == object else "o-" if len(x) < 15 else "-"
+    ax.plot(x, y, style, color=color, label=label, ms=4)
+    if error.any():
+        ax.fill_between(x, y - 2 * error, y + 2 * error, color=color, alpha=0.2, lw=0)

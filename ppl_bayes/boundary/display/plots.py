@@ -10,7 +10,7 @@ from ..fits.compare import Comparison
 from ..fits.fit import Fit
 from ..results.checks import Check, Checks
 from ..results.evidence import RelativeBelief
-from ..results.planning import Bias, Power
+from ..results.planning import Bias, Power, Risk
 from ..results.shown import Plotted
 from . import checks, laws, posteriors, results
 
@@ -28,6 +28,7 @@ _PLOTS: dict[type, Callable[..., "PlotCollection"]] = {
     Calibration: results.plot_calibration,
     Bias: results.plot_bias,
     Power: results.plot_power,
+    Risk: results.plot_risk,
 }
 
 

@@ -15,10 +15,11 @@ from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..inputs.kinds import Answer
 from ..results.evidence import RelativeBelief
-from ..results.planning import Bias, Power, SampleSize
+from ..results.planning import Bias, Power, Risk, RiskFunction, SampleSize
 from . import canvas
 from .canvas import ALERT, GUIDE, MAIN
-from .marks import draw_law, draw_values, set_view
+from .marks import draw_curve, draw_law, draw_values, set_view
+from .sharing import ITSELF
 from .windows import traced, window
 
 if TYPE_CHECKING:
@@ -117,15 +118,9 @@ def _against_n(
     options: Mapping[str, object],
 ) -> "tuple[PlotCollection, Axes]":
     collection, (ax,) = canvas.panels([ylabel], options)
-    order = np.argsort(np.ravel(shown.n))
-    n, mcse = np.ravel(shown.n)[order], np.ravel(shown.mcse)[order]
+    n, mcse = np.ravel(shown.n), np.ravel(shown.mcse)
     for (label, values), color in zip(curves.items(), (MAIN, ALERT), strict=False):
-        values = np.ravel(values)[order]
-        ax.plot(
-            n, values, color=color, label=label, marker="o" if len(n) < 25 else None, ms=4, lw=1.4
-        )
-        if mcse.any():
-            ax.fill_between(n, values - 2 * mcse, values + 2 * mcse, color=color, alpha=0.2, lw=0)
+        draw_curve(ax, n, np.ravel(values), mcse, color, label)
     if np.ndim(asked) == 0:
         ax.axvline(float(asked), color=GUIDE, lw=1, label=f"n = {asked:,}")
     ax.set(ylabel=ylabel, ylim=(0, None))
@@ -156,6 +151,39 @@ def plot_power(found: Power, **options: object) -> "PlotCollection":
     title = f"The chance that {found.goal}"
     collection, ax = _against_n({"power": shown.value}, shown, found.n, "power", title, options)
     ax.set_ylim(0, 1.02)
+    canvas.legend([ax])
+    return collection
+
+
+def plot_risk(found: Risk, **options: object) -> "PlotCollection":
+    """Draw the risk against the true value, for each sample size; or else against the size."""
+    at = found.at if isinstance(found, RiskFunction) else 0
+    value, mcse, n, at = (
+        np.broadcast_to(v, found.batch_shape).ravel()
+        for v in (found.value, found.mcse, found.n, at)
+    )
+    if len(value) < 2 or len(set(zip(n, at, strict=True))) < len(value):
+        raise ValueError(
+            "This plot takes one prior's risk at several different truths or sizes, but the "
+            f"result has shape {found.batch_shape}. Pass an array as at= or n=."
+        )
+    collection, (ax,) = canvas.panels(["risk"], options)
+    if len(set(at)) == 1:
+        draw_curve(ax, n, value, mcse, MAIN, ITSELF)
+        when = f" when {found.psi} = {number(at[0])}" * isinstance(found, RiskFunction)
+        xlabel, title = "sample size, n", found.what + when
+    else:
+        sizes = np.unique(n)
+        for i, size in enumerate(sizes):
+            own, label = n == size, ITSELF if len(sizes) == 1 else f"n = {size:,g}"
+            draw_curve(ax, at[own], value[own], mcse[own], f"C{i}", label)
+        xlabel, title = (
+            f"true {found.psi}",
+            found.what + f", with n = {n[0]:,g}" * (len(sizes) == 1),
+        )
+    ax.set(ylabel="risk", ylim=(0, None))
+    canvas.finish(ax, xlabel, density=False)
+    ax.set_title(canvas.text(title, 72), fontsize="medium")
     canvas.legend([ax])
     return collection
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...laws.draws.heavy_tails import Unresolved
+from ...laws.foreign.external import as_prior
 from ...laws.joint import Joint
 from ...laws.law import Law
 from ...laws.univariate import Univariate
@@ -21,7 +22,7 @@ from ..inputs.arguments import (
     single,
 )
 from ..inputs.containers import as_numbers
-from ..inputs.kinds import Answer, Container, Seed
+from ..inputs.kinds import Answer, Container, Foreign, Seed
 from ..inputs.labels import Labels, dress, join
 from ..results.region import Region, held_region
 from ..results.result import table
@@ -34,6 +35,8 @@ if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
 _HOLDERS: dict[type[Law], type["Distribution"]] = {}
+_ALL = 1 - 1e-9
+"""A region that needs every value to reach its probability says nothing."""
 _FACTOR = Rule(
     "finite and at least 1", lambda x: (x >= 1) & (x < np.inf), "Pass 2 to double the spread."
 )
@@ -43,6 +46,7 @@ class Distribution(Pointwise):
     """The distribution of one quantity; with array arguments, a batch of them.
 
     Its methods check their arguments, and give floats, arrays or labelled arrays to suit the batch.
+    ``Distribution(law)`` gives them to a distribution from SciPy or PreliZ.
 
     Attributes
     ----------
@@ -61,7 +65,10 @@ class Distribution(Pointwise):
     statement: str = ""
     """What it was elicited from, in words, if it was."""
 
-    def __init__(self, law: Law, labels: Labels | None = None) -> None:
+    def __init__(self, law: Law | Foreign, labels: Labels | None = None) -> None:
+        if not isinstance(law, Law):
+            labels = law.labels if isinstance(law, Distribution) else labels
+            law = as_prior("law", law)
         vars(self).update(law=law, labels=labels)
 
     def __init_subclass__(cls, holds: type[Law] | None = None) -> None:
@@ -435,4 +442,5 @@ def in_brief(law: Univariate, prob: float = 0.95) -> str:
             [*(f"P({x}) = {chance(*p)}" for x, p in shown.items()), *["…"] * bool(left)]
         )
     mean, std, region = law.mean(), law.std(), law.hpd(prob)
-    return f"mean {_moment(mean, std)}, sd {_spread(std)}; {region}"
+    moments = f"mean {_moment(mean, std)}, sd {_spread(std)}"
+    return moments if std and region.prob > _ALL > prob else f"{moments}; {region}"

@@ -108,6 +108,19 @@ class Pointwise(Plotted, Unchanging):
             return self.pdf(x)
         return self._ask(lambda law, x: law.between(x, x), self._points(x))
 
+    @quiet
+    def logpmf(self, x: Container) -> Answer:
+        """Give the log of ``pmf``, which does not underflow where the distribution is discrete.
+
+        >>> import ppl_bayes as pb
+        >>> pb.Finite([1, 2], [1, 0]).logpmf([1, 2])
+        array([  0., -inf])
+        """
+        mass = self.pmf(x)
+        if self._one.integer or not self._one.parts().line:
+            return self.logpdf(x)
+        return float(np.log(mass)) if isinstance(mass, float) else np.log(mass)
+
     def p_value(self, x: Container) -> Answer:
         """Give P(density ≤ density at x). It is small where x is surprising.
 

@@ -159,12 +159,13 @@ class Planning(Shown, Unchanging):
         """Add up the risks of its elements."""
         if not names:
             raise ValueError("psi must name a parameter, but it is an empty list. Name one.")
+        values = []
         if not (at is None or isinstance(at, Mapping) or hasattr(at, "cdf")):
-            at = dict(zip(names, read_values(at, list(map(str, names))).tolist(), strict=True))
+            values = read_values(at, list(map(str, names))).tolist()
+            at = dict(zip(names, values, strict=True))
         rules = [rule and partial(element_of, rule, i, len(names)) for i in range(len(names))]
-        return Risk.summed(
-            [self.risk(x, n, loss, own, at=at) for x, own in zip(names, rules, strict=True)]
-        )
+        parts = [self.risk(x, n, loss, own, at=at) for x, own in zip(names, rules, strict=True)]
+        return Risk.summed(parts, values)
 
     @quiet
     def bias(

@@ -10,7 +10,7 @@ import numpy as np
 from ...numerics import Array
 from ...numerics.estimate import Estimate
 from ...numerics.functions import UserFunction
-from ...numerics.text import chance, measured
+from ...numerics.text import chance, measured, show
 from ...verbs.decisions import Loss
 from ...verbs.planning.bias import Question
 from ...verbs.planning.designs.scenario import Scenario, Truth
@@ -118,7 +118,7 @@ class Power(Result, Plotted):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class Risk(Result):
+class Risk(Result, Plotted):
     """``value`` is the expected loss over the data: at a given truth, or over the prior too."""
 
     kind: str
@@ -154,20 +154,25 @@ class Risk(Result):
         )
 
     @staticmethod
-    def summed(parts: Sequence["Risk"]) -> "Risk":
+    def summed(parts: Sequence["Risk"], truth: Sequence[float] = ()) -> "Risk":
         """Add up the risks of a vector's elements. The sum of their errors bounds the whole's."""
         value, mcse = sum(part.value for part in parts), sum(part.mcse for part in parts)
         return replace(
             parts[0],
             psi=f"({', '.join(part.psi for part in parts)})",
+            when=f" when it is ({', '.join(map(show, truth))})" if truth else parts[0].when,
             value=Estimate(value, mcse) if isinstance(mcse, float) and mcse else value,
             mcse=mcse,
             method=_method(np.asarray(mcse)),
         )
 
+    @property
+    def what(self) -> str:
+        """What this is the risk of, in words."""
+        return f"{self.kind} for {self.psi} under {self.loss} loss{self.when}"
+
     def sentence(self) -> str:
-        what = f"{self.kind} for {self.psi} under {self.loss} loss{self.when}"
-        return f"{what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"
+        return f"{self.what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
