@@ -31,7 +31,7 @@ from ...numerics.batches import Summary, rebuilt
 from ...numerics.triangles import log_determinant
 from ..marginal.bridge import bridge
 from ..marginal.density import OneByOne
-from .graphs import evaluate
+from .graphs import Compiled, batch_size, compile_batched, evaluate
 from .interrupts import run_nutpie
 from .priors import Recipe, add_recipes, recipes
 from .standardise import Density, standardise
@@ -41,7 +41,7 @@ type Inputs = dict[Hashable, Array]
 
 _WEIGHED = 2048  # draws that give a run's evidence
 _compiled: dict[Hashable, "Sampler"] = {}
-_lock = threading.Lock()  # PyTensor compiles one model at a time
+_lock = threading.Lock()  # PyTensor compiles or runs one graph at a time
 
 
 class Run(NamedTuple):
@@ -60,6 +60,7 @@ class Sampler:
     """
 
     compiled: CompiledPyMCModel
+    point: Compiled
 
     @classmethod
     def compile(
@@ -98,10 +99,12 @@ class Sampler:
             outputs = [plain.logp(), *plain.replace_rvs_by_values([point])]
             logp, point = graph_replace(outputs, moved, strict=False)
             pm.Potential("density", logp + (size - 1) * stretch)
-            pm.Deterministic("point", point)
+        # NumPy turns draws into parameters, which saves a third of the time spent compiling.
+        slots = {z: z.type(), packed: packed.type()}
+        to_point = compile_batched([*slots.values()], graph_replace([point], slots))
         compiled = nutpie.compile_pymc_model(standard)
         # Any start within 1 of 0 is right, so PyMC need not compile a function to find one.
-        return cls(replace(compiled, initial_point_func=partial(_start, size)))
+        return cls(replace(compiled, initial_point_func=partial(_start, size)), to_point)
 
     def _with(
         self, inputs: Inputs, centre: Array, factor: Array, funnel: float
@@ -119,6 +122,15 @@ class Sampler:
         # In a triangular factor the last variable depends on its own z alone.
         factor = np.linalg.qr(factor[::-1].T, mode="r").T[::-1, ::-1]
         return self._with(inputs, centre, factor, funnel), float(log_determinant(factor))
+
+    def points(self, standardised: CompiledPyMCModel, z: Array) -> Array:
+        """Give the parameters at each of a standardised model's draws."""
+        (packed,), rows = standardised.shared_data.values(), z.reshape(-1, z.shape[-1])
+        step = batch_size(packed.size)
+        blocks = np.split(rows, range(step, len(rows), step))
+        with _lock:
+            found = [self.point(x, np.broadcast_to(packed, (len(x), packed.size))) for x in blocks]
+        return np.concatenate([x for (x,) in found]).reshape(*z.shape[:-1], -1)
 
 
 def _start(size: int, seed: int | None) -> Array:
@@ -199,8 +211,7 @@ def run_nuts(
             "sample's options must be nutpie.sample's, such as tune and target_accept, but one is "
             f"not. {error}"
         ) from None
-    z, points = (tree.posterior[name].values[:, 1::2] for name in ("z", "point"))
-    evidence = np.nan
+    z, evidence = tree.posterior["z"].values[:, 1::2], np.nan
     if weigh:
         some = z[:, :: 1 + z[..., 0].size // _WEIGHED]
         evidence = bridge(OneByOne(_density(compiled), size), some, rng) + log_volume
@@ -208,7 +219,7 @@ def run_nuts(
     diverging = stats["diverging"].values
     stats = stats.isel(draw=slice(1, None, 2)).assign_coords(draw=np.arange(options["draws"]))
     stats["diverging"] = ("chain", "draw"), diverging[:, ::2] | diverging[:, 1::2]
-    return Run(space.split(space.headline, points), stats, evidence)
+    return Run(space.split(space.headline, sampler.points(compiled, z)), stats, evidence)
 
 
 def _at_one_point(family: Family[Any], prior: Law, s: Summary, shape: Shape) -> Run:
