@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 from pathlib import Path
 
 # Two workers share the machine, and threads inside BLAS would only fight them for it.
@@ -12,6 +13,9 @@ from hypothesis import settings
 
 # Compilers keep millions of objects alive, which the collector would search far too often.
 gc.set_threshold(50_000, 20, 20)
+
+# A shell starts a background job deaf to Ctrl-C, but some tests press it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
