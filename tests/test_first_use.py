@@ -62,3 +62,20 @@ def test_the_risk_function_is_drawn_for_each_size():
         assert y == pytest.approx((n * x * (1 - x) + (2 - 4 * x) ** 2) / (n + 4) ** 2)
     with pytest.raises(ValueError, match="Pass an array"):
         model.risk("theta", n=6).plot()
+
+
+def test_a_posterior_before_a_repair_is_drawn_beside_the_one_after():
+    rng = np.random.default_rng(0)
+    x, w = np.tile([-1, 1], 40), np.repeat([-1, 1], 40)
+    priors = {"w": pb.Normal(0, 1), "x": pb.Normal(0, 1), "Intercept": pb.Normal(0, 1)}
+    model = pb.RegressionModel("y ~ w + x", priors | {"sigma": pb.Gamma(1, 0.01)})
+    repaired = model.fit({"x": x, "w": w, "y": 200 + rng.normal(size=80)}).repair()
+    for names in ["w", "x", "Intercept"], ["w", "x", "Intercept", "sigma"]:
+        plot = repaired.plot(names)
+        old, new = (plot.get_target(key, {}) for key in ("Intercept as stated", "Intercept"))
+        assert old.get_subplotspec().rowspan == new.get_subplotspec().rowspan
+
+
+def test_a_far_prior_does_not_squeeze_a_repaired_forest_plot():
+    fit = pb.PoissonModel(pb.Gamma(5, 5)).fit(n=[3000, 2000], total=[30, 16]).repair()
+    assert fit.plot().get_target("rate", {}).get_xlim()[1] < 0.05

@@ -29,17 +29,21 @@ _LEGEND = "ppl_bayes_legend"  # an attribute of each figure that is made here
 
 
 class Panel(NamedTuple):
-    """A panel that is yet to be drawn."""
+    """A panel that is yet to be drawn. One that ``leads`` must have the next one beside it."""
 
     key: Hashable
     draw: Callable[[Axes], None]
     size: Size = PANEL
+    leads: bool = False
 
 
 def compose(
     shown: Sequence[Panel], options: Mapping[str, Any], words: str = "", color: str = GUIDE
 ) -> PlotCollection:
     """Draw some panels, under any words about them all."""
+    if len(shown) > 2 and any(each.leads for each in shown):
+        shown, columns = _in_pairs(shown)
+        options = {"col_wrap": columns, **options}
     keys, sizes = [each.key for each in shown], [each.size for each in shown]
     collection, axes = panels(keys, options, sizes=sizes)
     for ax, each in zip(axes, shown, strict=True):
@@ -48,6 +52,16 @@ def compose(
     if words:
         _heading(axes, words, color)
     return collection
+
+
+def _in_pairs(shown: Sequence[Panel]) -> tuple[Sequence[Panel], int]:
+    """Give an order and a number of columns under which no row ends in the middle of a pair."""
+    leaders = [i for i, each in enumerate(shown) if each.leads]
+    for columns in (2, 3) if len(shown) == 4 else (3, 4):
+        if all((i + 1) % columns for i in leaders):
+            return shown, columns
+    order = sorted(range(len(shown)), key=lambda i: i not in leaders and i - 1 not in leaders)
+    return [shown[i] for i in order], 2 if len(shown) == 4 else 4
 
 
 def panels(

@@ -52,7 +52,7 @@ def densities(fit: Fit, psi: Psi, prob: float, likelihood: bool | None = None) -
     if np.ptp(spans) <= _MOST_SHRINKING * np.ptp(spans, axis=1).min():
         return [Panel(key, partial(draw, now=fit, before=original))]
     return [
-        Panel(f"{key} as stated", partial(draw, now=None, before=original)),
+        Panel(f"{key} as stated", partial(draw, now=None, before=original), leads=True),
         Panel(key, partial(draw, now=fit, before=None)),
     ]
 

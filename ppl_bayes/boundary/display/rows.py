@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 _MOST_ROWS = 60
 NO_DIFFERENCE = "no difference"
 _MOST_LINES = 400  # of a long batch
+_MOST_WIDENING = 6  # of the view, to show where a prior was
 _LETTERS = 30  # on a line of a row's name
 
 
@@ -179,10 +180,12 @@ def _estimates(
         drawn.append((*found, places - 0.33, ALERT, "before the repair"))
         priors.append((prior, places - 0.33, ALERT, "prior as stated"))
     spanned = [each[:2] for each in drawn]
+    view = _view(rows, spanned, bool(logarithmic))
     if rows.stated and rows.stated[0]:  # where it lay shows why it failed
         centres = rows.stated[0].take(rows.shape, order).median() + np.zeros(len(order))
-        spanned.append((centres, np.array([[centres]] * 2)))
-    view = _view(rows, spanned, bool(logarithmic))
+        wider = _view(rows, [*spanned, (centres, np.array([[centres]] * 2))], bool(logarithmic))
+        widths = np.ptp(np.log([view, wider]) if logarithmic else [view, wider], axis=1)
+        view = wider if widths[1] <= _MOST_WIDENING * widths[0] else view
     for medians, ends, at, color, label in drawn:
         style = {"lw": 2} if few else {"lw": 0.6, "alpha": 0.6}
         lower, upper = np.clip(ends, *view).reshape(2, -1)
@@ -196,9 +199,13 @@ def _estimates(
     for prior, at, color, label in priors:
         if prior and few:
             levels = 0.5 + np.array([[-prob], [prob]]) / 2
-            ends = np.clip(prior.take(rows.shape, order).rough_ppf(levels), *view)
+            ends = prior.take(rows.shape, order).rough_ppf(levels) + np.zeros(len(at))
             label = f"{label}, {percent(prob)} interval"
-            ax.hlines(at, *ends, color=color, alpha=0.2, lw=7, zorder=0, label=label)
+            ax.hlines(
+                at, *np.clip(ends, *view), color=color, alpha=0.2, lw=7, zorder=0, label=label
+            )
+            unseen = (ends[0] > view[1]) | (ends[1] < view[0])
+            point_beyond(ax, at, np.where(unseen, ends, np.nan), view, color)
     if rows.null is not None and view[0] <= rows.null <= view[1]:
         ax.axvline(
             rows.null, color=GUIDE, lw=1, zorder=1, label=None if rows.figures else NO_DIFFERENCE

@@ -141,7 +141,7 @@ class Elicitable(Distribution):
                 "quantiles must map two or more probabilities to values, but "
                 f"quantiles={quantiles!r}. Write {{0.5: median, 0.9: high}}, say."
             )
-        stated = {probability("a key of quantiles", p): x for p, x in quantiles.items()}
+        stated = {probability("quantiles' key", p): x for p, x in quantiles.items()}
         levels = sorted(stated)
         named = {f"quantiles[{p!r}]": (stated[p], cls._range) for p in levels}
         values, shape, labels = batch(**named)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...laws.univariate import Univariate
 from ...numerics import quiet
-from ...numerics.estimate import mcse_of
+from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import number, p_equals
 from ...verbs.ladder import UNIFORM
 from ..distributions.distribution import in_brief
@@ -79,7 +79,8 @@ class Change(NamedTuple):
 class Move(NamedTuple):
     """A parameter's posterior before and after a repair, as text.
 
-    ``shift`` is the change in its median, in standard deviations of the posterior after.
+    ``shift`` is the change in its median, in standard deviations of the posterior after. From
+    draws, it carries its ``mcse``.
     """
 
     name: Hashable
@@ -91,6 +92,10 @@ class Move(NamedTuple):
         """Say how far it moved, and give both posteriors."""
         moved = f"moved {'up' if self.shift > 0 else 'down'} by {number(abs(self.shift), digits=2)}"
         said = f"{moved} sd" if abs(self.shift) >= 0.01 else "moved by less than 0.01 sd"
+        if error := mcse_of(self.shift):
+            noise = f"(± {number(error, digits=2)} Monte Carlo error)"
+            clear = abs(self.shift) > 3 * error
+            said = f"{moved} sd {noise}" if clear else f"no move that the draws can show {noise}"
         return [
             (f"posterior of {self.name}", said if np.isfinite(self.shift) else ""),
             ("  before", self.before),
@@ -192,5 +197,8 @@ def with_repair(card: Card, repair: Repair | None, moves: bool = True) -> Card:
 def _move(name: Hashable, before: Univariate, after: Univariate) -> Move:
     shift = np.nan
     if not after.labelled and 0 < (spread := float(after.std())) < np.inf:
-        shift = (float(after.median()) - float(before.median())) / spread
+        old, new = before.median(), after.median()
+        shift = (float(new) - float(old)) / spread
+        if error := np.hypot(mcse_of(old), mcse_of(new)):
+            shift = Estimate(shift, np.hypot(error, shift * mcse_of(after.std())) / spread)
     return Move(name, in_brief(before), in_brief(after), shift)

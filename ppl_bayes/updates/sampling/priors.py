@@ -89,10 +89,10 @@ class Recipe(NamedTuple):
             case "GivenSigma" if arguments["tau0"].ndim < 2:
                 spread = known["sigma"] * arguments["tau0"]
                 return pm.Normal(name, arguments["mu0"], spread, **options)
-            case "GivenSigma":  # as independent normals, which compile quickly
+            case "GivenSigma":  # independent normals and no matrix product, which compile quickly
                 mu0, factor = arguments["mu0"], arguments["tau0"]
                 free = pm.Normal(f"{name}_whitened", pt.zeros_like(mu0), known["sigma"])
-                return pm.Deterministic(name, mu0 + free @ factor.T, **options)
+                return pm.Deterministic(name, mu0 + (factor * free).sum(axis=-1), **options)
         if not self.is_moved:
             return getattr(pm, self.kind)(name, **arguments, **options)
         standard = getattr(pm, self.kind)(f"{name}_standard", **self._own)
