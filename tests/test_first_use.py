@@ -79,3 +79,10 @@ def test_a_posterior_before_a_repair_is_drawn_beside_the_one_after():
 def test_a_far_prior_does_not_squeeze_a_repaired_forest_plot():
     fit = pb.PoissonModel(pb.Gamma(5, 5)).fit(n=[3000, 2000], total=[30, 16]).repair()
     assert fit.plot().get_target("rate", {}).get_xlim()[1] < 0.05
+
+
+@pytest.mark.parametrize(("top", "scale"), [(5, "linear"), (5000, "log")])
+def test_a_predictor_that_spans_decades_gets_a_log_axis(top, scale):
+    rows = {"x": [0.1, 0.5, 2, 3, top], "y": [1, 2, 4, 3, 6]}
+    plot = pb.RegressionModel("y ~ np.log(x)", "reference").fit(rows).plot_predictive()
+    assert plot.get_target("y", {}).get_xscale() == scale

@@ -191,7 +191,14 @@ def _against(fitted: _Fitted, name: str, by: str | None, ax: "Axes") -> None:
     if table[name].dtype.kind == "M":
         locator = AutoDateLocator(maxticks=6, minticks=3)
         ax.xaxis.set(major_locator=locator, major_formatter=ConciseDateFormatter(locator))
+    elif not categories and name not in fitted.design.terms and _spans_decades(table[name]):
+        canvas.log_axis(ax, (table[name].min() / 1.3, table[name].max() * 1.3))
     _finish(ax, fitted, name, "adjusted for the other predictors" * adjusted, len(groups) == 1)
+
+
+def _spans_decades(column: "pd.Series[float]") -> bool:
+    """Say whether most of a positive column would be squeezed against the axis."""
+    return column.dtype.kind in "fiu" and 0 < column.min() <= column.median() < column.max() / 30
 
 
 def _grid(column: "pd.Series[float]") -> Array:
