@@ -4,16 +4,21 @@ PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3,$(shell $(p) -c 
 BIN := .venv/bin
 FLOORS ?= .venv/floors
 
-.PHONY: demo test floors lab bench notebooks constraints clean
+.PHONY: demo test lint suite floors lab bench notebooks constraints clean
 
 demo: .venv/base  ## The whole workflow on Michelson's measurements; writes to output/
 	$(BIN)/python models/speed_of_light.py output
 
-test: .venv/dev  ## Lint, types and tests
+test: .venv/dev  ## Lint, types and tests, side by side
+	$(MAKE) --no-print-directory --jobs 2 --keep-going lint suite
+
+lint: .venv/dev  ## Style, the import contract and types
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports
 	$(BIN)/mypy
+
+suite: .venv/dev  ## The tests alone
 	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
 
 floors: $(BIN)/uv  ## The tests again, on the oldest versions that pyproject.toml allows
