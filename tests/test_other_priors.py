@@ -26,11 +26,12 @@ UNCOMPILED = Mode("py", "fast_compile")
 @pytest.fixture(autouse=True)
 def preliz_uncompiled(monkeypatch):
     """PreliZ would spend seconds compiling each method of each distribution."""
-    monkeypatch.setattr(
-        distribution_helper,
-        "function",
-        lambda *args, **options: pytensor.function(*args, **options | {"mode": UNCOMPILED}),
-    )
+
+    @pytensor.config.change_flags(cxx="")  # a loop's inner graph would go to the C compiler
+    def function(*args, **options):
+        return pytensor.function(*args, **options | {"mode": UNCOMPILED})
+
+    monkeypatch.setattr(distribution_helper, "function", function)
 
 
 def taken(prior):
