@@ -110,7 +110,7 @@ class Pointwise(Plotted, Unchanging):
 
     @quiet
     def logpmf(self, x: Container) -> Answer:
-        """Give the log of ``pmf``, which does not underflow where the distribution is discrete.
+        """Give log P(X = x), which does not underflow where the distribution is discrete.
 
         >>> import ppl_bayes as pb
         >>> pb.Finite([1, 2], [1, 0]).logpmf([1, 2])
