@@ -1,6 +1,6 @@
 """Each model check's false alarms, and its power against a plain fault, at n = 70.
 
-    python benchmarks/check_power.py [data sets for each level]
+    python benchmarks/check_power.py [data sets for each level] [parts]
 
 Every data set is fitted and checked whole. A false alarm is a p-value below 0.05 under the right
 model, or for "the set" any failure. Power is at the threshold that the check has within its set.
@@ -37,8 +37,12 @@ def study(model, check, null, faults, count):
     sys.stdout.flush()
 
 
-def begin():
+def run(parts, count):
+    """Run the parts that the command line names, or all, with its number of data sets."""
     header("Model", "Check", "False alarms at 5%", "Fault", "Power")
+    for part in parts:
+        if part.__name__ in sys.argv[2:] or len(sys.argv) < 3:
+            part(int(sys.argv[1]) if len(sys.argv) > 1 else count)
 
 
 def noise(n=N):
@@ -177,6 +181,4 @@ def own_discrepancies(count):
 
 
 if __name__ == "__main__":
-    begin()
-    for part in (regressions, awkward_designs, lifetimes, other_families, own_discrepancies):
-        part(int(sys.argv[1]) if len(sys.argv) > 1 else 1000)
+    run([regressions, awkward_designs, lifetimes, other_families, own_discrepancies], 2000)

@@ -7,12 +7,11 @@ each model is built once and given to the function behind `check_model` with new
 parameter has a normal prior with a standard deviation of 2.
 """
 
-import sys
 from functools import cache
 
 import numpy as np
 import pymc as pm
-from check_power import N, autoregressive, begin, noise, rng, study
+from check_power import N, autoregressive, noise, rng, run, study
 from scipy import optimize, special, stats
 
 from ppl_bayes.boundary.results.checks import Checks, check_of
@@ -244,15 +243,13 @@ def latent_rates(count):
         a, b = shapes(*(draws := posterior(log_likelihood, 2)).T[..., None])
         return checked(y, draws, theta=rng.beta(a + y, b + trials - y))
 
-    study(
-        "A rate for each row", check, lambda: rng.binomial(trials, rng.beta(2.3, 14, N)), {}, count
-    )
+    def draw():
+        return rng.binomial(trials, rng.beta(2.3, 14, N))
+
+    faults = {"zeros": ("30% more zeros", lambda: draw() * (rng.random(N) > 0.3))}
+    study("A rate for each row", check, draw, faults, count)
 
 
 if __name__ == "__main__":
     np.seterr(all="ignore")
-    begin()
-    parts = linear, logistic, counts, ordinal, categorical, censored, hierarchical, latent_rates
-    for part in parts:
-        if part.__name__ in sys.argv[2:] or len(sys.argv) < 3:
-            part(int(sys.argv[1]) if len(sys.argv) > 1 else 400)
+    run([linear, logistic, counts, ordinal, categorical, censored, hierarchical, latent_rates], 400)

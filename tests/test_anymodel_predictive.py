@@ -75,9 +75,10 @@ def test_what_the_model_has_fitted_is_allowed_for():
         (W + NOISE[0], "predictor w", "follow w"),
         (np.exp(1.5 * W) * NOISE[0] / 2, "predictor w", "spread changes with w"),
         (GROUP % 3 + NOISE[0], "groups g", "mean of its own"),
+        (np.where(GROUP < 2, 0.1, 1.1) * NOISE[0], "groups g", "spread of its own"),
         (signal.lfilter([0.7], [1, -0.7], NOISE[0]), "order", "more alike"),
     ],
-    ids=["curve", "constant", "spread", "omitted", "sizes", "groups", "order"],
+    ids=["curve", "constant", "spread", "omitted", "sizes", "groups", "narrow groups", "order"],
 )
 def test_structure_in_the_residuals_is_named(errors, name, words):
     results = line(3 * X + errors).check_model()
@@ -100,6 +101,20 @@ def test_binary_data_are_checked(bend, passes):
         pm.Bernoulli("y", logit_p=pm.Flat("b") * pm.Data("w", W), observed=y)
     fit = with_draws(model, b=weighted(lambda b: special.log_expit((2 * y - 1) * b * W)))
     assert fit.check_model(0.01).passed is passes
+
+
+@pytest.mark.parametrize(("bend", "passes"), [(0, True), (8, False)])
+def test_unordered_categories_are_checked(bend, passes):
+    """Only the middle category bends, so the mean of the categories' numbers would show nothing."""
+    logits = np.c_[0 * W, W + bend * (W**2 - 0.5), 0 * W]
+    y = np.argmax(logits + np.random.default_rng(7).gumbel(size=(100, 3)), axis=1)
+    with pm.Model() as model:
+        middle = pm.Flat("b") * pm.Data("w", W)
+        pm.Categorical("y", logit_p=middle[:, None] * np.array([0, 1, 0]), observed=y)
+    fit = with_draws(model, b=weighted(lambda b: (y == 1) * b * W - np.log(2 + np.exp(b * W))))
+    results = fit.check_model(0.01)
+    assert results.passed is results["predictor w"].passed is passes
+    assert passes or "category 1" in results["predictor w"].finding
 
 
 @pytest.mark.parametrize(("shape", "passes"), [(1, True), (3, False)])

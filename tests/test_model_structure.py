@@ -81,6 +81,15 @@ def test_the_largest_of_several_curves_has_its_law():
     assert check.reference.cdf(np.quantile(draws, 0.95)) == pytest.approx(0.95, abs=0.016)
 
 
+def test_a_search_for_changing_spread_keeps_its_level_and_finds_a_narrow_group():
+    rng = np.random.default_rng(5)
+    x = np.repeat(np.eye(3), [12, 28, 30], axis=0)
+    p = np.array([on_design(x, rng.normal(size=70))["spread"].p_value for _ in range(25)])
+    assert stats.kstest(p, "uniform").pvalue > 0.001
+    check = on_design(x, (1 - 0.85 * x[:, 0]) * rng.normal(size=70))["spread"]
+    assert check.passed is False
+
+
 @pytest.mark.parametrize("n", [150, 1100])
 def test_each_fault_is_named_and_explained(n):
     rng = np.random.default_rng(3)

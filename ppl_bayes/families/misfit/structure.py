@@ -27,6 +27,7 @@ SORTED = "the rows seem to be sorted by the response; if they are not, it has a 
 _MOST_TERMS = 12  # with more, searching them all would cost more power than it gains
 _HEAVY = 1 / 300  # a row with less of a sum's variance is one of many that add up to a normal
 _MOST_HEAVY = 100
+_AIM = 4  # the z score of the slope that a search for changing spread is best at finding
 
 
 class _Axes(NamedTuple):
@@ -51,11 +52,18 @@ def of_regression(
     errors /= sd
     columns = _varying(design, terms, fitted)
     tilts, covariance = _tilts(columns, basis)
+    large = n > MOST_SIMULATED
+    aimed = None if large or len(tilts.names) < 2 else _aimed(tilts.weights, basis)
+
+    def slopes(squares: Array) -> Array:
+        if aimed is None:
+            return squares @ tilts.weights.T
+        return np.maximum((squares @ aimed.mT).max(axis=0) + _AIM / 2, 0)
 
     def statistics(rows: Array) -> Array:
         squares = rows * rows
         total = squares.sum(axis=1)
-        spread = _largest(squares @ tilts.weights.T) * left / total
+        spread = _largest(slopes(squares * (left / total)[:, None]))
         order = np.vecdot(rows[:, 1:], rows[:, :-1]) / total
         return np.column_stack([spread, order, residuals.shape(rows)])
 
@@ -63,17 +71,16 @@ def of_regression(
         return statistics(off(basis, rng.standard_normal((count, n))))
 
     order_law: Univariate | None
-    large = n > MOST_SIMULATED
     if large and (shapes := residuals.large_laws(n, rank, sums_of_design(design, to_basis))):
         spreads, order_law = _large_spreads(tilts.weights, covariance, basis), _large_order(basis)
     else:
         spreads, orders, *shape = simulate(draw, n).T
         shapes = residuals.drawn_laws(n, *shape)
         order_law = TailRanked.of(np.sort(orders), (-1, 1)) if np.ptp(orders) > 1e-6 else None
-    spread, order, *_ = statistics(errors[None].copy())[0]
+    _, order, *_ = statistics(errors[None].copy())[0]
     return {
         "curvature": _curvature(_bends(columns, basis), errors, left),
-        "spread": _spread(tilts, errors, sd, spreads, spread),
+        "spread": _spread(tilts, errors, sd, spreads, slopes(errors[None] ** 2)),
         "order": Discrepancy.lacking(SORTED)
         if seems_sorted(y, columns.values())
         else _order(errors, order_law, order),
@@ -180,6 +187,18 @@ def _tilts(columns: dict[str, Array], basis: Array) -> tuple[_Axes, Array]:
     return _distinct(columns, rows, 2 * ((rows * (1 - 2 * leverage)) @ rows.T + inner @ inner.T))
 
 
+def _aimed(weights: Array, basis: Array) -> Array:
+    """Bend the weights to those of a likelihood ratio, for a log variance that rises or falls.
+
+    A slope's z score is the best test of a slight slope, but a search among several can find only
+    steep ones (King, 1987). The two agree as the rows grow many, once half the aim is added.
+    """
+    free = 1 - np.vecdot(basis, basis)
+    logs = np.clip(2 * _AIM * weights, -3, 3)  # so that no far row outweighs the rest
+    logs -= (logs @ free / free.sum())[:, None]
+    return -np.expm1([-logs, logs]) / (2 * _AIM)
+
+
 def _large_spreads(weights: Array, covariance: Array, basis: Array) -> Array:
     """Draw the heaviest rows' residuals exactly, and the others' share from its normal limit."""
     shares = 2 * np.max(weights**2, axis=0, initial=0)
@@ -196,17 +215,17 @@ def _large_spreads(weights: Array, covariance: Array, basis: Array) -> Array:
     return simulate(draw, 250 + 5 * len(heavy))
 
 
-def _spread(tilts: _Axes, errors: Array, sd: float, draws: Array, observed: Array) -> Discrepancy:
+def _spread(tilts: _Axes, errors: Array, sd: float, draws: Array, slopes: Array) -> Discrepancy:
     """Locate the squared residuals' slope (Breusch and Pagan, 1979), or the steepest of them."""
     if np.ptp(draws) < 1e-6:
         return Discrepancy.lacking("the terms give the spread nothing to change with")
-    worst = int(np.abs(tilts.weights @ errors**2).argmax())
+    worst = int(np.abs(slopes).argmax())
     name, x, alone = tilts.names[worst], tilts.values[worst], len(tilts.names) == 1
     above = x > (x.mean() if x.mean() < x.max() else x.min())
     low, high = (number(sd * np.sqrt(np.mean(errors[side] ** 2))) for side in (~above, above))
     return Discrepancy(
         TailRanked.of(np.sort(draws)) if alone else SizeRanked.of(draws, (0, np.inf)),
-        observed,
+        _largest(slopes)[0],
         f"z score of the spread's slope on {name}" if alone else "largest z of the spread's slope",
         finding=f"The model expected one standard deviation, but the residuals have {low} where "
         f"{name} is below its average, and {high} where it is above.",

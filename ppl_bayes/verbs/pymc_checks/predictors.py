@@ -23,6 +23,8 @@ class Covariates(NamedTuple):
     predictors: dict[str, Array]
     groups: dict[str, Array]
     """Numbered from 0."""
+    centred: bool = False
+    """Whether a predictor with a mean of 0 was made so behind its user's back, as Bambi does."""
 
 
 def covariates(
@@ -40,7 +42,7 @@ def covariates(
     responses = [model.rvs_to_values[rv] for rv in model.observed_RVs]
     used = set(_sources([*model.basic_RVs, *model.potentials, *responses], []))
     unused = [x for x in model.data_vars if x not in used]
-    found, named = Covariates({}, {}), {*model.basic_RVs, *model.deterministics}
+    found, named = Covariates({}, {}, _is_bambi(model)), {*model.basic_RVs, *model.deterministics}
     arrays = {x: v for x in [*upstream, *unused] if (v := _value(x, data)) is not None}
     if len(rows) == 1:
         arrays = _without_missing(arrays, rows[0])
@@ -61,6 +63,10 @@ def covariates(
         for axis, column in enumerate(np.indices(rows)):
             _add_groups(found.groups, f"groups along axis {axis}", column.ravel())
     return found
+
+
+def _is_bambi(model: pm.Model) -> bool:
+    return "__obs__" in model.coords
 
 
 def _sources(outputs: list[TensorVariable], stop: list[TensorVariable]) -> list[TensorVariable]:
@@ -176,7 +182,7 @@ def _names(
     if x.name:
         return _elements(model, x, count)
     named = {*model.free_RVs, *model.deterministics}
-    of = "" if "__obs__" in model.coords else "of "  # Bambi names a coefficient as its predictor
+    of = "" if _is_bambi(model) else "of "  # Bambi names a coefficient as its predictor
     for each, node in _uses(x, clients):
         if met := _nearest([v for v in node.inputs if v is not each], named):
             met.sort(key=lambda v: list(model.named_vars).index(v.name))

@@ -1,6 +1,6 @@
 """The default checks of one observed variable: its residuals' shape, and any structure in them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -43,8 +43,14 @@ class Residuals:
         self.observed, self._rng, (components, n) = observed, rng, observed.y.shape
         runs = np.linspace(0, n - 100, _MOST_ROWS // 100).astype(int)[:, None] + np.arange(100)
         self._rows = rows = np.arange(n) if n <= _MOST_ROWS else runs.ravel()
-        enough = known if n >= _FEWEST_ROWS else Covariates({}, {})
-        self._known = Covariates(*({k: x[rows] for k, x in each.items()} for each in enough))
+        self._predictors, self._groups = (
+            {k: x[rows] for k, x in each.items() if n >= _FEWEST_ROWS}
+            for each in (known.predictors, known.groups)
+        )
+        self._axes = {
+            k: _label(k) + " (centred)" * bool(known.centred and abs(x.mean()) < 1e-9 * np.ptp(x))
+            for k, x in known.predictors.items()
+        }
         self._sorted = {
             name: seems_sorted(ordered, known.predictors.values(), within_groups=name == "order")
             for name in ("order", "drift")
@@ -54,9 +60,10 @@ class Residuals:
         few = observed.is_categorical and components == 1 and 1 < top < _MOST_CATEGORIES
         self._categories = np.arange(top + 1 if few else 0)
         self._nominal = few and not observed.is_ordinal
-        self._curves = {k: polynomials(x, 3)[1:] for k, x in self._known.predictors.items()}
+        self._curves = {k: polynomials(x, 3)[1:] for k, x in self._predictors.items()}
         self._by_rank = polynomials(np.arange(len(rows), dtype=float), 3)
         self._under, self._upto, self._censored = np.zeros((3, components, n))
+        self._shares = np.zeros((len(self._categories), len(rows)))
         self._times, self._ended = np.linspace(0, observed.y.max(), _TIMES), np.zeros(_TIMES + 1)
         pools = progress_bar(observed.pools(), f"Checking {observed.name}")
         parts = [self._gathered(each) for each in pools]
@@ -85,6 +92,7 @@ class Residuals:
         marks = values == self._categories[:, None] if len(self._categories) else None
         if marks is not None:
             found["shares"] = marks.sum(axis=3)
+            self._shares += marks[:, 1:].mean(axis=1).sum(axis=0) / self.observed.count
         location, size, *_ = scores = rank_scores(values)
         found |= dict(zip(("mean", "spread", "skewness", "kurtosis"), scores.sum(4), strict=True))
         if self._nominal and marks is not None:
@@ -119,8 +127,8 @@ class Residuals:
         both = [location] if size is None else [location, size]
         for name, curves in self._curves.items():
             found[name] = _joined(x @ c.T for x, c in zip(both, (curves, curves[:2]), strict=False))
-        for name, codes in self._known.groups.items():
-            found[name] = _joined(_between(x, codes) for x in both)
+        for name, codes in self._groups.items():
+            found[name] = _joined(_between(codes, *both))
         return found
 
     @cached_property
@@ -138,31 +146,35 @@ class Residuals:
         """Give the checks that suit this kind of data, those of structure first."""
         z, values, found = self.scores[:, self._rows].ravel(), self._values, {}
 
-        def add(name: str, words: remedies.Wording, picture: Picture | None = None) -> None:
+        def add(
+            name: str, words: remedies.Wording, picture: Picture | None = None, about: str = ""
+        ) -> None:
             statistic = "z score" if values[name].shape[2] == 1 else "distance from 0"
             found[name] = located(values[name])._replace(
                 statistic=f"residuals' {statistic}",
-                finding=words.finding,
+                finding=f"Those of being in {about} show it most. " * bool(about) + words.finding,
                 meaning=words.meaning,
                 picture=picture,
             )
 
         if self._fitted is not None:
-            add("curvature", remedies.curve(self._fitted, z), Scatter(self._fitted, z, FITTED))
+            x, shown, about = self._telling(self._shares if self._nominal else self._fitted)
+            add("curvature", remedies.curve(x, shown), Scatter(x, shown, FITTED), about)
             if "changing spread" in values:
                 picture = Scatter(self._fitted, z, FITTED, sizes=True)
                 add("changing spread", remedies.sizes(self._fitted, z, FITTED), picture)
-        for name, column in self._known.predictors.items():
-            x, label, sizes = self._each(column), _label(name), self._in_sizes(name)
-            words = remedies.sizes(x, z, label) if sizes else remedies.trend(x, z, label)
-            add(name, words, Scatter(x, z, label, sizes))
-        for name, codes in self._known.groups.items():
-            x, sizes = self._each(codes), self._in_sizes(name)
-            add(name, remedies.groups(x, z, sizes), Scatter(x, z, name, sizes, grouped=True))
+        for name, column in self._predictors.items():
+            (x, shown, about), sizes = self._telling(self._each(column)), self._in_sizes(name)
+            words = (remedies.sizes if sizes else remedies.trend)(x, shown, _label(name))
+            add(name, words, Scatter(x, shown, self._axes[name], sizes), about)
+        for name, codes in self._groups.items():
+            (x, shown, about), sizes = self._telling(self._each(codes), True), self._in_sizes(name)
+            picture = Scatter(x, shown, name, sizes, grouped=True)
+            add(name, remedies.groups(x, shown, sizes), picture, about)
         if "order" in values:
-            picture = Scatter(self._each(self._rows), z, "row")
-            add("order", remedies.order(z), picture)
-            add("drift", remedies.drift(picture.x, z), picture)
+            x, shown, about = self._telling(self._each(self._rows))
+            add("order", remedies.order(z), Scatter(x, z, "row"))
+            add("drift", remedies.drift(x, shown), Scatter(x, shown, "row"), about)
             found |= {name: Discrepancy.lacking(SORTED) for name, so in self._sorted.items() if so}
         y, shape = self.observed.y[:, self._rows], self._survival() or Quantiles(z)
         if len(self._categories):
@@ -177,6 +189,26 @@ class Residuals:
             if self.observed.whole:
                 add("zeros", remedies.zeros(values["zeros"]))
         return found | {name: self._extreme(name, shape) for name in ("minimum", "maximum")}
+
+    def _telling(self, x: Array, grouped: bool = False) -> tuple[Array, Array, str]:
+        """Give the residuals to set against x, and name any category that they are for.
+
+        The numbers of unordered categories mean nothing, so these are the residuals of being in the
+        one category that follows x most. There x may have a row for each.
+        """
+        if not self._nominal:
+            return x, self.scores[:, self._rows].ravel(), ""
+        shares = np.clip(self._shares, 1e-4, 1 - 1e-4)
+        marks = self.observed.y[:, self._rows] == self._categories[:, None]
+        z, x = (marks - shares) / np.sqrt(shares * (1 - shares)), np.broadcast_to(x, marks.shape)
+        follows = [
+            np.sum(np.bincount(at, own) ** 2 / np.bincount(at))
+            if grouped
+            else np.sum((polynomials(at, 3) @ own) ** 2)
+            for at, own in zip(x, z, strict=True)
+        ]
+        worst = int(np.argmax(follows))
+        return x[worst], z[worst], f"category {worst}"
 
     def _in_sizes(self, name: str) -> bool:
         """Say whether the residuals' sizes, which come last, stand out more than their signs."""
@@ -216,9 +248,16 @@ class Residuals:
 
     def pictures(self) -> dict[str, Picture]:
         """Give all that is worth drawing."""
-        predictors = {_label(k): self._each(x) for k, x in self._known.predictors.items()}
-        groups = {k: self._each(x) for k, x in self._known.groups.items()}
+        predictors = {self._axes[k]: self._each(x) for k, x in self._predictors.items()}
+        groups = {k: self._each(x) for k, x in self._groups.items()}
         found = pictures_of(self.scores[:, self._rows].ravel(), self._fitted, predictors, groups)
+        if self._nominal:
+            found.pop("spread", None)
+            for key, each in found.items():
+                if isinstance(each, Scatter):
+                    against = self._shares if key == "fitted" else each.x
+                    x, z, about = self._telling(against, each.grouped)
+                    found[key] = Scatter(x, z, f"{each.against}, for {about}", grouped=each.grouped)
         return {"survival": survival} | found if (survival := self._survival()) else found
 
 
@@ -231,9 +270,19 @@ def _label(name: str) -> str:
     return f"the {name}" if name.split()[1:2] in ([], ["of"]) else name.removeprefix("predictor ")
 
 
-def _between(scores: Array, codes: Array) -> Array:
-    """Give the root of the sum of squares between groups."""
+def _between(codes: Array, location: Array, size: Array | None = None) -> Iterator[Array]:
+    """Give how far the groups' means differ, and then their spreads, as roots of sums of squares.
+
+    Spreads are compared in logarithms (Bartlett, 1937), so that a narrow group counts as a wide one
+    does. A score of size is a square with mean 0, and is above -1.
+    """
     order = np.argsort(codes, kind="stable")
-    _, starts, sizes = np.unique(codes[order], return_index=True, return_counts=True)
-    sums = np.add.reduceat(scores[..., order], starts, axis=-1)
-    return np.sqrt((sums**2 @ (1 / sizes)).sum(axis=2))
+    _, starts, counts = np.unique(codes[order], return_index=True, return_counts=True)
+
+    def means(scores: Array) -> Array:
+        return np.add.reduceat(scores[..., order], starts, axis=-1) / counts
+
+    yield np.sqrt((means(location) ** 2 @ counts).sum(axis=2))
+    if size is not None:
+        logs = np.log1p(size.mean(axis=-1, keepdims=True)) - np.log1p(means(size))
+        yield np.sqrt(np.maximum(logs @ counts, 0).sum(axis=2))
