@@ -208,9 +208,9 @@ def test_failed_replicates_are_counted_and_a_vague_prior_does_not_conflict():
     with pm.Model() as model:
         tau = pm.Gamma("tau", 0.001, 0.001)
         pm.Normal("y", pm.Normal("mu", 0, 1000), tau=tau, observed=5 + standard(200))
-    results = check(model)
+    results = check(model, 90)  # given more, it would stop once the verdict was clear
     assert blamed(results) == set()
-    assert 100 < results["tau"].failed == 300 - len(results["tau"].reference.law.values)
+    assert 30 < results["tau"].failed == 90 - len(results["tau"].reference.law.values)
 
 
 def test_replicates_with_invalid_parameters_leave_the_rest_alone():
