@@ -49,6 +49,8 @@ class Discrepancy(NamedTuple):
     """What to do if the check fails, with the call that comes next."""
     meaning: Meaning | None = None
     """What a model check's failure means, from which the finding and the advice are written."""
+    among: tuple[Law, ...] = ()
+    """Where ``law`` is whichever of several the data suit best: those, with the true one last."""
     picture: Picture | None = None
     """The data, drawn so as to show the fault."""
 
