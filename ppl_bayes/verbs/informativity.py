@@ -100,9 +100,7 @@ def degree(name: Hashable, first: Discrepancy, second: Discrepancy, level: float
         return _of_vectors(base, other, level)
     assert isinstance(base, Univariate) and isinstance(other, Univariate)
     if isinstance(base, Simulated):
-        draws = np.ravel(base.values)
-        rate = 1 - np.mean(other.hpd(1 - level).contains(draws))
-        return _simulated(rate, level, len(draws))
+        return _of_draws(first.among or (base,), second.among or (other,), level)
     x = _least_p_value(base, level)
     if x > 1 - _TIED:  # every data set is as likely as another, so no p-value is above x
         return 0.0
@@ -112,6 +110,22 @@ def degree(name: Hashable, first: Discrepancy, second: Discrepancy, level: float
         kept += base.among(np.array(region.points))
     found = 1 - max(1 - float(kept), 0.0) / x
     return _simulated(1 - kept, x, other.values.size) if isinstance(other, Simulated) else found
+
+
+def _of_draws(base: Sequence[Law], other: Sequence[Law], level: float) -> Estimate:
+    """Give the degree from replicates, where a p-value is the greatest that some laws give."""
+    draws = np.ravel(cast("Simulated", base[-1]).values)
+
+    def p_values(law: Law) -> Array:
+        assert isinstance(law, Univariate)
+        if not isinstance(law, Simulated):
+            return law.p_value(draws)
+        ranks = np.sort(law.rank(np.ravel(law.values)))
+        return np.searchsorted(ranks, law.rank(draws), "right") / len(ranks)
+
+    first, second = (np.max(list(map(p_values, laws)), axis=0) for laws in (base, other))
+    x = np.quantile(first, level, method="inverted_cdf")
+    return _simulated(np.mean(second <= x), float(np.mean(first <= x)), len(draws))
 
 
 def _least_p_value(law: Univariate, level: float) -> float:

@@ -91,7 +91,7 @@ class Informativity(Shown):
 
 def _meaning(degree: float, mcse: float) -> str:
     if abs(degree) < max(5e-4, 2 * mcse):
-        return "conflict is about as common under it"
+        return "conflict is about as common under it" if mcse < 0.15 else "too noisy to tell"
     if degree > 0:
         return f"it removes {percent(round(degree, 3))} of the conflicts"
     return f"it is the more informative: conflict is {number(1 - degree)} times as common"
