@@ -188,6 +188,12 @@ def test_a_model_that_is_all_discrete():
     assert fit.evidence("ill", 1).bayes_factor == close(18, 1e-6)
 
 
+def test_the_strength_of_a_far_value_counts_the_other_tail():
+    """By sums over tau, 3.883e-12 lies above 100, and 1.168e-11 below -53.1, where RB is equal."""
+    fit = pb.from_pymc(small_models.centred_schools()).exact()
+    assert fit.evidence("theta[0]", 100).strength == pytest.approx(1.5565e-11, rel=1e-2, abs=0)
+
+
 def test_evidence_where_the_density_underflows():
     y = np.full(100, 5.0)
     fit = exact(lambda: pm.Normal("y", pm.Normal("mu", 0, 1), 1, observed=y))

@@ -86,3 +86,10 @@ def test_a_predictor_that_spans_decades_gets_a_log_axis(top, scale):
     rows = {"x": [0.1, 0.5, 2, 3, top], "y": [1, 2, 4, 3, 6]}
     plot = pb.RegressionModel("y ~ np.log(x)", "reference").fit(rows).plot_predictive()
     assert plot.get_target("y", {}).get_xscale() == scale
+
+
+def test_a_wider_prior_removes_as_many_conflicts_among_groups_of_counts_as_of_measurements():
+    model = pb.HierarchicalModel(pb.PoissonModel, mu=pb.Normal(0, 1), tau=0.3)
+    found = model.weak_informativity({"mu": pb.Normal(0, 1.3)}, n=[5] * 4).value["mu"]
+    assert 0.55 < found < 1  # with normal errors it is 0.75
+    assert found.mcse < 0.1

@@ -204,6 +204,9 @@ class Belief:
         log = self.log_ratio(x)
         message = f"The ratio must exist, but the prior density is 0 or infinite at {hypothesis}"
         require((log < np.inf) & ~self._undefined(x), message, "Ask about an interval around it.")
+        if (law := self.posterior).grows:  # the other tail may hold as much of the strength
+            rest = 1e-4 * np.minimum(*law.tails(x))
+            self._attend(np.array([law.ppf(rest), law.isf(rest)]))
         strength = self.ordering.at_most(log)
         if not np.any(listed := self._has_mass(x)):
             return Measure(log, strength, np.exp(log))

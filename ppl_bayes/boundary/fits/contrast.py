@@ -26,7 +26,6 @@ from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Hypothesis, PsiLike
 from ..inputs.labels import join
 from ..results.checks import Checks
-from ..results.repair import with_repair
 from ..results.result import table
 from ..results.shown import Card
 from .described import member_in_words, side_by_side
@@ -158,12 +157,11 @@ class Contrast(Fit, Portable):
         drawn = {"posterior": self.after.draws(4 * draws, fixed())[0]}
         with suppress(NoPrior):
             drawn["prior"] = self.before.draws(4 * draws, fixed())[0]
-        return az.from_dict(
-            {
-                g: {k: v if v.ndim == 2 else v.reshape(4, -1) for k, v in own.items()}
-                for g, own in drawn.items()
-            }
-        )
+        chains = {
+            g: {k: v if v.ndim == 2 else v.reshape(4, -1) for k, v in own.items()}
+            for g, own in drawn.items()
+        }
+        return self._noted(az.from_dict(chains))
 
     def summary(self, prob: float = 0.95) -> "pd.DataFrame":
         """Give each comparison's median and equal-tailed credible interval.
@@ -264,11 +262,15 @@ class Contrast(Fit, Portable):
         if prod(self.batch_shape):
             said = [] if self.batch_shape else [self.direction()]
             card = card._replace(table=self.table(self.estimates(0.95, 6)), paragraphs=said)
+        return card._replace(notes=[*card.notes, *self._repair_notes])
+
+    @property
+    def _repair_notes(self) -> list[str]:
+        notes: list[str] = []
         for name, fit in zip(self.names, self.groups, strict=True):
             if fit.repaired:
-                card = card._replace(notes=[*card.notes, f"In {name}:"])
-                card = with_repair(card, fit.repaired, moves=False)
-        return card
+                notes += [f"In {name}:", *fit._repair_notes]
+        return notes
 
     def report(
         self,

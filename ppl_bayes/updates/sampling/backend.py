@@ -109,7 +109,8 @@ def inline(_graph: FunctionGraph, node: Apply) -> list[TensorVariable]:
 def _direct(node: Apply, thunk: Any) -> Any:
     """Call NumPy itself for an elementwise step, if its inputs have the shapes they had last time.
 
-    PyTensor's checks of them take several times as long as the arithmetic on a small batch.
+    PyTensor's checks of them take several times as long as the arithmetic on a small batch. The
+    batch's length may change: NumPy refuses lengths that differ, unless one of them is 1.
     """
     op, result = node.op, node.outputs[0]
     if not (isinstance(op, Elemwise) and op.nfunc and result.ndim):
@@ -125,7 +126,7 @@ def _direct(node: Apply, thunk: Any) -> Any:
     def run() -> None:
         nonlocal checked
         values = [cell[0] for cell in cells]
-        if (shapes := [x.shape for x in values]) == checked:
+        if (shapes := [(len(x) == 1, x.shape[1:]) for x in values]) == checked:
             output[0] = reduce(function, values) if folded else function(*values)
         else:
             thunk()

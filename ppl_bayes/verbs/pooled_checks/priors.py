@@ -57,7 +57,9 @@ def prior_conflicts(fit: Replicable) -> dict[str, Discrepancy]:
         value, name = observed[which], _NAMES[which]
         finding = partial(expected, "The prior", name + scale, law, value)
         advice = partial(advice_on, ("tau", "mu")[which], (hyper.tau, hyper.mu)[which].prior, value)
-        return Discrepancy(law, value, name, note=note, finding=finding, advice=advice)
+        return Discrepancy(
+            law, value, name, note=note, finding=finding, advice=advice, among=tuple(laws)
+        )
 
     of_tau = Discrepancy.lacking("it needs two groups")
     if len(groups) > 1:
