@@ -136,6 +136,7 @@ def test_separation_conflicts_only_with_a_narrow_prior(spread, expected):
     results = check(model)
     assert blamed(results) == expected
     assert results["slope"].failed == 0
+    assert not expected or "the data put it above" in results["slope"].finding
 
 
 def test_false_alarms_stay_at_the_level():

@@ -51,7 +51,8 @@ class Report(Document):
             if not (isinstance(each, tuple | list) and len(each) == 2):
                 raise TypeError(
                     f"Each hypothesis must be a pair (psi, value), but one is {each!r}. Write "
-                    f"({fit.parameters[0]!r}, 0.5), for example."
+                    f"({fit.parameters[0]!r}, 0.5), for example. To save the report, call its "
+                    "to_html(path)."
                 )
         self._evidence = [evidence_on(fit, psi, value) for psi, value in hypotheses]
 

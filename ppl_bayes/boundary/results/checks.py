@@ -108,7 +108,9 @@ class Check(Result, Plotted):
             return f"{(p < np.asarray(self.threshold)).sum():,} of {p.size:,} fail{unknown}"
         if self.passed is None:
             return f"not checked: {self.reason}"
-        failed = f"; {self.failed:,} replicates failed and were left out" * bool(self.failed)
+        failed = f"; {self.failed:,} of the replicates failed, and did not count" * bool(
+            self.failed
+        )
         return ("passes" if self.passed else "FAILS") + failed
 
     def p_text(self) -> str:

@@ -111,7 +111,8 @@ class Evidence(Result):
         if self.bayes_factor != self.ratio and found.mass is None:
             share = _LIMITS[self.bound] + _share(strength, error)
             return f"{change} The strength is its posterior probability: {share}."
-        share = "at least " * at_most + _share(1 - strength, error)
+        share = _share(1 - strength, error)
+        share = "at least " * (at_most and not share.startswith("over")) + share
         if self.bound == "lower":
             share = f"at most {share}"
         return (

@@ -75,7 +75,12 @@ class Direct:
             return [Found(Discrepancy.lacking(reason)._replace(failed=draws - kept))] * len(
                 self._checked
             )
-        return [self._rank(i, seen, pool, kept, draws - kept) for i in range(len(self._checked))]
+        return [
+            self._rank(i, seen, pool, kept, draws - kept)._replace(
+                endless=self._estimator.is_endless(problems, x, rv)
+            )
+            for i, rv in enumerate(self._checked)
+        ]
 
     def _rank(self, index: int, seen: Array, pool: Array, kept: int, failed: int) -> Found:
         """Rank one variable's statistic. The pool's first `kept` rows are shown."""

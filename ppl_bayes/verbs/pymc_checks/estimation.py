@@ -131,6 +131,12 @@ class Estimator:
                     break
         return x, value
 
+    def is_endless(self, problems: Problems, x: Array, rv: TensorVariable) -> bool:
+        """Say whether only the pull stops a variable at one best point, as under separation."""
+        moved = self.fit(problems, x, _PULL / 1000, pull=0)[0] - x
+        spans = self.objective.spans[rv], self.objective.beyond.get(rv, slice(0))
+        return any(np.any(np.abs(moved[0, s]) > 0.1 * np.abs(x[0, s]).clip(min=1)) for s in spans)
+
     def _start_unpooled(self, x: Array, problems: Problems) -> None:
         """Fit the effects with no pooling, then their hyperparameters to them, in place.
 

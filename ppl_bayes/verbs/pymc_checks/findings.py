@@ -37,6 +37,8 @@ class Found(NamedTuple):
         Where the data put it.
     rivals
         The priors that could give way in its place.
+    endless
+        Whether the likelihood still rises beyond the estimate.
     outside
         By what factor each element's central 95% must grow, on the link's scale, to reach it.
     """
@@ -44,6 +46,7 @@ class Found(NamedTuple):
     discrepancy: Discrepancy
     estimate: Array | None = None
     rivals: Sequence[str] = ()
+    endless: bool = False
     outside: Array | None = None
 
 
@@ -94,9 +97,10 @@ def explained(
     )
     out = np.nan_to_num(np.abs(at - centre) / np.where(at > centre, right - centre, centre - left))
     far = np.argsort(-out, kind="stable")[: max(1, np.sum(out > max(1, out.max() / 3)))]
+    sides = np.where(found.endless, np.where(estimate > middle, "above", "below"), "near")
     told = [
         f"The prior expected {names[i]} from about {_roughly(low[i], high[i])} (95%), and the "
-        f"data put it near {number(estimate[i], abs(estimate[i] - middle[i]))}."
+        f"data put it {sides[i]} {number(estimate[i], abs(estimate[i] - middle[i]))}."
         for i in sorted(far[:_MOST_NAMED])
     ]
     if more := [str(names[i]) for i in far[_MOST_NAMED:]]:

@@ -40,7 +40,7 @@ class Tension:
         """Check each prior against one data set, on at most ``draws`` replicates for each."""
         gains = Search(self._estimator, data).gains()
         replicates = self._replicates(gains, draws)
-        return [self._found(i, gain, replicates.get(i)) for i, gain in enumerate(gains)]
+        return [self._found(i, gain, replicates.get(i), data) for i, gain in enumerate(gains)]
 
     def _replicates(self, gains: Sequence[Gain], draws: int) -> dict[int, Replicates]:
         """Draw ever more for each variable, until its verdict is clear.
@@ -69,7 +69,7 @@ class Tension:
         beyond = np.sum(replicates.gains >= gain)
         return bool(beyond >= _ENOUGH or _ranked(gain, self._sizes[i], replicates) < _DECISIVE)
 
-    def _found(self, i: int, gain: Gain, replicates: Replicates | None) -> Found:
+    def _found(self, i: int, gain: Gain, replicates: Replicates | None, data: DataSets) -> Found:
         if not gain.settled:
             return Found(Discrepancy.lacking(IMPOSSIBLE if np.isnan(gain.value) else UNSETTLED))
         objective, size = self._objective, self._sizes[i]
@@ -93,7 +93,12 @@ class Tension:
         if estimate.size == 1:
             among = replicates.estimates if replicates else objective.draws[checked[i]].ravel()
             found = estimate_among(found, model, checked[i], among, estimate)
-        return Found(found, estimate, [checked[j].name for j in gain.rivals])
+        problem, shown = (
+            self._estimator.observed(gain.held[None], data),
+            p < _UNREMARKABLE and size == 1,
+        )
+        endless = shown and self._estimator.is_endless(problem, gain.point[None], checked[i])
+        return Found(found, estimate, [checked[j].name for j in gain.rivals], endless)
 
 
 def _ranked(gain: float, size: int, replicates: Replicates) -> float:
