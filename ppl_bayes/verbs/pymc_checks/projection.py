@@ -32,6 +32,17 @@ def located(values: Array) -> Discrepancy:
     return Discrepancy(law, observed, note=_NOTE, p_value=Estimate(p, error))
 
 
+def at_one_spread(values: Array, spread: Array) -> Array:
+    """Take from the data's statistic what follows its residuals' spread from draw to draw.
+
+    That part grows with the statistic. Counted as fitted, it would make a large value seem larger.
+    """
+    along = spread[:, 0] - spread[:, 0].mean(axis=0)
+    values = values.copy()
+    values[:, 0] -= along @ np.linalg.lstsq(along, values[:, 0])[0]
+    return values
+
+
 def _shrunk(values: Array) -> tuple[Array, Array]:
     """Give the data's z score and the replicates', or for several directions their lengths."""
     ours, theirs = values[:, 0], values[:, 1:].reshape(-1, values.shape[2])

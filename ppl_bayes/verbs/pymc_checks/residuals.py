@@ -19,7 +19,7 @@ from ..residuals import pictures_of
 from . import remedies
 from .pools import POOL, Observed, Pools, polynomials, rank_scores
 from .predictors import Covariates
-from .projection import located
+from .projection import at_one_spread, located
 
 CONSERVATIVE = "posterior predictive check, which uses the data twice and so is conservative"
 _MOST_ROWS = 10_000  # searched for structure, in runs of 100; every row may still be an outlier
@@ -68,6 +68,8 @@ class Residuals:
         pools = progress_bar(observed.pools(), f"Checking {observed.name}")
         parts = [self._gathered(each) for each in pools]
         self._values = {k: np.concatenate([part[k] for part in parts]) for k in parts[0]}
+        for name in self._values.keys() & {"order", "drift"}:
+            self._values[name] = at_one_spread(self._values[name], self._values["spread"])
         total = observed.count * (POOL - 1)
         place = self._under + rng.random(self._under.shape) * (self._upto - self._under + 1)
         self.scores = special.ndtri(np.clip(place, 0.5, total + 0.5) / (total + 1))
