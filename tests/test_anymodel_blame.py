@@ -117,6 +117,20 @@ def test_a_growth_curve_keeps_its_positive_scale_positive():
     assert 200 < checks["scale"].observed < 600
 
 
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_likelihood_that_levels_off_is_not_climbed_in_its_rounding(seed):
+    counts, rng = RNG(seed).binomial(12, 0.5, 200), RNG(seed)
+
+    def recipe():
+        pm.StudentT("y", nu=pm.Gamma("nu", 2, 0.1), observed=rng.uniform(-1.6, 1.6, 30))
+        size = pm.math.exp(pm.Normal("log_size", 6, 3))
+        pm.NegativeBinomial("counts", mu=pm.Gamma("mean", 6, 1), alpha=size, observed=counts)
+
+    checks = check(recipe)
+    assert all(each.p_value > 0.05 for each in checks.values())
+    assert checks["nu"].observed < 1e12
+
+
 def test_a_close_verdict_has_the_p_value_of_the_normal_formula():
     x = np.column_stack([np.ones(50), SPEED + 1])
     spread = 15**2 * np.eye(50) + x @ np.diag([30, 7]) ** 2 @ x.T

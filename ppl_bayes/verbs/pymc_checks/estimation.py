@@ -5,6 +5,7 @@ scale is degenerate.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from pytensor.tensor import TensorVariable
 
 from ...numerics import Array, optimize
 from ...updates.sampling import graphs
+from .fences import fence
 from .objective import ModelObjective, spans_of
 from .steps import Steps
 
@@ -72,11 +74,27 @@ class Estimator:
         for rv, span in objective.beyond.items():
             far[:, span] = far[:, objective.spans[rv]]
         self.starts = self.padded(np.vstack([np.zeros(width), near, far]), -1)
+        self._fences = self._find_fences()
         self.steps = self._find_steps()
 
     def padded(self, x: Array, log_sd: float) -> Array:
         """Add the latent variables' coordinates of spread to the objective's."""
         return np.concatenate([x, np.full((*x.shape[:-1], len(self._signs)), log_sd)], axis=-1)
+
+    def _find_fences(self) -> Array:
+        """Give the least and the greatest value of each coordinate that may be tried."""
+        objective, checked = self.objective, self.objective.roles.checked
+
+        def along(span: slice, side: int, offsets: Array) -> Array:
+            x = np.zeros((len(offsets), len(objective.centre)))
+            x[:, span] = side * offsets[:, None] / objective.spread[span]
+            return objective(x, *self.observed(np.zeros((len(x), len(checked)))).arguments())[0]
+
+        fences = np.outer([-1, 1], np.full(len(objective.centre), np.inf))
+        for span in (*(objective.spans[rv] for rv in checked), *objective.beyond.values()):
+            for row, side in zip(fences, (-1, 1), strict=True):
+                row[span] = side * fence(partial(along, span, side)) / objective.spread[span]
+        return fences[:, : self._latent.start]
 
     def _find_steps(self) -> Steps | None:
         objective, x = self.objective, self.objective.pilot[:8]
@@ -202,6 +220,8 @@ class Estimator:
             value = pull * np.log1p(own**2).sum(axis=1) - value
             gradient = -gradient
             gradient[:, : self._latent.start] += 2 * pull * own / (1 + own**2)
-            return np.where(np.isfinite(value + gradient.sum(axis=1)), value, np.inf), gradient
+            inside = ((self._fences[0] <= own) & (own <= self._fences[1])).all(axis=1)
+            sound = inside & np.isfinite(value + gradient.sum(axis=1))
+            return np.where(sound, value, np.inf), gradient
 
         return objective
