@@ -43,8 +43,10 @@ class Card(NamedTuple):
         rows = [self.header, *self.rows] if self.header and self.rows else self.rows
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
         table = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-        prose = (line for text in (*self.paragraphs, *self.notes) for line in wrapped(text))
-        return [*table, *(self.table.lines if self.table else ()), *prose]
+        prose = (line for text in self.paragraphs for line in wrapped(text))
+        # An indented note is a row of another card's table.
+        notes = (line for x in self.notes for line in ([x] if x.startswith(" ") else wrapped(x)))
+        return [*table, *(self.table.lines if self.table else ()), *prose, *notes]
 
     def __str__(self) -> str:
         """Give it all as text."""
