@@ -14,6 +14,7 @@ PRIORS = {
     "narrow": stats.t(3, 0, 0.01),
     "light": stats.logistic(0, 0.05),
     "corner": stats.laplace(0.2),
+    "corners": stats.trapezoid(0.2, 0.7, -3, 50),
     "spike": pb.Mixture([stats.t(5, 3, 1e-3), stats.t(5)], [0.01, 0.99]),
 }
 

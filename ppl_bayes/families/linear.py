@@ -1,6 +1,7 @@
 """What families share whose errors are normal around a linear function, with unknown spread."""
 
 from abc import abstractmethod
+from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +50,10 @@ class NormalErrors[S: Summary](Flat[S], Checked[S]):
     @abstractmethod
     def reduced(self, s: S) -> Reduced:
         """Give the same on the design's span."""
+
+    @abstractmethod
+    def moved(self, s: S, name: Hashable, by: Array) -> S:
+        """Give the summary of the data that the same errors give with one location raised."""
 
     def log_constant(self, s: S) -> Array:
         squares = self.least_squares(s).squares

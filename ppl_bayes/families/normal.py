@@ -1,6 +1,6 @@
 """Normal measurements whose mean and standard deviation are both unknown."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 import numpy as np
 from numpy.random import Generator
@@ -48,6 +48,9 @@ class NormalSample(NormalErrors[Moments], Conjugate[Moments, NormalGamma], Summa
     def reduced(self, s: Moments) -> Reduced:
         r = self.least_squares(s).r
         return Reduced(r[..., :1, :1], r[..., :1, 1], s.squares)
+
+    def moved(self, s: Moments, name: Hashable, by: Array) -> Moments:
+        return s._replace(mean=s.mean + by)
 
     def log_likelihood(self, s: Moments, at: Values) -> Array:
         return normal_log_likelihood(

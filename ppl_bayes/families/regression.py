@@ -1,6 +1,6 @@
 """Linear regression with normal errors."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from math import prod
 
@@ -82,6 +82,10 @@ class Regression(NormalErrors[Triangle], Conjugate[Triangle, LinearNormalGamma])
         basis = u[:, :rank] @ turn * np.where(np.diagonal(triangular) < 0, -1, 1)
         rest = u[:, rank:].T @ y
         return Reduced(basis.T @ x, basis.T @ y, np.vecdot(rest, rest))
+
+    def moved(self, s: Triangle, name: Hashable, by: Array) -> Triangle:
+        column = s.r[..., self.terms.index(str(name))]
+        return Triangle(s.n, beside(s.r[..., :-1], s.r[..., -1] + by[..., None] * column))
 
     def log_likelihood(self, s: Triangle, at: Values) -> Array:
         gaps = np.matvec(s.r[..., :-1, :-1], at["coefficients"]) - s.r[..., :-1, -1]

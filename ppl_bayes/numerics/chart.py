@@ -85,7 +85,8 @@ class Chart:
                 first = new[np.unique(slots[new], return_index=True)[1]]
                 self._make(slots[first], corners[:, first], level)
             found = self._slots[slots]
-            leaves[live], places[:, live] = found - 1, 2 * (points - corners) - 1
+            own = live if level else slice(None)
+            leaves[own], places[:, own] = found - 1, 2 * (points - corners) - 1
             if not (deeper := np.flatnonzero(found < 0)).size:
                 break
             live, points = live[deeper], 2 * points[:, deeper]
@@ -99,7 +100,8 @@ class Chart:
         Points with no series come last, with their values (column, point) and no polynomials.
         """
         leaves, places = self._locate(points)
-        order, direct = np.argsort(leaves, kind="stable"), []
+        narrow = leaves.astype(np.min_scalar_type(len(self._series)))  # which sorts by counting
+        order, direct = np.argsort(narrow, kind="stable"), []
         basis, leaves = chebyshev.chebvander(places[:, order], TERMS - 1), leaves[order]
         starts = np.flatnonzero(np.diff(leaves, prepend=-1)).tolist()
         for start, end in zip(starts, [*starts[1:], len(leaves)], strict=False):
@@ -122,7 +124,8 @@ class Chart:
                 found[index] = series[own, np.arange(len(index))]
                 continue
             terms = basis[0] @ series[own] if self._axes == 2 else series[own]
-            found[index] = np.einsum("...k,...k->...", terms, basis[-1])
+            shared = terms.ndim == 1
+            found[index] = basis[0] @ terms if shared else np.einsum("ik,ik->i", terms, basis[-1])
         return found.reshape(columns.shape)
 
     def table(self, first: Array, second: Array) -> Callable[[slice], Array]:

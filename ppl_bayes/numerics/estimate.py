@@ -37,6 +37,11 @@ def mean_of(values: Array) -> Estimate:
     return Estimate(values.mean(), error or 1 / len(values))
 
 
+def share_of(share: Numbers, count: int) -> Estimate:
+    """Give the same from the share of so many draws in which something happened."""
+    return Estimate(share, np.sqrt(share * (1 - share) / count) or 1 / count)
+
+
 def fixed(stream: int = 0) -> Generator:
     """Give the random numbers of an exact fit, whose answers are the same on every call.
 

@@ -108,6 +108,7 @@ def integrate(
         parts = evaluate(parents.owner.repeat(4), cuts[:, :-1].ravel(), cuts[:, 1:].ravel())
         noise = np.minimum(1e-7 + 1e-9 * np.abs(total[split]), 1e-3).repeat(4)
         noisy = (parts.roughness < noise) & (parts.roughness > parents.roughness.repeat(4) / 2)
+        noisy &= noisy.reshape(-1, 4).sum(axis=1).repeat(4) > 1  # one alone may hide a slope
         stalled = np.concatenate([stalled[~split], noisy])
         panels = Panels(*map(np.concatenate, zip(panels.where(~split), parts, strict=True)))
 

@@ -26,7 +26,7 @@ _STEPS = 2.0 ** -np.arange(3, 7)  # the longest that resolves the prior is used
 _REACH = 64.0  # in the warped coordinate
 _SIZES = 48, 96, 192, 384  # nodes, each tried where the last could not vouch for itself
 _PROBES = 8.0 ** -np.arange(8)[:, None]
-_LEFT_OUT = -27.0
+LEFT_OUT = -27.0
 _VALUES_AT_ONCE = 2**14
 
 
@@ -116,7 +116,7 @@ class Trapezoid:
         places = np.floor((ends + _REACH) / self.step) + np.array([[1], [0]])
         places = np.clip(places, 0, self.tails.shape[1] - 1).astype(int)
         outside = np.max(highest + np.take_along_axis(self.tails, places, axis=1), axis=0)
-        held, smooth = outside < found + _LEFT_OUT, ripple < RIPPLE
+        held, smooth = outside < found + LEFT_OUT, ripple < RIPPLE
         # A rule that ends too soon is rough for that reason alone.
         finer = np.where(smooth | (edge > RIPPLE), step, step / 2**0.5)
         return np.where(held & smooth, found, np.nan), (first + place) * step, finer

@@ -1,10 +1,14 @@
 """The one place where an update is chosen."""
 
+from collections.abc import Collection, Hashable
 from typing import Any
+
+import numpy as np
 
 from ..families.capabilities import Conjugate, Flat
 from ..families.family import Likelihood
 from ..families.linear import NormalErrors
+from ..families.normal import NormalSample
 from ..laws.built.integrated import Independent, OnLinks
 from ..laws.built.linear_normal import LinearNormal
 from ..laws.built.mixture import Mixture, mix
@@ -13,6 +17,7 @@ from ..laws.law import Improper, Law
 from ..laws.univariate import Univariate
 from ..numerics.cubature import MOST_DIMENSIONS
 from .linear import SpreadLikelihood, ThroughSpread, as_linear
+from .mean_alone import MeanAlone, MeanLikelihood
 from .quadrature import OnLattice, OnLine
 from .update import ByComponent, ByFormula, BySum, Reference, Update
 
@@ -43,6 +48,19 @@ def choose(likelihood: Likelihood[Any], prior: Law) -> Update[Any, Any]:
             f"{prior!r}. Write the model in PyMC, and use from_pymc."
         )
     return OnLattice(likelihood, prior)
+
+
+def choose_for_many(
+    likelihood: Likelihood[Any], prior: Law, names: Collection[Hashable] = ()
+) -> Update[Any, Any]:
+    """Do the same for many data sets of one size, where only these parameters are asked about."""
+    of_mean = isinstance(likelihood, NormalSample) and set(names) <= {"mu"}
+    if of_mean and isinstance(prior, Independent) and not as_linear(prior):
+        spread = choose(SpreadLikelihood(str(prior.order[1])), prior.laws[1])
+        centre = 2 * np.log(np.clip(prior.marginal("sigma").median(), 1e-50, 1e50))
+        if (averaged := MeanLikelihood(spread, float(centre))).reaches_everywhere():
+            return MeanAlone(averaged, prior.laws[0], choose(averaged, prior.laws[0]))
+    return choose(likelihood, prior)
 
 
 def _options(likelihood: Likelihood[Any]) -> str:

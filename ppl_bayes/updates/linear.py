@@ -1,7 +1,7 @@
 """Normal priors on any number of locations: they integrate out, and leave one integral over σ."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -30,6 +30,12 @@ class Residue(NamedTuple):
     shifts: Array
     old_sizes: Array
     old_shifts: Array
+
+    @classmethod
+    def of_squares(cls, n: Array, squares: Array) -> Self:
+        """Give that of errors with a known mean."""
+        none = np.empty((*np.shape(n), 0))
+        return cls(n, squares, np.zeros(np.shape(n)), none, none, none, none)
 
 
 @dataclass(frozen=True)

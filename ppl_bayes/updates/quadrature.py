@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,9 @@ from ..laws.univariate import Univariate
 from ..numerics import Array, Function
 from ..numerics.batches import Summary, lead, pick, rows_of, select
 from ..numerics.rules import require
-from ..numerics.trapezoid import Likelihoods, OfMembers, Trapezoid
+from ..numerics.trapezoid import Likelihoods, OfMembers
 from ..numerics.warp import Link, Unlink, Warp
+from .short_rule import log_means
 from .update import INTEGRAL, OneParameter, Update
 
 
@@ -49,13 +50,15 @@ class _Tilt(Kernel):
 
     def require_proper(self) -> None:
         """Refuse a likelihood that grows toward an end faster than the prior falls."""
+        at_an_end = ~np.isfinite(self.scale.forward(self.peak))
+        if self.scale.is_identity or not at_an_end.any():
+            return
         u = lead(np.array([-290.0, 290.0, -200.0, 200.0]), len(self.batch_shape))
         own = self.log_likelihood(self.summary, self.scale.inverse(u))
         both = own + self.prior.logpdf(u)
         unbounded = (own[:2] > own[2:] + 1) & (both[:2] > both[2:] - 20)
-        unbounded &= ~np.isfinite(self.scale.forward(self.peak))
         require(
-            self.scale.is_identity or ~unbounded.any(axis=0),
+            ~(at_an_end & unbounded.any(axis=0)),
             "The posterior must be proper, but the likelihood grows without bound, as it does "
             "when data fit perfectly",
             "Use a prior that falls faster toward that end, such as a lognormal.",
@@ -82,15 +85,6 @@ class Tilted(Mapped):
         return f"Posterior by quadrature, from the prior {self.prior!r}"
 
 
-@lru_cache(8)
-def _trapezoid(prior: Univariate) -> Trapezoid | None:
-    """Give the quick rule for a batch of data sets, under one prior whose density is a formula."""
-    if prior.batch_shape or prior.method != "exact":
-        return None
-    linked = prior.linked(prior.link)
-    return Trapezoid.of(linked.logpdf, Warp(-np.inf, np.inf, *linked.bulk()))
-
-
 class OnLine(OneParameter[Univariate]):
     """Any continuous prior on one parameter, by adaptive panels or a short rule."""
 
@@ -114,25 +108,24 @@ class OnLine(OneParameter[Univariate]):
         tilt = self._tilt(s)
         shape = tilt.batch_shape
         one_peak = isinstance(self.likelihood, OneStatistic | Capped)
-        if not (shape and one_peak and (rule := _trapezoid(self.prior))):
+        if not (shape and one_peak and not self.prior.batch_shape):
             return tilt.log_total()
-        found = rule.log_means(self._likelihoods(s))
+        found = log_means(self.prior, self._likelihoods(s))
         if (rest := np.flatnonzero(np.isnan(found))).size:
             found[rest] = tilt.take(shape, rest).log_total()
         return found.reshape(shape)
 
     def _likelihoods(self, s: Summary) -> Likelihoods:
-        likelihood, link = self.likelihood, self.prior.link
+        likelihood = self.likelihood
 
-        def on_link(log: Callable[[Any, Values], Array]) -> OfMembers:
-            return lambda u, members: log(
-                select(s, s.n.shape, members), likelihood.space.values(self.prior, link.inverse(u))
+        def of_members(log: Callable[[Any, Values], Array]) -> OfMembers:
+            return lambda x, members: log(
+                select(s, s.n.shape, members), likelihood.space.values(self.prior, x)
             )
 
         own = likelihood.log_likelihood
         ceiling = likelihood.ceiling if isinstance(likelihood, Capped) else own
-        peak = Unlink(link).inverse(self.peak(s)).ravel()
-        return Likelihoods(on_link(own), on_link(ceiling), peak)
+        return Likelihoods(of_members(own), of_members(ceiling), np.ravel(self.peak(s)))
 
 
 class OnLattice(Update[Likelihood[Any], OnLinks]):

@@ -8,6 +8,7 @@ import numpy as np
 from ...families.capabilities import OneStatistic
 from ...laws.law import Law
 from ...laws.univariate import Univariate
+from ...updates.choose import choose
 from ...verbs.planning.designs.arm import Arm
 from ...verbs.planning.designs.plan import Plan
 from ..fits.of_model import ModelFit
@@ -80,4 +81,4 @@ def _size(fit: ModelFit) -> float:
 
 def _posterior(arm: Arm, fit: ModelFit) -> Law:
     s, study = fit.data.summary, arm.study
-    return study.update.posterior(s) if s.n else study.law
+    return choose(study.family, study.law).posterior(s) if s.n else study.law

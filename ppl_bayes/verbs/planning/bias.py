@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import cast
 
 import numpy as np
@@ -9,17 +10,20 @@ from numpy.random import Generator
 
 from ...laws.formulas.finite import Finite
 from ...numerics import Array, scalar
-from ...numerics.batches import Summary, chunks, joined
-from ...numerics.estimate import Estimate, fixed, mcse_of, mean_of
+from ...numerics.batches import MEMBERS_AT_ONCE, chunks
+from ...numerics.estimate import Estimate, fixed, mcse_of, share_of
 from ...numerics.rules import Unsure
 from ...numerics.text import number, show
 from ...updates.update import INTEGRAL
 from ..measure import require_in_support
 from .exact_bias import TIE, exact_bias, has_teeth, prior_nodes
 from .listing import Listing
-from .study import Study
+from .ratios import Ratios
+from .strata import Strata, greatest
+from .study import Study, held
 
 _FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
+_WIDER = 1.4  # than the prior, as the values in its tails may hold much of a bias
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +56,11 @@ class Question:
                     f"delta={show(delta)} and the prior runs from {show(lower)} to {show(upper)}. "
                     "Use a smaller delta."
                 )
+
+    @cached_property
+    def ratios(self) -> Ratios:
+        """The ratios of its simulated data sets."""
+        return Ratios(self.study)
 
     @property
     def quick(self) -> bool:
@@ -98,8 +107,10 @@ class Question:
 
         def at(value: Array) -> tuple[float, float]:
             if listing:
-                return self._summed(_held(value), listing)
-            return self._simulated(_held(value), n, int(self.effort * study.count), None)
+                return self._summed(held(value), listing)
+            count = int(self.effort * study.count)
+            (against,), (favoured,) = self._simulated(held(value)[None], n, count, fixed())
+            return share_of(against, count), share_of(np.fmax.reduce(favoured, initial=0), count)
 
         if self.value is not None:
             return at(self.value)
@@ -110,10 +121,9 @@ class Question:
             return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
         layers, count = (100, 500) if study.count >= 10_000 else (20, 100)
         layers, count = max(int(self.effort * layers), 5), min(count, study.count // 10)
-        values, rng = study.prior.ppf((np.arange(layers) + 0.5) / layers), fixed()
-        strata = np.array([self._simulated(_held(v), n, count, rng) for v in values], float)
-        # Neighbouring strata differ by little but noise, so their differences measure it.
-        return [Estimate(column.mean(), mean_of(np.diff(column)).mcse) for column in strata.T]
+        strata = Strata.of(layers, _WIDER)
+        against, favoured = self._simulated(study.prior.ppf(strata.levels), n, count, fixed())
+        return [strata.mean(shares, count) for shares in (against, greatest(favoured, count))]
 
     def _summed(self, value: Array, listing: Listing) -> tuple[float, float]:
         study = self.study
@@ -121,60 +131,69 @@ class Question:
         assert study.listed
         log_ratios = listing.log_chances(truth(value)) - listing.log_chances(study.listed)
         favoured = [
-            listing.chances(truth(_held(other))) @ (log_ratios >= -TIE)
-            for (other,) in self._others(value)
+            listing.chances(truth(held(other))) @ (log_ratios >= -TIE)
+            for other in study.prior.nodes(0)[0]
+            if self._far(other, value[None])[0]
         ]
         against = listing.chances(truth(value)) @ (log_ratios <= TIE)
         return float(against), float(np.max(favoured, initial=0))
 
     def _simulated(
-        self, value: Array, n: Array, count: int, rng: Generator | None
-    ) -> tuple[float, float]:
-        study = self.study
-        log_ratios = study.log_ratios(value)
+        self, values: Array, n: Array, count: int, rng: Generator
+    ) -> tuple[Array, Array]:
+        """Give each value's bias against, and a row of its chances of being favoured when false.
 
-        def ratios(drawn: list[Summary]) -> Array:
-            found = log_ratios(joined(drawn)).reshape(len(drawn), count)
-            if study.update.cost > INTEGRAL and np.mean(np.abs(found) < 1e-8, axis=1).max() > 0.02:
-                raise Unsure(
-                    "The ratio must differ from 1 by more than rounding, but under this prior many "
-                    f"data sets say next to nothing of {study.psi.name}. Use a less vague prior."
-                )
-            return found
+        The row has the worst along each path away from the value; nan where there is none.
+        """
+        seed = rng.integers(2**32)  # shared, so that the worst is not the luckiest
+        against, favoured = (self._logs(values, values, n, count, rng) <= TIE).mean(axis=1), []
+        for path in self._paths(values):
+            worst, own = np.full(len(values), np.nan), np.random.default_rng(seed)
+            live = np.isnan(worst)
+            for others, allowed in path:
+                if not (rows := np.flatnonzero(live & allowed)).size:
+                    continue
+                logs = self._logs(values[rows], others[rows], n, count, own)
+                worst[rows] = np.fmax(worst[rows], chances := (logs >= -TIE).mean(axis=1))
+                live[rows] = chances >= 0.5  # short of that, farther values are less like this one
+            favoured.append(worst)
+        return against, np.reshape(favoured, (-1, len(values))).T
 
-        def under(other: Array) -> Summary:
-            return study.drawn(study.truth(_held(other)), n, count, np.random.default_rng(seed))
+    def _logs(self, values: Array, truths: Array, n: Array, count: int, rng: Generator) -> Array:
+        """Give a row of log ratios at each value, from data sets that are drawn at its truth."""
+        study, runs = self.study, chunks(values.shape, max(MEMBERS_AT_ONCE // count, 1))
+        found = np.concatenate(
+            [self.ratios.logs(study.drawn_at(truths[i], n, count, rng), values[i]) for i in runs]
+        )
+        if study.update.cost > INTEGRAL and np.mean(np.abs(found) < 1e-8, axis=1).max() > 0.02:
+            raise Unsure(
+                "The ratio must differ from 1 by more than rounding, but under this prior many "
+                f"data sets say next to nothing of {study.psi.name}. Use a less vague prior."
+            )
+        return found
 
-        true = study.drawn(study.truth(value), n, count, rng or fixed())
-        seed = (rng or fixed()).integers(2**32)  # shared, so that the worst is not the luckiest
-        paths, worst = [path for path in self._others(value) if path], 0.0
-        own, *others = ratios([true, *(under(path[0]) for path in paths)])
-        for path, first in zip(paths, others, strict=True):
-            worst = max(worst, favoured := mean_of(first >= -TIE))
-            for other in path[1:]:
-                if favoured < 0.5:  # past the values that the data could mistake for this one
-                    break
-                worst = max(worst, favoured := mean_of(ratios([under(other)])[0] >= -TIE))
-        return mean_of(own <= TIE), worst
+    def _far(self, other: Array, values: Array) -> Array:
+        """Say from which values a point mass differs by enough to matter."""
+        if self.delta and not self.study.prior.labelled:
+            return np.abs(values - other) >= self.delta * (1 - 1e-9)
+        return np.array([value != other for value in values])
 
-    def _others(self, value: Array) -> list[list[Array]]:
-        """List the false values at which to look for the bias in favour, as paths leading away."""
+    def _paths(self, values: Array) -> list[list[tuple[Array, Array]]]:
+        """List the false values at which to look for the bias in favour, as paths leading away.
+
+        A step has one for each of the values, and says for which it is allowed.
+        """
         prior = self.study.prior
         atoms, _, line = prior.parts()
-        others = [v for v in atoms.nodes(0)[0] if v != value] if atoms else []
-        if self.delta and not prior.labelled:
-            others = [v for v in others if abs(v - value) >= self.delta * (1 - 1e-9)]
-        paths = [[other] for other in others]
+        paths = [
+            [(held(atom)[None].repeat(len(values)), self._far(atom, values))]
+            for atom in (atoms.nodes(0)[0] if atoms else ())
+        ]
         if line:
             lower, upper = (
                 prior.support if self.study.one_to_one else prior.ppf(np.array([1e-4, 1 - 1e-4]))
             )
             for side in (-1, 1):
-                steps = value + side * np.multiply(_FARTHER, self.delta or 0.0)
-                paths.append(list(steps[(lower < steps) & (steps < upper)]))
+                steps = np.add.outer(side * np.multiply(_FARTHER, self.delta or 0.0), values)
+                paths.append([(step, (lower < step) & (step < upper)) for step in steps])
         return paths
-
-
-def _held(value: object) -> Array:
-    """Hold a number or a label as the batch of shape ``()``."""
-    return np.asarray(value, object if isinstance(value, str) else None)

@@ -4,7 +4,6 @@ from numbers import Real
 
 import numpy as np
 from numpy.random import Generator
-from scipy import special
 
 from ...families.capabilities import OneStatistic
 from ...families.linear import NormalErrors
@@ -21,10 +20,10 @@ from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
 from ...numerics.rules import Unsure
-from ...updates.posterior import Known
 from ...updates.update import INTEGRAL
 from ..decisions import Loss
 from .designs.scenario import Scenario
+from .strata import Strata
 from .study import Study
 
 _WIDER = 1.8
@@ -65,7 +64,7 @@ def bayes_risk(study: Study, loss: Loss, n: Array) -> Numbers:
         return np.inf  # no simulation could show it
     count = study.count if quick else min(study.count, 400)
     if study.listed:
-        return study.average(posterior_risks, study.law, n, count)
+        return study.average(posterior_risks, n, count)
     points, importance = _wide_draws(study.law, count, rng := fixed())
     summaries = family.draw_summaries(family.space.values(study.law, points), n, rng)
     return _average(importance * posterior_risks(summaries))
@@ -80,9 +79,9 @@ def _wide_draws(prior: Law, count: int, rng: Generator) -> tuple[Array, Numbers]
         if isinstance(source, Normal) or source.parts().atoms:
             values.append(source.draw((count,), rng))
             continue
-        z = special.ndtri((rng.permutation(count) + 0.5) / count)
-        values.append(source.rough_ppf(special.ndtr(_WIDER * z)))
-        weights *= _WIDER * np.exp((1 - _WIDER**2) * z**2 / 2)
+        (levels, own), order = Strata.of(count, _WIDER), rng.permutation(count)
+        values.append(source.rough_ppf(levels[order]))
+        weights *= own[order]
     return prior.assemble(values), weights
 
 
@@ -115,7 +114,7 @@ def _always_infinite(study: Study, loss: Loss, n: Array) -> bool:
     space = study.family.space
     typical = space.values(study.law, study.law.centre()[None])
     s = select(study.family.draw_summaries(typical, n, fixed()), (1,), 0)
-    return loss.diverges(Known(space, study.update.posterior(s)).of(study.psi, _DRAWS))
+    return loss.diverges(study.after(s).of(study.psi, _DRAWS))
 
 
 def bayes_rule_risk(truth: Scenario, loss: Loss, n: Array) -> Numbers:

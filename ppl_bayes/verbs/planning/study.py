@@ -1,7 +1,7 @@
 """The data sets that a planned study could give, and what would be concluded from each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, cast
 
@@ -14,7 +14,6 @@ from ...families.categories import Categorical
 from ...families.family import Family
 from ...families.parameters import Values
 from ...laws.built.image import Piecewise
-from ...laws.built.integrated import Independent
 from ...laws.formulas.dirichlet import Dirichlet
 from ...laws.formulas.finite import Finite
 from ...laws.law import Improper, Law
@@ -22,19 +21,15 @@ from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers
 from ...numerics.batches import Summary, chunks, select
 from ...numerics.estimate import fixed, mcse_of, mean_of
-from ...numerics.special import log_sum
+from ...numerics.memo import Kept
 from ...numerics.warp import IDENTITY, Link
-from ...updates.choose import choose
-from ...updates.paths import effective_count
+from ...updates.choose import choose_for_many
 from ...updates.posterior import Known
 from ...updates.predictive import predictive
 from ...updates.psi import Psi
 from ...updates.update import Update
-from ..belief import Belief
 from .listing import Listing
-from .truth import Cloud, Conditional, conditioned, log_density
-
-_FEWEST_EFFECTIVE = 10
+from .truth import Cloud, Conditional, conditioned, given
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,11 +39,12 @@ class Study:
     family: Family[Any]
     law: Law
     psi: Psi
+    _clouds: Kept[tuple[object, int], Cloud] = field(default_factory=lambda: Kept(500), init=False)
 
     @cached_property
     def update(self) -> Update[Any, Any]:
-        """The way to each posterior."""
-        return choose(self.family, self.law)
+        """The way to each posterior, which may leave out parameters that psi does not take."""
+        return choose_for_many(self.family, self.law, self.psi.arguments)
 
     @cached_property
     def reduced(self) -> "Study":
@@ -153,70 +149,45 @@ class Study:
             return Conditional(
                 self.law, self.psi.arguments[0], Finite.at(self.inward(value)), np.asarray
             )
-        return conditioned(self.family.space, self.law, self.psi, value, fixed(stream))
+        if (key := (value.item(), stream)) not in self._clouds:  # a search asks again at each size
+            space, rng = self.family.space, fixed(stream)
+            self._clouds.keep({key: conditioned(space, self.law, self.psi, value, rng)})
+        return self._clouds[key]
+
+    def after(self, s: Summary) -> Known:
+        """Give what is known after each of a batch of data sets."""
+        return Known(self.update.likelihood.space, self.update.posterior(s))
 
     def posteriors(self, s: Summary) -> Univariate:
         """Give psi's posterior for a batch of data sets, where it is one-to-one or listed."""
-        after = Known(self.family.space, self.update.posterior(s))
+        after = self.after(s)
         if self.function:
             return self.function.image(after.marginal(self.psi.arguments[0]))
         return after.of(self.psi)
 
     def posterior_draws(self, s: Summary, count: int) -> Array:
         """Give a row of draws from psi's posterior for each of a row of data sets."""
-        space, rng, rows = self.family.space, fixed(1), []
+        space, rng, rows = self.update.likelihood.space, fixed(1), []
         for some in chunks(s.n.shape, 50):
             after, shape = self.update.posterior(select(s, s.n.shape, some)), (count, len(some))
             rows.append(self.psi.at(space.named(space.draw(after, shape, rng)), shape).T)
         return np.concatenate(rows)
 
-    def log_ratios(self, value: Array) -> Callable[[Summary], Array]:
-        """Give the function from a batch of data sets to the log ratio at a value."""
-        space, update = self.family.space, self.update
-        if not self.one_to_one or self.listed:
-            given = self.truth(value, stream=5)
-        elif isinstance(self.law, Independent):
-            given = self.law.fixing(self.psi.arguments[0], self.inward(value))
-        else:
-            name, x, prior = self.psi.arguments[0], self.inward(value), self.argument
-            return lambda s: Belief(prior, space.marginal(update.posterior(s), name)).log_ratio(x)
-        # The ratio is also m(x | psi) / m(x).
-        if not isinstance(given, Cloud):
-            held = choose(self.family, given)
-            return lambda s: held.log_evidence(s) - update.log_evidence(s)
-        at = space.values(given.like, given.points[:, None])
-
-        def log_ratio(s: Summary) -> Array:
-            terms = given.logs[:, None] + self.family.log_likelihood(s, at)
-            found = log_sum(np.fmax(terms, -np.inf)) - update.log_evidence(s)
-            # Where a few points rule the sum and the ratio may be near 1, it cannot be trusted.
-            doubtful = np.flatnonzero((effective_count(terms) < _FEWEST_EFFECTIVE) & (found > -30))
-            if len(doubtful) > 0.05 * len(found) and len(space.headline) > 1:
-                after = update.posterior(select(s, found.shape, doubtful))
-                found[doubtful] = (
-                    log_density(space, after, self.psi, float(value)) - given.log_density
-                )
-            return found
-
-        return log_ratio
-
-    def average(
-        self,
-        of: Callable[[Summary], Array],
-        truth: Law,
-        n: Array,
-        count: int | None = None,
-        rng: Generator | None = None,
-    ) -> float:
-        """Average ``of(summaries)`` over the data sets that ``truth`` gives."""
-        count, rng = count or self.count, rng or fixed()
-        if listed := self.tables(truth, n, count):
+    def average(self, of: Callable[[Summary], Array], n: Array, count: int) -> float:
+        """Average ``of(summaries)`` over the data sets that the prior gives."""
+        if listed := self.tables(self.law, n, count):
             return float(listed[1] @ of(listed[0]))
-        return mean_of(of(self.drawn(truth, n, count, rng)))
+        rng = fixed()
+        return mean_of(of(self.family.draw_summaries(self.values(self.law, count, rng), n, rng)))
 
-    def drawn(self, truth: Law, n: Array, count: int, rng: Generator) -> Summary:
-        """Draw a row of the data sets that ``truth`` gives."""
-        return cast("Summary", self.family.draw_summaries(self.values(truth, count, rng), n, rng))
+    def drawn_at(self, values: Array, n: Array, count: int, rng: Generator) -> Summary:
+        """Draw a row of data sets, with a run of them for each of psi's values."""
+        if self.one_to_one and not self.listed:
+            points = given(self.law, self.psi.arguments[0], self.inward(values).repeat(count), rng)
+        else:
+            points = np.concatenate([self.truth(held(v)).draw((count,), rng) for v in values])
+        at = self.family.space.values(self.law, points)
+        return cast("Summary", self.family.draw_summaries(at, n, rng))
 
     def tables(self, truth: Law, n: Array, count: int) -> tuple[Summary, Array] | None:
         """List the tables of counts with their chances, if they are few beside ``count``."""
@@ -233,6 +204,11 @@ class Study:
         """Draw a row of the parameters' values."""
         like = truth.like if isinstance(truth, Cloud | Conditional) else truth
         return self.family.space.values(like, truth.draw((count,), rng))
+
+
+def held(value: object) -> Array:
+    """Hold a number or a label as the batch of shape ``()``."""
+    return np.asarray(value, object if isinstance(value, str) else None)
 
 
 def at_each_size(of: Callable[[Array], Numbers], n: Array) -> tuple[Array, Array]:

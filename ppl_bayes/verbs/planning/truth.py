@@ -34,11 +34,15 @@ class Conditional(Law):
     inward: Function
 
     def draw(self, shape: Shape, rng: Generator) -> Array:
-        value = self.inward(self.value.draw(shape, rng))
-        if not isinstance(self.like, Joint):
-            return value
-        own, power = self.like.restated(self.name)
-        return self.like.given(own, value ** (1 / power), shape, rng)
+        return given(self.like, self.name, self.inward(self.value.draw(shape, rng)), rng)
+
+
+def given(prior: Law, name: Hashable, values: Array, rng: Generator) -> Array:
+    """Draw a point from the prior given each of one parameter's values."""
+    if not isinstance(prior, Joint):
+        return values
+    own, power = prior.restated(name)
+    return prior.given(own, values ** (1 / power), np.shape(values), rng)
 
 
 class Cloud(Law):

@@ -1,0 +1,50 @@
+"""Planning that must simulate, against plain simulations whose posteriors are sums on a grid."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from pytest import approx
+from scipy import special, stats
+
+import ppl_bayes as pb
+
+N, SETS = 12, 1500
+MU, SIGMA = np.linspace(-5, 6, 441), stats.uniform(1, 2)
+
+
+def posteriors(prior, truth):
+    """Give the posterior masses on MU, with a row for each data set that a true mean gives."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(truth, SIGMA.rvs((SETS, 1), rng), (SETS, N))
+    squares = N * (x.var(axis=1)[:, None] + (MU - x.mean(axis=1)[:, None]) ** 2)
+    # Over a uniform sigma, the likelihood's integral is an incomplete gamma function.
+    ends = [special.gammainc((N - 1) / 2, squares / (2 * end**2)) for end in SIGMA.support()]
+    heights = prior.pdf(MU) * squares ** ((1 - N) / 2) * (ends[0] - ends[1])
+    return heights / heights.sum(axis=1, keepdims=True)
+
+
+@pytest.mark.parametrize("prior", [stats.t(3), stats.laplace(0.2), stats.uniform(-2, 5)])
+def test_a_mean_under_any_prior_with_unknown_spread(prior):
+    model, at = pb.NormalModel({"mu": prior, "sigma": SIGMA}), 240
+    each = [posteriors(prior, MU[at] + step) for step in (0, -1, 1)]
+    favoured = [np.mean(masses[:, at] / 0.025 > prior.pdf(MU[at])) for masses in each]
+    bias = model.bias("mu", MU[at], n=N, delta=1)
+    expected = 1 - favoured[0], max(favoured[1:])
+    assert (bias.against, bias.in_favor) == approx(expected, abs=4 * bias.mcse)
+    power = model.power("mu", (0.0125, np.inf), n=N, at=MU[at])
+    assert power.value == approx(np.mean(each[0][:, 201:].sum(axis=1) > 0.95), abs=4 * power.mcse)
+
+
+def test_the_bias_in_favour_of_estimates_is_within_its_error():
+    # From 20,000 data sets on each side of each of 400 quantiles, with the t laws' own densities.
+    bias = pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)).bias("mu", n=2000, delta=0.2)
+    assert bias.mcse < 0.001
+    assert bias.in_favor == approx(0.0352, abs=3 * bias.mcse)
+
+
+def test_few_data_sets_for_each_value_do_not_inflate_it():
+    known = pb.NormalMeanModel(pb.Normal(0, 1)).bias("mu", n=100, delta=0.4).in_favor
+    rows = pd.DataFrame({"x": [-1.0, 1.0]})
+    priors = {"Intercept": pb.Normal(0, 3), "x": pb.Normal(0, 1), "sigma": stats.lognorm(1e-3)}
+    bias = pb.RegressionModel("y ~ x", priors).at(rows).bias("x", n=100, delta=0.4)
+    assert bias.in_favor == approx(known, abs=3 * bias.mcse)
