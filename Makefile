@@ -56,4 +56,5 @@ $(BIN)/uv:
 .venv/base .venv/dev .venv/lab: .venv/%: pyproject.toml constraints.txt | $(BIN)/uv
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint constraints.txt \
 		--editable ".$(if $(filter-out base,$*),[$*])"
+	$(BIN)/python -m compileall -q ppl_bayes
 	touch $@

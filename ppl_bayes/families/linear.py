@@ -65,9 +65,9 @@ def normal_log_likelihood(n: Array, squares: Array, misfit: Array, precision: Ar
 
     ``misfit`` is what the locations add to the least sum of squares.
     """
-    own = np.where(
-        squares > 0, rate_kernel(precision, n / 2, squares / 2), special.xlogy(n / 2, precision)
-    )
+    own = rate_kernel(precision, n / 2, squares / 2)
+    if not np.all(squares > 0):
+        own = np.where(squares > 0, own, special.xlogy(n / 2, precision))
     return own - np.where(misfit > 0, precision * misfit / 2, 0.0)
 
 

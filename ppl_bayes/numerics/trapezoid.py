@@ -104,14 +104,13 @@ class Trapezoid:
     ) -> tuple[Array, Array, Array]:
         """Give the log means, and a better centre and step for those that are nan."""
         first = 2 * np.round(centre / step / 2) - size // 2
-        windows, own = np.unique(first + 1j * step, return_inverse=True)
-        w = (windows.real + np.arange(size)[:, None]) * windows.imag
-        u, heights = self.warp.inverse(w)[:, own], _heights(self.logpdf, self.warp, w)[:, own]
+        w, own = _shared_nodes(first, step, size)
+        u, heights = self.warp.inverse(w)[own], _heights(self.logpdf, self.warp, w)[own]
         total, ripple, edge, place = summed(np.fmax(heights + of.log(u, members), -np.inf))
         found = total + np.log(step)
 
         # Beyond each end, the likelihood is below its ceiling, and the prior has only its tail.
-        peak, ends = of.peak[members], w[[0, -1]][:, own]
+        peak, ends = of.peak[members], w[own[[0, -1]]]
         highest = of.ceiling(np.array([np.fmin(peak, u[0]), np.fmax(peak, u[-1])]), members)
         places = np.floor((ends + _REACH) / self.step) + np.array([[1], [0]])
         places = np.clip(places, 0, self.tails.shape[1] - 1).astype(int)
@@ -120,6 +119,17 @@ class Trapezoid:
         # A rule that ends too soon is rough for that reason alone.
         finer = np.where(smooth | (edge > RIPPLE), step, step / 2**0.5)
         return np.where(held & smooth, found, np.nan), (first + place) * step, finer
+
+
+def _shared_nodes(first: Array, step: Array, size: int) -> tuple[Array, Array]:
+    """List the nodes of some rules once each, and give a column of each rule's positions."""
+    rules, own = np.unique(step + 1j * first, return_inverse=True)
+    step, first = rules.real, rules.imag
+    moved = np.where(np.diff(step) == 0, np.diff(first), size)
+    new = np.append(size, np.fmin(moved, size)).astype(int)  # the nodes that the one before lacks
+    start, rule = np.cumsum(new) - size, np.repeat(np.arange(len(new)), new)
+    nodes = (first[rule] + (np.arange(len(rule)) - start[rule])) * step[rule]
+    return nodes, start[own] + np.arange(size)[:, None]
 
 
 def _heights(logpdf: Function, warp: Warp, w: Array) -> Array:

@@ -1,7 +1,7 @@
 """Bias: the chance, known before the data, that the evidence will point the wrong way."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import cast
 
@@ -35,6 +35,7 @@ class Question:
     delta: float | None
     effort: float = 1.0
     """The share of the usual number of data sets to simulate."""
+    _known: dict[float, Sequence[float]] = field(default_factory=dict, init=False)
 
     def __post_init__(self) -> None:
         """Refuse a value or a ``delta`` that makes no question."""
@@ -94,7 +95,8 @@ class Question:
             ]
             against, in_favor = np.concatenate(parts, axis=1)
             return against, in_favor, np.zeros(sizes.shape)
-        each = [self._at(n) for n in sizes]
+        self._known.update({n: self._at(n) for n in sizes if n not in self._known})
+        each = [self._known[n] for n in sizes]
         against, in_favor = np.array(each, float).T
         return against, in_favor, np.array([max(map(mcse_of, both)) for both in each])
 
