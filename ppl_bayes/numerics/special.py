@@ -117,13 +117,14 @@ def log_rising(a: Array, k: Numbers) -> Array:
 def beta_tails(x: Array, a: Array, b: Array) -> tuple[Array, Array]:
     """Give both tails of Beta(a, b) at x, each to full relative precision."""
     # SciPy's shortcut for equal shapes loses digits when they are large.
-    lower = special.betainc(a, np.where((a == b) & (a > 1e4), np.nextafter(b, np.inf), b), x)
+    b = np.where((a == b) & (a > 1e4), np.nextafter(b, np.inf), b)
+    lower = special.betainc(a, b, x)
     return lower, _upper_tail(lower, _beta_beyond, a, b, x)
 
 
 def _beta_beyond(a: Array, b: Array, x: Array) -> Array:
     """Give ``betaincc``: five times sooner from the other end, where 1 - x keeps the digits."""
-    found, hard = special.betainc(b, a, 1 - x), (x < 1e-3) | (np.maximum(a, b) > 1e4)
+    found, hard = special.betainc(b, a, 1 - x), x < np.clip(1e-6 * b, 1e-3, 0.1)
     found[hard] = special.betaincc(a[hard], b[hard], x[hard])
     return found
 

@@ -5,7 +5,6 @@ over σ's prior is one curve for each size, and what is left is an integral over
 """
 
 from dataclasses import dataclass, field
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,10 +51,13 @@ class MeanLikelihood(Capped[Moments]):
         top = -s.n / 2 * np.log1p(misfit / s.squares)
         if not np.all(s.squares):
             top = np.where(s.squares > 0, top, log_rate_power(s.n / 2, s.n * variance / 2))
-        place = 2 * np.arcsinh((np.log(variance) - self.centre) / _STRAIGHT)
         n = float(np.max(s.n))
         assert np.all(s.n == n)
-        return self._curve(n).at(place) + top if n else np.zeros(np.shape(place))
+        if not n:
+            return np.zeros(variance.shape)
+        if self.spread.cost == 1:  # a few listed values are quicker than a curve
+            return self._log_mean(n, variance) + top
+        return self._curve(n).at(2 * np.arcsinh((np.log(variance) - self.centre) / _STRAIGHT)) + top
 
     ceiling = log_likelihood
 
@@ -63,13 +65,16 @@ class MeanLikelihood(Capped[Moments]):
         return {"mu": s.mean}
 
     def _curve(self, n: float) -> Chart:
+        def log_mean(place: Array) -> Array:
+            log_variance = self.centre + _STRAIGHT * np.sinh(place / 2)
+            return self._log_mean(n, np.exp(np.clip(log_variance, -600, 600)))
+
         if n not in self._curves:
-            self._curves.keep({n: Chart(partial(self._log_mean, n), 1, _allowance)})
+            self._curves.keep({n: Chart(log_mean, 1, _allowance)})
         return self._curves[n]
 
-    def _log_mean(self, n: float, place: Array) -> Array:
-        variance = np.exp(np.clip(self.centre + _STRAIGHT * np.sinh(place / 2), -600, 600))
-        residue = Residue.of_squares(np.full(place.shape, n), n * variance)
+    def _log_mean(self, n: float, variance: Array) -> Array:
+        residue = Residue.of_squares(np.full(variance.shape, n), n * variance)
         return np.fmax(self.spread.log_evidence(residue), -1e290)
 
 

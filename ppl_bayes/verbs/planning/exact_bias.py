@@ -51,8 +51,9 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
         return own_value - found[where].reshape(t.shape)
 
     whole, mean = law.integer, law.mean()
-    reach = _REACH * (law.std() + whole)
-    knots = np.array([mean - reach, mean, mean + whole, mean + reach])
+    # Where each score is an integral, more knots keep the search away from dear, remote data.
+    steps = np.multiply.outer([_REACH] if update.cost == 1 else [4, _REACH], law.std() + whole)
+    knots = np.array([*(mean - steps[::-1]), mean, mean + whole, *(mean + steps)])
     knots = np.clip(np.floor(knots) if whole else knots, *law.inside())
     line = Line(law, score, knots, noise=1e-14 if update.cost == 1 else 1e-8)
     edges, above = line.cut(np.full(theta.shape, TIE if whole else 1e-14))
@@ -60,11 +61,11 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
     # The data for which the ratio is at least 1: those in (low, high].
     low = np.where(above, edges[:-1], np.inf).min(axis=0)
     high = np.where(above & (edges[1:] > edges[:-1]), edges[1:], -np.inf).max(axis=0)
-    low, high = (np.where(low < high, end, knots[1]) for end in (low, high))
+    low, high = (np.where(low < high, end, knots[len(steps)]) for end in (low, high))
     if whole:
         lower, upper = law.support
         low = low - ((low >= lower) & (score(np.maximum(low, lower)) > -TIE))
-        high = high + ((high < upper) & (score(np.minimum(high + 1, knots[3])) > -TIE))
+        high = high + ((high < upper) & (score(np.minimum(high + 1, knots[-1])) > -TIE))
 
     def favoured(truth: Array, members: Array | slice = _EVERYONE) -> Array:
         ends = (low[members] + whole, high[members])
@@ -77,7 +78,7 @@ def exact_bias(study: Study, theta: Array, n: Array, delta: float | None) -> tup
         far = distance >= delta * (1 - 1e-9) if delta else distance > 0
         worst = np.maximum(worst, np.where(far, favoured(other), 0.0))
     if slab:
-        ends = np.clip([low + whole, high], knots[0], knots[3])
+        ends = np.clip([low + whole, high], knots[0], knots[-1])
         near, far = np.sort(family.best(family.summaries_at(ends, n)), axis=0)
         for start, stop, exists in _beyond(study, value, delta or 0.0, slab.support):
             left, right = np.clip(near, start, stop), np.clip(far, start, stop)

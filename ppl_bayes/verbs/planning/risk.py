@@ -20,6 +20,7 @@ from ...numerics.batches import Summary, objects, select
 from ...numerics.estimate import fixed, mean_of
 from ...numerics.functions import UserFunction
 from ...numerics.rules import Unsure
+from ...numerics.trapezoid import RIPPLE, summed
 from ...updates.update import INTEGRAL
 from ..decisions import Loss
 from .designs.scenario import Scenario
@@ -142,12 +143,18 @@ def bayes_rule_risk(truth: Scenario, loss: Loss, n: Array) -> Numbers:
         def losses(t: Array) -> Array:
             return _losses(loss, psi[:1], actions(exact.summaries_at(np.ravel(t), n)))
 
-        # Where each mean is an integral, a short rule serves: the loss is smooth in the statistic.
-        dear = loss.closed and loss.name == "quadratic" and bool(study.function)
-        if statistic.integer or dear:
-            size = (20_000 if loss.closed and not dear else 400) if statistic.integer else 80
-            totals, weights = statistic.nodes(size)
+        # Where each mean is an integral, a short rule serves if the loss is smooth enough.
+        quadratic = loss.closed and loss.name == "quadratic"
+        dear = quadratic and (bool(study.function) or study.update.cost > 1)
+        if statistic.integer:
+            many = loss.closed and not (quadratic and study.function)
+            totals, weights = statistic.nodes(20_000 if many else 400)
             return weights[weights > 0] @ losses(totals[weights > 0])
+        if dear:
+            totals, weights = statistic.nodes(80)
+            terms = weights * losses(totals)
+            if summed(np.log(terms)).ripple < RIPPLE:
+                return terms.sum()
         if loss.closed:
             low, high = statistic.ppf(scalar(1e-15)), statistic.isf(scalar(1e-15))
             return statistic.expect(lambda t: losses(np.clip(t, low, high)).reshape(np.shape(t)))
