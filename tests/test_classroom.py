@@ -171,7 +171,29 @@ def test_a_test_takes_its_probability_and_prints_its_rule():
     fit = COIN.fit(n=40, successes=17)
     tail = stats.beta(19, 31).cdf(0.3)
     assert [fit.test("theta", (0, 0.3), 1 - tail * k).reject for k in (0.99, 1.01)] == [False, True]
-    assert "at most 0.05" in str(fit.test("theta", (0, 0.3), prob=0.95))
+    assert "above 0.95 supports it; 0.05 or less" in str(fit.test("theta", (0, 0.3), prob=0.95))
+
+
+def test_a_test_that_rejects_nothing_need_not_support_anything():
+    counts, verdicts = [2, 12, 30], ["rejected", "undecided", "supported"]
+    batch = COIN.fit(n=40, successes=counts).test("theta", (0.3, 1), 0.975)
+    assert batch.reject.tolist() == [True, False, False]
+    assert batch.to_dataframe().verdict.tolist() == verdicts
+    for count, verdict, row in zip(counts, verdicts, str(batch).split("\n")[2:], strict=False):
+        alone = COIN.fit(n=40, successes=count).test("theta", (0.3, 1), 0.975)
+        assert str(alone).startswith(f"{verdict.capitalize()}: 0.3 <= theta")
+        assert row.endswith(verdict)
+    near = pb.NormalMeanModel("reference").fit(mean=1.9601, se=1).test("mu", (0, np.inf), 0.975)
+    assert "0.975008" in str(near)
+
+
+def test_what_is_known_before_the_data_says_what_it_is():
+    assert "under quadratic loss" in str(COIN.risk("theta", n=10, at=[0.2, 0.5]))
+    assert "more than 95%" in str(COIN.power("theta", (0.3, 1), 0.95, n=[10, 20]))
+    for n in 10, [10, 20]:
+        text = str(COIN.bias("theta", 0.3, n=n, delta=0.15))
+        assert "theta = 0.3" in text
+        assert "no evidence against it when it is wrong by 0.15 or more" in text
 
 
 @pytest.mark.parametrize(

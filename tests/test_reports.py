@@ -80,6 +80,9 @@ def test_a_contrasts_summary_has_equal_tails():
     gain = pb.contrast(DRUG, PLACEBO)
     ends = gain.summary(0.9).loc["odds_ratio", ["lower", "median", "upper"]].to_numpy(float)
     assert gain.posterior("odds_ratio").cdf(ends) == pytest.approx([0.05, 0.5, 0.95])
+    frame = gain.to_dataframe(0.9)
+    assert frame.iloc[:, :4].equals(gain.summary(0.9))
+    assert frame.loc["ratio", "hpd_lower"] == gain.posterior("ratio").hpd(0.9).lower
 
 
 def test_a_contrast_prints_its_groups_names_everywhere():

@@ -179,6 +179,15 @@ class Contrast(Fit, Portable):
         joined = pd.concat(tables, names=["parameter"])
         return joined if self.batch_shape else joined.droplevel(1)
 
+    def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":
+        """Give ``summary``, which is what prints, and then the columns that any fit has.
+
+        For a ratio, quote ``lower`` and ``upper``: the highest-density region depends on which
+        group is on top.
+        """
+        usual = super().to_dataframe(prob)
+        return self.summary(prob).assign(**{str(k): v.array for k, v in usual.items()})
+
     @property
     def as_stated(self) -> "Contrast | None":
         """The contrast before a repair changed either prior; None if none did."""

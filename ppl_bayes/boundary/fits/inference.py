@@ -66,7 +66,10 @@ class Inferring(Fitted):
 
     @quiet
     def test(self, psi: PsiLike, hypothesis: Hypothesis, prob: float = 0.5) -> Test:
-        """Reject a hypothesis if its posterior probability is at most 1 - ``prob``.
+        """Say whether a hypothesis is supported, rejected or undecided.
+
+        It is rejected if its posterior probability is at most 1 - ``prob``, and otherwise
+        supported if that is above ``prob``. So ``reject`` is False for an undecided one too.
 
         Parameters
         ----------
@@ -76,17 +79,17 @@ class Inferring(Fitted):
             A closed interval ``(a, b)``, or a set of values. One with no prior probability is
             refused, since no data could save it.
         prob
-            How probable the alternative must be. At 0.5 this is the Bayes rule under 0-1 loss.
+            How probable either side must be. At 0.5 this is the Bayes rule under 0-1 loss.
 
         Examples
         --------
         >>> import ppl_bayes as pb
         >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17)
         >>> fit.test("theta", (0, 0.25), prob=0.95)
-        Reject 0 <= theta <= 0.25
+        Rejected: 0 <= theta <= 0.25
           prior probability      0.7
           posterior probability  0.0231
-          Rule: reject when the posterior probability is at most 0.05.
+          Rule: a posterior probability above 0.95 supports it; 0.05 or less rejects it.
         """
         prob = probability("prob", prob)
 

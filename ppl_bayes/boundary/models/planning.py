@@ -187,6 +187,8 @@ class Planning(Shown, Unchanging):
         Bias for theta = 0.5, to within 0.2, with n = 20
           against    0.263
           in favour  0.226
+          Against: the chance of no evidence for the value when it is true.
+          In favour: the greatest chance of no evidence against it when it is wrong by 0.2 or more.
         """
         return self._plan(psi, n, lambda study, n: Bias.of(_question(study, value, delta), n))
 

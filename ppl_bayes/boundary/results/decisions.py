@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar, NoReturn, Self
 import numpy as np
 
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.text import chance, measured, typed
+from ...numerics.text import chance, measured, number, typed
 from ..inputs.kinds import Answer
 from ..inputs.labels import Labels
 from .result import Result, table
@@ -18,11 +18,20 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+def chance_beside(p: float, *cutoffs: float) -> str:
+    """Write a probability with the digits that show on which side of each cutoff it lies."""
+    gap = min(abs(p - cutoff) for cutoff in cutoffs)
+    if mcse_of(p) or not 1e-12 < gap < 1e-3:
+        return chance(float(p), mcse_of(p))
+    return number(float(p), 10 * min(gap, 1 - p))
+
+
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class Test(Result):
-    """Reject when the hypothesis has a posterior probability of at most 1 - ``prob``.
+    """A hypothesis is supported, rejected or undecided, by its posterior probability.
 
-    At 1/2 that is the Bayes rule under 0-1 loss.
+    It is rejected at 1 - ``prob`` or less, and otherwise supported above ``prob``. At 1/2 none is
+    undecided, and this is the Bayes rule under 0-1 loss.
     """
 
     __test__ = False  # not a test for pytest to collect
@@ -39,21 +48,39 @@ class Test(Result):
         """Refuse, since true could mean that the hypothesis stands or that it falls."""
         raise ValueError("A test is neither true nor false, but it was used as one. Read .reject.")
 
+    def _verdicts(self, posterior_prob: Answer, reject: Answer) -> Answer:
+        above = np.asarray(posterior_prob) > self.prob * (1 + 2e-14)  # a tie, up to rounding
+        return np.select([np.asarray(reject, bool), above], ["rejected", "supported"], "undecided")
+
     def sentence(self) -> str:
-        return f"{'Reject' if self.reject else 'Do not reject'} {self.hypothesis}"
+        verdict = str(self._verdicts(self.posterior_prob, self.reject))
+        neither = " is neither supported nor rejected" * (verdict == "undecided")
+        return f"{verdict.capitalize()}: {self.hypothesis}{neither}"
 
     def details(self) -> Rows:
         known = {"prior": self.prior_prob, "posterior": self.posterior_prob}
         return [
-            (f"{name} probability", chance(float(p), mcse_of(p)))
+            (f"{name} probability", chance_beside(p, self.prob, 1 - self.prob))
             for name, p in known.items()
             if p == p
         ]
 
+    def printed_columns(self) -> dict[str, Answer]:
+        columns = super().printed_columns()
+        del columns["reject"]
+        return columns | {"verdict": self._verdicts(self.posterior_prob, self.reject)}
+
+    def to_dataframe(self) -> "pd.DataFrame":
+        """Give a row for each member of the batch, with its ``verdict`` in words."""
+        frame = super().to_dataframe()
+        return frame.assign(verdict=self._verdicts(frame["posterior_prob"], frame["reject"]))
+
     def card(self) -> Card:
-        card = super().card()
-        most = typed(round(1 - self.prob, 15))
-        rule = f"Rule: reject when the posterior probability is at most {most}."
+        card, most = super().card(), round(1 - self.prob, 15)
+        above, below = typed(max(self.prob, most)), typed(most)
+        rule = (
+            f"Rule: a posterior probability above {above} supports it; {below} or less rejects it."
+        )
         return card._replace(notes=[rule, *card.notes])
 
 

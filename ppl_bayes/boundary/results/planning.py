@@ -10,7 +10,7 @@ import numpy as np
 from ...numerics import Array
 from ...numerics.estimate import Estimate
 from ...numerics.functions import UserFunction
-from ...numerics.text import chance, measured, show
+from ...numerics.text import chance, measured, number, show
 from ...verbs.decisions import Loss
 from ...verbs.planning.bias import Question
 from ...verbs.planning.designs.scenario import Scenario, Truth
@@ -19,7 +19,7 @@ from ...verbs.planning.risk import bayes_rule_risk, rule_risk
 from ...verbs.planning.study import Study, at_each_size
 from ..inputs.kinds import Answer
 from .result import Result, stacked
-from .shown import Plotted, Rows
+from .shown import Card, Plotted, Rows
 
 
 def _sizes(n: Array) -> Array:
@@ -76,6 +76,20 @@ class Bias(Result, Plotted):
             ("in favour", chance(float(self.in_favor), float(self.mcse))),
         ]
 
+    def subject(self) -> str:
+        return f"{super().subject()} ({self.question})"
+
+    def card(self) -> Card:
+        card, delta = super().card(), self.question.delta
+        value = "a value" if self.question.value is None else "the value"
+        wrong = f"wrong by {number(delta)} or more" if delta else "wrong"
+        notes = [
+            f"Against: the chance of no evidence for {value} when it is true.",
+            f"In favour: the greatest chance of no evidence against it when it is {wrong}.",
+            *["Each is averaged over the prior's values."] * (self.question.value is None),
+        ]
+        return card._replace(notes=[*notes, *card.notes])
+
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class SampleSize(Bias):
@@ -115,6 +129,9 @@ class Power(Result, Plotted):
     def sentence(self) -> str:
         value = chance(float(self.value), float(self.mcse))
         return f"With n = {self.n:,}, the chance is {value} that {self.goal}"
+
+    def subject(self) -> str:
+        return f"The chance that {self.goal},"
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -170,6 +187,9 @@ class Risk(Result, Plotted):
     def what(self) -> str:
         """What this is the risk of, in words."""
         return f"{self.kind} for {self.psi} under {self.loss} loss{self.when}"
+
+    def subject(self) -> str:
+        return f"{self.what},"
 
     def sentence(self) -> str:
         return f"{self.what}, with n = {self.n:,g}: {measured(self.value, float(self.mcse))}"

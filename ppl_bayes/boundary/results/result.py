@@ -50,14 +50,18 @@ class Result(Shown):
         """Give the numbers that the sentence leaves out."""
         return []
 
+    def subject(self) -> str:
+        """Say what a batch's table is of."""
+        name = getattr(self, "kind", self.heading or type(self).__name__)
+        if about := getattr(self, "hypothesis", getattr(self, "psi", "")):
+            name += f" ({about})"
+        return f"{name[0].upper()}{name[1:]}"
+
     def card(self) -> Card:
         notes = [] if self.method == "exact" else [f"Method: {self.method}."]
         if not self.batch_shape:
             return Card(self.sentence(), self.details(), notes)
-        name = getattr(self, "kind", self.heading or type(self).__name__)
-        if about := getattr(self, "hypothesis", getattr(self, "psi", "")):
-            name += f" ({about})"
-        title = f"{name[0].upper()}{name[1:]} for a batch of shape {self.batch_shape}"
+        title = f"{self.subject()} for a batch of shape {self.batch_shape}"
         if getattr(self.mcse, "chunks", None):
             return Card(f"{title}, not computed yet")
         columns = self.printed_columns()
