@@ -23,6 +23,14 @@ TRIAL = pb.Design((COIN, HISTORY), LOOKS, BETTER, LITTLE)
 CELLS = (np.arange(4000) + 0.5) / 4000
 
 
+def said(result):
+    return " ".join(str(result).split())
+
+
+def after(m, a, k, b, design=TRIAL):
+    return design.given(COIN.fit(n=m, successes=a), HISTORY.fit(n=k, successes=b))
+
+
 def chance_above(m, k, gap):
     """Give a table of TRIAL's posterior probability that the difference exceeds a gap."""
     a, b = np.arange(m + 1)[:, None], np.arange(k + 1)[:, None]
@@ -321,7 +329,18 @@ def test_threshold_is_the_least_that_holds_the_error_at_every_truth():
     )
     assert held.max() <= 0.1 < less.max()
     printed = float(re.search(r"more than ([\d.]+)%", str(found))[1]) / 100
-    assert found.prob <= printed < found.prob + 1e-7
+    assert found.prob <= printed == np.ceil(found.prob * 1e4) / 1e4
+    copied = pb.Design(TRIAL.models, LOOKS, (*BETTER[:2], printed), LITTLE)
+    assert copied.power(nulls).value == approx(held)
+
+
+def test_a_new_size_says_what_became_of_the_type_i_error():
+    design = pb.Design((COIN, COIN), (5, 5), BETTER).threshold(0.05, (0.3, 0.3))
+    sized = design.sample_size(0.8, (0.8, 0.3))
+    error = sized.design.power((0.3, 0.3)).value
+    for shown in sized, sized.design.report():
+        assert f"error is {error:.3g} when theta = 0.3 in each arm, which is above" in said(shown)
+    assert "!!" not in str(sized.design.threshold(0.05, (0.3, 0.3)).report())
 
 
 @pytest.mark.parametrize(("looks", "z"), [(1, 1.960), (2, 2.178), (4, 2.361)])
@@ -438,6 +457,9 @@ DIE = pb.MultinomialModel(pb.Dirichlet({"a": 1, "b": 1}))
         (lambda: ON_MU.threshold(1e-6, {"mu": 0, "sigma": 1}), "alpha must be at least 0.00025"),
         (lambda: pb.Design(DIE, 9, ("a", (0.3, 1), 0.9)).power({"a": 0.7, "b": 0.7}), "sum to 1"),
         (lambda: TRIAL.plot("shape"), "kind must"),
+        (lambda: after(12, 9, 7, 1).plot(), "a look to come"),
+        (lambda: pb.Design(TRIAL.models, LOOKS, BETTER, names=("x", "x")), "names must"),
+        (lambda: pb.Design(COIN, 5, ("theta", (0.5, 1), 0.9), names=("x", "y")), "two arms"),
     ],
 )
 def test_bad_input_is_refused(ask, message):
@@ -459,6 +481,8 @@ def test_the_plots_show_the_designs_own_numbers():
     assert y == approx(TRIAL.power((x, 0.25)).value)
     x, y = shown.get_target("error", {}).lines[0].get_data()
     assert y == approx(TRIAL.power((x, x)).value)
+    low, high = shown.get_target("error", {}).get_xlim()
+    assert sum(low <= tick <= high for tick in shown.get_target("error", {}).get_xticks()) > 2
     bars = shown.get_target("looks", {}).containers[0]
     assert bars.datavalues == approx(TRIAL.power((0.6, 0.25)).success.cumsum())
     grid = np.linspace(0.1, 0.9, 8)
@@ -472,10 +496,64 @@ def test_the_plots_show_the_designs_own_numbers():
 def test_the_report_states_the_design_and_keeps_a_title_as_text():
     report = TRIAL.report((0.6, 0.25), title="<b>Phase II</b>")
     text, page = " ".join(str(report).split()), report.to_html()
-    assert "stops for success if the posterior probability that" in text
+    assert "success if difference is at least 0 with a posterior probability above 90%" in text
+    summary, rates = text.split("The design")[0], np.linspace(0.01, 0.99, 99)
+    assert "at most 19: 12 in a and 7 in b, the control" in summary
+    assert f"The power is {TRIAL.power((0.6, 0.25)).value:.3f}" in summary
+    worst = float(re.search(r"at worst ([\d.]+)", summary)[1])
+    assert worst == approx(TRIAL.power((rates, rates)).value.max(), abs=1e-3)
+    assert "prior mean (b) 0.312" in text
+    assert f"effective sample size of {HISTORY.prior_ess():.3g}" in text
     assert f"{TRIAL.power((0.6, 0.25)).value:.3f}" in text
     assert f"At 0.25 it is {TRIAL.power((0.25, 0.25)).value:.3g}." in text
     assert f" 0.4 {TRIAL.power((0.4, 0.25)).value:.3g} " in text
     assert text.encode("cp1252")
     assert page.count("<img") == 4
     assert "&lt;b&gt;Phase II" in page
+
+
+@pytest.mark.parametrize(
+    ("data", "decision", "opening"),
+    [
+        ((4, 4, 2, 0), "success", "Stop for success"),
+        ((8, 0, 5, 3), "futility", "Stop for futility"),
+        ((4, 2, 2, 1), "continue", "Continue: no rule for stopping is met at look 1 of 3"),
+        ((6, 6, 3, 0), "continue", "Continue: no decision is due until look 2 of 3"),
+        ((12, 9, 7, 1), "success", "The trial is a success"),
+        ((12, 5, 7, 2), "neither", "The trial is not a success"),
+    ],
+)
+def test_an_analysis_gives_the_data_and_the_decision(data, decision, opening):
+    (m, a, k, b), rest = data, after(*data)
+    assert rest.decision == decision
+    report, going = said(rest.report((0.6, 0.25))), decision == "continue"
+    for text in said(rest), report:
+        assert opening in text
+        assert f"{a} of {m} succeeded" in text
+        printed = re.search(r"success 0 <= difference <= 1 ([\d.]+) above 0.9 ", text)[1]
+        assert float(printed) == approx(chance_above(m, k, 0)[a, b], abs=6e-4)
+    assert "ype I error" not in report
+    assert "The power is" not in report
+    assert ("Conditional power" in report) == ("Boundary" in report) == going
+    predictive = f"so far, the predictive probability of success is {rest.power().value:.3g}"
+    assert (predictive in report) == going
+    assert (predictive if going else opening) in said(rest.power())
+
+
+def test_the_report_of_a_simulated_arm_has_its_type_i_error():
+    design = pb.Design(DIE, 9, ("a", (0.3, 1), 0.9))
+    assert f"type I error is {design.power(0.3).value:.3g}" in said(design.report(0.6))
+
+
+def test_the_arms_names_are_shown_as_text_and_a_decided_look_is_not_drawn():
+    rule = (*BETTER[:2], [1, 0.99, 0.9])
+    design = pb.Design((COIN, HISTORY), LOOKS, rule, names=("$new$", "<i>old"))
+    rest = after(4, 2, 2, 1, design)
+    assert "more than 99% at look 2 and 90% at look 3" in said(design)
+    assert "$new$ against <i>old, the control" in said(design)
+    assert "in <i>old" in said(rest.power((0.6, 0.25)))
+    assert "<i>" not in rest._repr_html_()
+    shown = rest.plot("boundary")
+    assert list(shown.viz["plot"].data_vars) == ["boundary 2", "boundary 3"]
+    assert shown.get_target("boundary 2", {}).get_ylabel().endswith(r"in \$new\$")
+    plt.close("all")

@@ -57,6 +57,16 @@ def test_a_report_gives_what_was_elicited():
         assert re.search("elicited as .*0.15 to 0.85", str(report))
 
 
+def test_a_borrowed_prior_is_spelled_out():
+    past = pb.Mixture([pb.Beta(6, 18), pb.Beta(20, 60)], [0.75, 0.25])
+    control = pb.BernoulliModel(pb.Mixture([past, pb.Beta(1, 1)], [0.8, 0.2]))
+    text = said(pb.contrast(DRUG, control.fit(n=9, successes=2)).report())
+    assert "Beta(alpha=6, beta=18), with weight 0.6 " in text
+    assert f"(b) 95% to theta in {control.prior.ppf(0.025):.3g}" in text
+    assert "prior mean (b) 0.3" in text
+    assert f"effective sample size of {control.prior_ess():.3g}" in text
+
+
 def test_a_report_defines_the_terms_that_it_uses_and_no_others():
     plain = terms(DRUG.report())
     assert {"prior", "posterior", "credible region", "p-value", "plausible region"} <= set(plain)

@@ -1,18 +1,18 @@
 """A trial as it is planned: its arms, its looks, and its rules for stopping."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ...numerics import Array, quiet
-from ...numerics.estimate import Estimate
 from ...numerics.functions import Portable
 from ...numerics.rules import NUMBER
 from ...verbs.planning.designs.plan import Plan
 from ...verbs.planning.designs.size import sample_size
 from ...verbs.planning.designs.threshold import threshold
+from ..fits.contrast import UNNAMED
 from ..fits.fit import Fit
 from ..fits.of_model import ModelFit
 from ..inputs.arguments import checked, probability
@@ -20,11 +20,12 @@ from ..inputs.kinds import Container, PsiLike
 from ..models.model import Model
 from ..results.shown import Card, Shown, Unchanging
 from .interim import read_fits, rest_of
-from .reading import Rules, listed, read_models, read_plan
-from .results import DesignPower, DesignSize
+from .reading import Rules, listed, read_arm_names, read_models, read_plan
+from .results import DesignPower, DesignSize, Promise
+from .standing import Standing
 from .table import boundary_table
 from .truths import At, Cases, read_truths
-from .words import rows_of, stating
+from .words import data_rows, rows_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +46,7 @@ class Design(Shown, Unchanging, Portable):
     Parameters
     ----------
     models
-        One model, or a pair: arm a, the treated, and arm b, the control.
+        One model, or a pair: the treated arm, a, and then the control, b.
     n
         The size, or with two arms a pair of sizes. For several looks, a list of the sizes so far.
         An arm may have up to 100,000 observations. A Poisson arm's size is its exposure, and an
@@ -57,10 +58,12 @@ class Design(Shown, Unchanging, Portable):
         may be a list with one for each look, in which 1 means that the rule does not apply there.
     parameter
         What two arms are compared by, where their models have several parameters.
+    names
+        What to call two arms in print, reports and plots, such as ``("drug", "placebo")``.
 
     Attributes
     ----------
-    models, success, futility
+    models, success, futility, parameter, names
         As they were given; ``threshold`` changes the first rule's probability.
     fits
         The fits to the interim data, after ``given``.
@@ -86,9 +89,12 @@ class Design(Shown, Unchanging, Portable):
     models: tuple[Model, ...]
     success: Rules
     futility: Rules | None
+    parameter: PsiLike
+    names: tuple[str, str]
     fits: tuple[ModelFit, ...]  # to any interim data
     plan: Plan  # of the data that are still to come
-    _whole: Plan  # from the start
+    whole: Plan  # from the start
+    promise: Promise | None = None  # of threshold
     _several: bool  # whether n was a list of looks
 
     @quiet
@@ -100,13 +106,15 @@ class Design(Shown, Unchanging, Portable):
         futility: Rules | None = None,
         *,
         parameter: PsiLike = None,
+        names: Sequence[Hashable] = UNNAMED,
     ) -> None:
         arms = read_models(models)
-        plan = read_plan(arms, n, success, futility, parameter)
+        called = read_arm_names(names, arms)
+        plan = read_plan(arms, n, success, futility, parameter, called)
+        several = np.ndim(checked("n", n, NUMBER)[0]) == len(arms)
         vars(self).update(models=arms, success=copy(success), futility=copy(futility), fits=())
-        vars(self).update(
-            plan=plan, _whole=plan, _several=np.ndim(checked("n", n, NUMBER)[0]) == len(arms)
-        )
+        vars(self).update(parameter=parameter, names=called)
+        vars(self).update(plan=plan, whole=plan, _several=several)
 
     def _with(self, **attributes: object) -> Self:
         twin = object.__new__(type(self))
@@ -116,7 +124,7 @@ class Design(Shown, Unchanging, Portable):
     @property
     def sizes(self) -> Array:
         """A row for each look that is still to come, with each arm's size by then."""
-        return self._whole.sizes[-len(self.plan.sizes) :]
+        return self.whole.sizes[-len(self.plan.sizes) :]
 
     @property
     def n(self) -> Sizes:
@@ -129,12 +137,18 @@ class Design(Shown, Unchanging, Portable):
     @property
     def looks(self) -> list[int]:
         """The numbers of those looks, from 1."""
-        return list(range(1, len(self._whole.sizes) + 1))[-len(self.plan.sizes) :]
+        return list(range(1, len(self.whole.sizes) + 1))[-len(self.plan.sizes) :]
 
     @property
     def prob(self) -> float:
         """The probability in the first rule of success, at the last look: see ``threshold``."""
         return self.plan.success[0].prob
+
+    @property
+    @quiet
+    def decision(self) -> str:
+        """After ``given``: "success", "futility", "continue" or, at the last look, "neither"."""
+        return Standing.of(self).decision if self.plan.due else "continue"
 
     @quiet
     def power(self, at: At = None) -> DesignPower:
@@ -159,11 +173,11 @@ class Design(Shown, Unchanging, Portable):
 
     @quiet
     def given(self, *fits: Fit) -> Self:
-        """Give the rest of the design, after a fit to each arm's data so far.
+        """Give the trial as it stands, after a fit to each arm's data so far.
 
-        Its ``power()`` is the predictive probability of success, and ``power(at=)`` the
-        conditional power. The data need not fall on a look. A look that they have just reached
-        is still to be decided; one that either arm has passed is over.
+        It prints its ``decision``, and its ``report()`` is the interim or final analysis. Its
+        ``power()`` is the predictive probability of success, and ``power(at=)`` the conditional
+        power. The data need not fall on a look; one that either arm has passed is over.
 
         Parameters
         ----------
@@ -176,10 +190,12 @@ class Design(Shown, Unchanging, Portable):
         >>> arm = pb.BernoulliModel(pb.Beta(1, 1))
         >>> trial = pb.Design(arm, n=40, success=("theta", (0.3, 1), 0.95))
         >>> trial.given(arm.fit(n=20, successes=9)).power()
-        The chance of success is 0.692 under the posterior
+        Given the data so far, the predictive probability of success is 0.692
+        >>> trial.given(arm.fit(n=40, successes=19)).decision
+        'success'
         """
         so_far = read_fits(fits, self.models)
-        return self._with(plan=rest_of(self._whole, so_far), fits=tuple(so_far))
+        return self._with(plan=rest_of(self.whole, so_far), fits=tuple(so_far), promise=None)
 
     @quiet
     def boundary(self, at: At = None) -> "pd.DataFrame":
@@ -205,7 +221,8 @@ class Design(Shown, Unchanging, Portable):
         """Give the least size, in the proportions of ``n``, that has this power at every truth.
 
         For counts the power is saw-toothed in the size, so the next 20 steps must have it too.
-        After ``given``, it is the data still to come that keep their proportions.
+        After ``given``, it is the data still to come that keep their proportions. After
+        ``threshold``, the result prints the type I error, which a new size changes.
 
         >>> import numpy as np, ppl_bayes as pb
         >>> arm = pb.NormalMeanModel("reference", sigma=88)
@@ -220,21 +237,9 @@ class Design(Shown, Unchanging, Portable):
                 "its last look. Give them to a larger design."
             )
         plan = sample_size(self.plan, cases.truths, target)
-        sizes = np.array(self._whole.sizes)
+        sizes = np.array(self.whole.sizes)
         sizes[-len(plan.sizes) :] += plan.sizes - self.plan.sizes
-        design = self._with(plan=plan, _whole=self._whole.resized(sizes))
-        found = DesignPower.of(design, cases)
-        worst = int(found.outcomes.power.argmin())
-        value, error = float(np.ravel(found.value)[worst]), float(np.ravel(found.mcse)[worst])
-        return DesignSize(
-            n=design.n,
-            design=design,
-            value=Estimate(value, error) if error else value,
-            mcse=error,
-            method=found.method,
-            target=target,
-            truth=stating(self, [truth.taken(worst) for truth in cases.truths]),
-        )
+        return DesignSize.of(self._with(plan=plan, whole=self.whole.resized(sizes)), cases, target)
 
     @quiet
     def threshold(self, alpha: float, at: At) -> Self:
@@ -250,15 +255,17 @@ class Design(Shown, Unchanging, Portable):
         >>> round(trial.threshold(0.025, at=0).prob, 4)  # Pocock's boundary
         0.9921
         """
-        truths = read_truths(at, self.plan).truths
-        plan = threshold(self.plan, truths, probability("alpha", alpha))
+        promise = Promise(probability("alpha", alpha), read_truths(at, self.plan).truths)
+        plan = threshold(self.plan, promise.truths, promise.alpha)
         (psi, interval, _), *others = listed("success", self.success)
-        whole = self._whole.demanding(plan.success[0].prob)
+        whole = self.whole.demanding(plan.success[0].prob)
         _, prob, earlier = whole.success[0]
         first = psi, interval, [*earlier, prob] if earlier else prob
         alone = not isinstance(self.success[0], tuple | list)
         success = first if alone else [first, *others]
-        return self._with(plan=plan, _whole=whole, success=success)
+        return self._with(
+            plan=plan, whole=whole, success=success, promise=None if self.fits else promise
+        )
 
     @quiet
     def plot(self, kind: str | None = None, at: At = None, **options: object) -> "PlotCollection":
@@ -288,6 +295,8 @@ class Design(Shown, Unchanging, Portable):
     def report(self, at: At = None, title: str | None = None) -> "DesignReport":
         """State the design in words, with its chances under one truth, its plots and boundary.
 
+        After ``given`` it is the interim or final analysis.
+
         Parameters
         ----------
         at
@@ -302,9 +311,10 @@ class Design(Shown, Unchanging, Portable):
         >>> "Pilot" in str(trial.report(at=0.5, title="Pilot"))
         True
         """
+        from ..display.analysis_report import AnalysisReport
         from ..display.design_report import DesignReport
 
-        return DesignReport(self, self._one_case(at), title)
+        return (AnalysisReport if self.fits else DesignReport)(self, self._one_case(at), title)
 
     def _one_case(self, at: At) -> Cases:
         if (cases := read_truths(at, self.plan)).shape:
@@ -314,7 +324,10 @@ class Design(Shown, Unchanging, Portable):
             )
         return cases
 
+    @quiet
     def card(self) -> Card:
+        if self.fits:
+            rules = Standing.of(self).card()
+            return Card(rules.title, data_rows(self), rules.notes, table=rules._replace(notes=()))
         arms, looks = "one arm" if len(self.models) == 1 else "two arms", len(self.looks)
-        opening = "The rest of a design" if self.fits else "A design"
-        return Card(f"{opening} with {arms} and {looks} look{'s' * (looks > 1)}", rows_of(self))
+        return Card(f"A design with {arms} and {looks} look{'s' * (looks > 1)}", rows_of(self))

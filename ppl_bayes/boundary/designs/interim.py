@@ -63,8 +63,8 @@ def rest_of(whole: Plan, fits: Sequence[ModelFit]) -> Plan:
     if (left[-1] < 0).any():
         raise ValueError(
             f"The interim data must not go beyond the last look, n={in_words(whole.sizes[-1])}, "
-            f"but they have n={in_words(done)}. Analyse the finished trial by its fits, or make a "
-            "larger design."
+            f"but they have n={in_words(done)}. Make the design again, with the sizes that were "
+            "reached as its last look."
         )
     arms = tuple(
         Arm(replace(arm.study, law=_posterior(arm, fit)))

@@ -17,6 +17,7 @@ from ...verbs.planning.designs.plan import Plan, counts_observations
 from ...verbs.planning.designs.rule import Rule
 from ...verbs.planning.designs.size import LARGEST
 from ...verbs.planning.study import Study
+from ..fits.contrast import UNNAMED, meanings, read_names
 from ..inputs.arguments import checked, probability, read_event, require_plain_meaning
 from ..inputs.kinds import Container, Hypothesis, PsiLike
 from ..models.model import Model
@@ -45,6 +46,15 @@ def read_models(models: object) -> tuple[Model, ...]:
                 f"{arm.prior.batch_shape}. Make a design for each."
             )
     return arms
+
+
+def read_arm_names(names: object, models: Sequence[Model]) -> tuple[str, str]:
+    """Check what two arms are called."""
+    if names is not UNNAMED and len(models) == 1:
+        raise TypeError(
+            f"names is for two arms, but there is one and names={show(names)}. Leave it out."
+        )
+    return read_names(names)
 
 
 def read_sizes(n: object, models: Sequence[Model]) -> Array:
@@ -96,7 +106,12 @@ def listed(name: str, rules: object) -> list[Stated]:
 
 
 def read_plan(
-    models: Sequence[Model], n: object, success: object, futility: object, parameter: PsiLike
+    models: Sequence[Model],
+    n: object,
+    success: object,
+    futility: object,
+    parameter: PsiLike,
+    names: tuple[str, str],
 ) -> Plan:
     """Check a whole design."""
     sizes = read_sizes(n, models)
@@ -104,7 +119,7 @@ def read_plan(
     stated = listed("success", success), [] if absent else listed("futility", futility)
     if len(models) == 2:
         arms = tuple(_arm(model, parameter) for model in models)
-        named = _contrasts(arms)
+        named = _contrasts(arms, names)
     elif parameter is None:
         first_psi = stated[0][0][0]
         arms = (_arm(models[0], first_psi),)
@@ -133,7 +148,7 @@ def _arm(model: Model, psi: PsiLike) -> Arm:
     return Arm(Study(model.family, model.prior.law, known.read(psi)))
 
 
-def _contrasts(arms: Sequence[Arm]) -> Posterior:
+def _contrasts(arms: Sequence[Arm], names: tuple[str, str]) -> Posterior:
     """Give what names the comparisons that these two arms allow."""
     first, second = (arm.study.psi.name for arm in arms)
     if first != second:
@@ -141,7 +156,8 @@ def _contrasts(arms: Sequence[Arm]) -> Posterior:
             f"The arms must have the same quantity to compare, but one has {first} and the other "
             f"{second}. Use models of one kind."
         )
-    return TwoGroups(comparisons(arm.study.bounds for arm in arms), None, None, ())
+    allowed = comparisons(arm.study.bounds for arm in arms)
+    return TwoGroups(allowed, None, None, ()).described(meanings(names), signed=False)
 
 
 def _event(interval: Hypothesis, study: Study) -> Event:

@@ -1,20 +1,23 @@
 """What a design answers with."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
 
 from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.text import chance, in_short, measured
+from ...numerics.text import chance, in_short, measured, typed
 from ...verbs.planning.designs.chances import Chances
 from ...verbs.planning.designs.limits import why_never
 from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
+from ...verbs.planning.designs.scenario import Scenario
 from ..inputs.kinds import Answer
 from ..inputs.labels import dress
+from ..results.decisions import chance_beside
 from ..results.result import Result, cells, table
 from ..results.shown import Card, Plotted, Rows
+from .standing import Standing
 from .truths import Cases
 from .words import sizes_in_words, stating
 
@@ -94,8 +97,13 @@ class DesignPower(Result, Plotted):
         return table(columns)
 
     def sentence(self) -> str:
-        value = chance(float(self.value), float(self.mcse))
-        return f"The chance of success is {value} {stating(self.design, self.cases.truths)}"
+        value, truths = chance(float(self.value), float(self.mcse)), self.cases.truths
+        if self.design.fits and all(truth.at is None for truth in truths):
+            return f"Given the data so far, the predictive probability of success is {value}"
+        return f"{self.subject()} is {value} {stating(self.design, truths)}"
+
+    def subject(self) -> str:
+        return f"{'Given the data so far, the' if self.design.fits else 'The'} chance of success"
 
     def details(self) -> Rows:
         design, stops = self.design, self.outcomes.stops
@@ -104,20 +112,22 @@ class DesignPower(Result, Plotted):
         return [
             (str(look), size, *(in_short(stops[k, i, 0], errors[k, i, 0]) for k in shown))
             for i, (look, size) in enumerate(zip(design.looks, sizes_in_words(design), strict=True))
-        ]
+        ][design.plan.due :]
 
     def card(self) -> Card:
+        if self.design.plan.due and (standing := Standing.of(self.design)).ended:
+            return standing.card()
         exact, notes = self.method == "exact", [self.reason] if self.reason else []
         if not exact:
             notes.append(f"Method: {self.method}.")
         if self.batch_shape:
             frame = self.to_dataframe()[[*self.columns] if exact else [*self.columns, "mcse"]]
-            title = f"The chance of success for a batch of truths of shape {self.batch_shape}"
+            title = f"{self.subject()} for a batch of truths of shape {self.batch_shape}"
             return Card(title, cells(frame, "mcse"), notes, ("", *frame.columns))
-        if len(self.design.looks) == 1 and not self.design.plan.futility:
+        rows, header = self.details(), ("look", "n", "success", "futility")
+        if len(rows) <= 1 and not self.design.plan.futility:
             return Card(self.sentence(), notes=notes)
         size = measured(self.expected_n, mcse_of(self.expected_n))
-        rows, header = self.details(), ("look", "n", "success", "futility")
         notes = [f"Expected size: {size}."] * (len(rows) > 1) + notes
         return Card(self.sentence(), rows, notes, header[: len(rows[0])])
 
@@ -134,6 +144,27 @@ def _method(simulated: Array, summable: bool) -> str:
         return "exact"
     why = ", since the truth spreads the data too widely to sum over" if summable else ""
     return ("simulation" if simulated.all() else "exact, or simulation") + why
+
+
+class Promise(NamedTuple):
+    """The type I error that ``threshold`` was to hold, and the truths at which."""
+
+    alpha: float
+    truths: list[Scenario]
+
+    @quiet
+    def judged(self, design: "Design") -> tuple[str, bool]:
+        """Say what that error is in a design that may since have been resized, and if it holds."""
+        found = Chances(self.truths).of(design.plan.for_power())
+        worst = int(found.power.argmax())
+        error, mcse = found.power[worst], found.error(found.power)[worst]
+        holds = bool(error <= self.alpha * (1 + 1e-6) + 2 * mcse)
+        written = chance(error, mcse) if holds or mcse else chance_beside(error, self.alpha)
+        truth = stating(design, [truth.taken(worst) for truth in self.truths])
+        return (
+            f"The type I error is {written} {truth}, which is {'within' if holds else 'above'} the "
+            f"{typed(self.alpha)} that the threshold was set for."
+        ), holds
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -158,6 +189,22 @@ class DesignSize(Result):
 
     columns = ("value",)
 
+    @classmethod
+    def of(cls, design: "Design", cases: Cases, target: float) -> Self:
+        """Evaluate a design that has been sized."""
+        found = DesignPower.of(design, cases)
+        worst = int(found.outcomes.power.argmin())
+        value, error = float(np.ravel(found.value)[worst]), float(np.ravel(found.mcse)[worst])
+        return cls(
+            n=design.n,
+            design=design,
+            value=Estimate(value, error) if error else value,
+            mcse=error,
+            method=found.method,
+            target=target,
+            truth=stating(design, [truth.taken(worst) for truth in cases.truths]),
+        )
+
     def to_dataframe(self) -> "pd.DataFrame":
         """Give a row for each look, with each arm's size so far."""
         import pandas as pd
@@ -169,4 +216,12 @@ class DesignSize(Result):
     def sentence(self) -> str:
         value = chance(self.value, float(self.mcse))
         enough = f"n = {self.n} is enough for a power of {chance(self.target)}"
-        return f"{enough}: it is {value} {self.truth}"
+        given = ", given the data so far" * bool(self.design.fits)
+        return f"{enough}{given}: it is {value} {self.truth}"
+
+    def card(self) -> Card:
+        if not self.design.promise:
+            return super().card()
+        said, holds = self.design.promise.judged(self.design)
+        said += " Call threshold again, on this result's design." * (not holds)
+        return super().card()._replace(paragraphs=[said])

@@ -89,7 +89,7 @@ def panels(
         if not ax.has_data() and ax.get_xscale() == "linear":
             ax.spines[["top", "right"]].set_visible(False)
             ax.ticklabel_format(scilimits=(-4, 7), useOffset=False)
-            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+            ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], min_n_ticks=3))
             ax.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         label, own = (None if x is None else _entry(x) for x in (options.get("label"), name))
         sharing.begin(ax, label, own)

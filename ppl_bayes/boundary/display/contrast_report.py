@@ -4,10 +4,13 @@ from functools import cached_property, partial
 from math import prod
 
 from ..fits.contrast import Contrast
+from ..fits.described import side_by_side
 from ..fits.estimates import Estimates
 from ..fits.fit import Fit
-from ..results.shown import Card
+from ..fits.of_model import ModelFit
+from ..results.shown import Card, Rows
 from .document import MOST_MEMBERS, Picture
+from .priors import intervals, worth
 from .report import Report
 
 
@@ -19,6 +22,13 @@ class ContrastReport(Report):
     @property
     def parts(self) -> dict[str, Fit]:
         return dict(zip(self.fit.names, self.fit.groups, strict=True))
+
+    def implied(self) -> Rows:
+        own = [
+            intervals(fit.model, self.prob) + worth(fit.model) if isinstance(fit, ModelFit) else []
+            for fit in self.fit.groups
+        ]
+        return side_by_side(self.fit.names, own)
 
     def measured(self) -> tuple[str, ...]:
         return () if self.fit.batch_shape else ("difference",)

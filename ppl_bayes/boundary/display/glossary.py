@@ -85,7 +85,11 @@ _TERMS = (
     _Term(
         "g[T.b]", "The difference between category b of g and g's first category.", r"\w\)?\[T\.\w+"
     ),
-    _Term("predictive", "What the model expects of observations not yet seen."),
+    _Term(
+        "predictive",
+        "What the model expects of observations not yet seen.",
+        "predictive(?! probability)",
+    ),
     _Term("shrunken", "Moved toward the other groups, as they also tell us about this one."),
     _Term("likelihood", "How well each value accounts for the data, with no prior."),
     _Term(
@@ -105,10 +109,21 @@ _TERMS = (
     _Term(
         "look",
         "A planned analysis of the data so far, at which the trial may stop.",
-        "at each look|looks,",
+        r"at each look|looks,|look \d+",
     ),
     _Term("futility", "Stopping early because success has become unlikely.", "futility|futile"),
     _Term("power", "The chance that the trial ends in success, at a given truth.", "the power"),
+    _Term(
+        "predictive probability",
+        "The chance that the trial will end in success, averaged over what is now believed.",
+    ),
+    _Term("assurance", "The chance of success, averaged over a distribution of the truth."),
+    _Term("conditional power", "The chance of success at a given truth, given the data so far."),
+    _Term(
+        "effective sample size",
+        "How many observations the prior is worth.",
+        "an effective sample size",
+    ),
     _Term("type I error", "A success although the claim is not true."),
     _Term("expected size", "The average number of observations, allowing for early stops."),
     _Term(
@@ -141,7 +156,7 @@ _TERMS = (
         "The right half of a bell curve, for a number that cannot be negative.",
         "halfnorm|HalfNormal",
     ),
-    _Term("Mixture", "A weighted blend of distributions.", r"Mixture\(\W*\w+"),
+    _Term("Mixture", "A weighted blend of distributions.", r"Mixture\(\W*\w+|a mixture of \d+"),
     _Term("Finite", "A distribution on a list of values.", r"Finite\(\W*\w+"),
     _Term(
         "reference prior",

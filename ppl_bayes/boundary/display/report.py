@@ -9,8 +9,7 @@ import numpy as np
 
 from ...families.regression import Regression
 from ...numerics import quiet
-from ...numerics.text import chance, listed, percent
-from ...verbs.explanations import is_vague
+from ...numerics.text import chance, listed
 from ..fits.described import member_in_words
 from ..fits.estimates import MOST_QUANTITIES, Estimates, estimates_of, listed_values, probabilities
 from ..fits.fit import Fit
@@ -20,6 +19,7 @@ from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.repair import Repair
 from ..results.shown import Card, Rows
 from .document import MOST_MEMBERS, Alert, Document, Picture, Section
+from .priors import intervals
 from .repair_report import repair_alert, repair_section
 from .report_checks import Verdicts
 from .report_evidence import evidence_on, evidence_section
@@ -90,6 +90,10 @@ class Report(Document):
             "Do the data look like those that the fitted model predicts? This check uses the "
             "posterior, and so depends on the prior too."
         )
+
+    def implied(self) -> Rows:
+        """Say what the prior comes to."""
+        return intervals(self.fit.model, self.prob) if isinstance(self.fit, ModelFit) else []
 
     def measured(self) -> tuple[Hashable, ...]:
         """Name the quantities whose evidence is given."""
@@ -208,19 +212,6 @@ class Report(Document):
         said = [about, *self.verdicts.caution("the results rest"), *self.findings(), checks]
         return Section("Summary", list(filter(None, said)))
 
-    def _implied(self) -> Rows:
-        """Say where a family's prior puts each parameter, unless it was stated in those terms."""
-        fit, texts = self.fit, []
-        elicited = any(label == "elicited as" for label, _ in self._ingredients.rows)
-        if elicited or not isinstance(fit, ModelFit) or fit.model.prior.batch_shape:
-            return []
-        for name in fit.before.headline[:MOST_QUANTITIES]:
-            law = fit.before.proper(fit.before.read(name))
-            if law and law.parts().line and not is_vague(law):
-                region = law.interval(self.prob)
-                texts.append(f"{percent(float(region.prob))} to {name} in {region.where()}")
-        return [("the prior gives" * (i == 0), text) for i, text in enumerate(texts)]
-
     @cached_property
     @quiet
     def sections(self) -> list[Section]:
@@ -229,7 +220,7 @@ class Report(Document):
         question = "Are the data surprising, if the parameters come from the prior?"
         sections = [
             *([self._summary()] if one else []),
-            Section("Ingredients: the data, the model and the prior", rows=rows + self._implied()),
+            Section("Ingredients: the data, the model and the prior", rows=rows + self.implied()),
             *(repair_section(repair, name, self.prob) for name, repair in self._repairs.items()),
             verdicts.section("model", self.model_question(), self.model_pictures()),
             verdicts.section("prior", question, [self._reference("prior")]),

@@ -6,9 +6,12 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from ...laws.built import mixture
+from ...laws.law import Law
 from ...numerics import quiet
+from ...numerics.text import number
 from ..inputs.categories import read_weights
 from ..inputs.kinds import Container, Foreign
+from ..results.shown import Rows
 from .distribution import Distribution, JointDistribution, held
 from .elicitable import Elicitable
 from .making import Argument, as_held_prior, placed
@@ -98,3 +101,12 @@ class Mixture(Distribution, holds=mixture.UnivariateMixture):
 
 class _JointMixture(Mixture, JointDistribution, holds=mixture.JointMixture):  # type: ignore[misc]
     """A mixture of laws of the same several quantities."""
+
+
+def law_rows(label: str, law: Law, most: int = 8) -> Rows:
+    """Write a law for a table. A mixture of over two parts, at any depth, has a row for each."""
+    if law.batch_shape or len(parts := mixture.weighted_parts(law)) <= 2:
+        return [(label, repr(law))]
+    texts = [f"{part!r}, with weight {number(np.exp(log), digits=4)}" for part, log in parts]
+    texts[most:] = [f"and {len(parts) - most:,} more"] * (len(parts) > most)
+    return [(label, f"a mixture of {len(parts)} distributions:"), *(("", text) for text in texts)]

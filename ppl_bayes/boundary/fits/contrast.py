@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
     from ..display.contrast_report import ContrastReport
 
-_UNNAMED = "a", "b"
+UNNAMED = "a", "b"
 _MEANINGS = {"difference": "{} - {}", "ratio": "{} / {}", "odds_ratio": "odds in {} / odds in {}"}
 
 
@@ -58,7 +58,7 @@ class Contrast(Fit, Portable):
     _psi: PsiLike
     _places: list[Array]  # of each member, in each group's batch
 
-    def __init__(self, a: Fit, b: Fit, psi: PsiLike, names: tuple[str, str] = _UNNAMED) -> None:
+    def __init__(self, a: Fit, b: Fit, psi: PsiLike, names: tuple[str, str] = UNNAMED) -> None:
         shape, labels, found = join(
             ("fit_a", a.batch_shape, a.labels), ("fit_b", b.batch_shape, b.labels)
         )
@@ -83,9 +83,7 @@ class Contrast(Fit, Portable):
         # An improper prior has no range to read, but its posterior has.
         ranged = (a, b) if a and b else self._laws(lambda fit: fit.after)
         signed = any(not law or law.labelled or law.link.lower < 0 for law in ranged)
-        meanings: dict[Hashable, str]
-        meanings = {name: self.meaning(name) for name in names if self.names != _UNNAMED}
-        return TwoGroups(names, a, b, self.batch_shape).described(meanings, signed)
+        return TwoGroups(names, a, b, self.batch_shape).described(meanings(self.names), signed)
 
     @cached_property
     def after(self) -> TwoGroups:
@@ -293,7 +291,13 @@ class Contrast(Fit, Portable):
         return ContrastReport(self, hypotheses, prob, level, title)
 
 
-def _read_names(names: object) -> tuple[str, str]:
+def meanings(names: Sequence[str]) -> dict[Hashable, str]:
+    """Write each comparison in terms of the groups' names, if they were given any."""
+    return {key: text.format(*names) for key, text in _MEANINGS.items() if names != UNNAMED}
+
+
+def read_names(names: object) -> tuple[str, str]:
+    """Check what two groups are called."""
     if not isinstance(names, tuple | list) and getattr(names, "ndim", 0) != 1:
         raise TypeError(
             f"names must be a pair, but names={names!r}. Pass names=('drug', 'placebo'), say."
@@ -301,14 +305,14 @@ def _read_names(names: object) -> tuple[str, str]:
     texts = [str(name) for name in cast("Iterable[object]", names)]
     if len(texts) != 2 or texts[0] == texts[1] or not all(map(str.strip, texts)):
         raise ValueError(
-            f"names must be two different names, but names={names!r}. Give one for each fit."
+            f"names must be two different names, but names={names!r}. Give one for each group."
         )
     return texts[0], texts[1]
 
 
 @quiet
 def contrast(
-    fit_a: Fit, fit_b: Fit, psi: PsiLike = None, names: Sequence[Hashable] = _UNNAMED
+    fit_a: Fit, fit_b: Fit, psi: PsiLike = None, names: Sequence[Hashable] = UNNAMED
 ) -> Contrast:
     """Compare a quantity between two independent groups.
 
@@ -339,6 +343,6 @@ def contrast(
     for name, fit in (("fit_a", fit_a), ("fit_b", fit_b)):
         if not isinstance(fit, Fit):
             raise TypeError(f"{name} must be a fit, but {name}={fit!r}. Pass model.fit(data).")
-    found = Contrast(fit_a, fit_b, psi, _read_names(names))
+    found = Contrast(fit_a, fit_b, psi, read_names(names))
     _ = found.before  # refuse an unknown psi now
     return found

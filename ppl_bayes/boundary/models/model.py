@@ -20,6 +20,7 @@ from ...numerics.text import brief
 from ...updates.choose import choose
 from ...verbs.prediction import predict_before
 from ..distributions.distribution import Distribution, held
+from ..distributions.mixture import law_rows
 from ..fits.chunked import is_lazy
 from ..fits.data import Data
 from ..fits.exact import ExactFit
@@ -261,7 +262,7 @@ class Model(Planning):
         return [
             row
             for name, part in parts.items()
-            for row in [(name, repr(part)), *self._elicited.get(part, [])]
+            for row in [*law_rows(name, part), *self._elicited.get(part, [])]
         ]
 
     def card(self) -> Card:

@@ -18,12 +18,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-def chance_beside(p: float, *cutoffs: float) -> str:
+def chance_beside(p: Answer, *cutoffs: float) -> str:
     """Write a probability with the digits that show on which side of each cutoff it lies."""
-    gap = min(abs(p - cutoff) for cutoff in cutoffs)
+    gap = min(abs(float(p) - cutoff) for cutoff in cutoffs)
     if mcse_of(p) or not 1e-12 < gap < 1e-3:
         return chance(float(p), mcse_of(p))
-    return number(float(p), 10 * min(gap, 1 - p))
+    return number(float(p), 10 * min(gap, 1 - float(p)))
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)

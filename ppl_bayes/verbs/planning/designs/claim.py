@@ -15,6 +15,7 @@ from ....laws.formulas.continuous import Gamma, Normal
 from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.batches import Summary
+from ....numerics.estimate import Estimate
 from ....numerics.memo import Kept, Memo
 from ....updates.psi import Psi
 from ...events import Event
@@ -22,6 +23,7 @@ from .arm import Arm
 from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
+_MANY_DRAWS = 400_000  # from the one posterior of real data
 _FEW_TRIALS = 1_000  # where each takes those draws
 
 
@@ -148,7 +150,7 @@ class Claim:
         each = [chance_between(self.way, laws[0], laws[1], ends) for ends in self._intervals]
         return np.sum(each, axis=0)
 
-    def of_summaries(self, summaries: Sequence[Summary]) -> Array:
+    def of_summaries(self, summaries: Sequence[Summary], draws: int = _DRAWS) -> Array:
         """Give its posterior probability, from a row of each arm's data sets."""
         pairs = list(zip((arm.study for arm in self.arms), summaries, strict=True))
         if self.exact and any(arm.dear for arm in self.arms) and self.shared:
@@ -158,12 +160,18 @@ class Claim:
                 return self.of_statistics(places[0], places[1], sizes)
         if self.has_law:
             return self.of_laws([study.posteriors(s) for study, s in pairs])
-        values, *others = (study.posterior_draws(s, _DRAWS) for study, s in pairs)
+        values, *others = (study.posterior_draws(s, draws) for study, s in pairs)
         for other in others:  # shifted, since both arms' draws come from one seed
             other = np.roll(other, 1, axis=1)
             named = {name: COMPARISONS[str(name)].of(values, other) for name in self.psi.arguments}
             values = self.psi.at({**named}, values.shape)
         return self.event.holds(values).mean(axis=1)
+
+    def of_one(self, summaries: Sequence[Summary]) -> float:
+        """Give the same for rows of one data set, with any Monte Carlo error."""
+        p = float(self.of_summaries(summaries, _MANY_DRAWS)[0])
+        error = max(np.sqrt(abs(p * (1 - p)) / _MANY_DRAWS), 1 / _MANY_DRAWS)
+        return p if self.has_law else Estimate(p, error)
 
     @cached_property
     def shared(self) -> SharedRule | None:

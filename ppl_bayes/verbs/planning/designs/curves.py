@@ -50,10 +50,11 @@ class Focus:
     def moved(self, arm: int, values: Array, count: int = 0) -> Scenario:
         """Give an arm's truth at other values of its quantity."""
         truth, psi = self.truths[arm], self.truths[arm].study.psi
+        count, values = count or len(values), np.squeeze(values)  # one case is no batch
         at: Truth = values  # the prior then gives the rest, as it must for shares that sum to 1
         if isinstance(truth.at, Mapping) and psi.arguments[0] in truth.at:
             at = values if psi.function or truth.shares else {**truth.at, psi.arguments[0]: values}
-        return Scenario(truth.study, at, count or len(values))
+        return Scenario(truth.study, at, count)
 
     def error(self, arm: int, value: Array) -> float:
         """Give the standard error of an arm's quantity at the last look, at a true value."""

@@ -46,6 +46,11 @@ class Plan:
         return [rule.before_last(len(self.sizes) - 1 - look) for rule in self.rules]
 
     @property
+    def due(self) -> bool:
+        """Whether its first look takes no more data, as when interim data have just reached it."""
+        return not self.sizes[0].any()
+
+    @property
     def proper(self) -> bool:
         """Whether every arm has a proper prior."""
         return not any(isinstance(arm.study.law, Improper) for arm in self.arms)
@@ -89,7 +94,7 @@ class Plan:
 
         def moved(rule: Rule) -> Rule:
             claim = Claim.about(arms, rule.claim.psi, rule.claim.event)
-            return Rule(claim, rule.prob, rule.earlier[len(self.sizes) - len(sizes) :])
+            return rule._replace(claim=claim)
 
         success, futility = (tuple(map(moved, own)) for own in (self.success, self.futility))
         return replace(self, arms=arms, sizes=sizes, success=success, futility=futility)

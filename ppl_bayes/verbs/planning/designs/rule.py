@@ -1,5 +1,6 @@
 """A rule for stopping: the posterior probability that a claim must exceed at each look."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -21,11 +22,22 @@ class Rule(NamedTuple):
     earlier: tuple[float, ...] = ()  # the same at each look before the last, if they differ
 
     @property
+    def printed(self) -> float:
+        """The last look's ``prob``, as it prints."""
+        return _rounded_up(self.prob)
+
+    @property
     def demand(self) -> str:
-        """What it asks, in words. It is rounded up, so that a copy still holds a type I error."""
-        probs = np.ceil(np.array([*self.earlier, self.prob]) * 1e8 - 1e-6) / 1e6
-        texts = [f"{number(prob, digits=8)}%" for prob in probs]
-        return ", ".join(texts) + " at the looks in turn" * bool(self.earlier)
+        """What it asks at each look where it applies, in words."""
+        if not self.earlier:
+            return _percent(self.prob)
+        texts = []
+        for prob, run in groupby(enumerate([*self.earlier, self.prob], 1), lambda each: each[1]):
+            first, *later = (look for look, _ in run)
+            looks = f"looks {first} to {later[-1]}" if later else f"look {first}"
+            texts += [f"{_percent(prob)} at {looks}"] * int(prob < 1)
+        *others, last = texts
+        return f"{', '.join(others)} and {last}" if others else last
 
     def __str__(self) -> str:
         """Write the rule."""
@@ -47,3 +59,18 @@ class Rule(NamedTuple):
         most = min(max(6.0, abs(needed) + 0.5), 40.0)  # beyond this a probability may be rounding
         scores = np.clip(special.ndtri(np.clip(chances, 0, 1)), -most, most)
         return scores - needed - TIE * discrete
+
+
+def _rounded_up(prob: float) -> float:
+    """Keep a typed probability. Round any other up, so that a copy still holds a type I error.
+
+    It keeps three figures of its distance from 0 or 1.
+    """
+    if round(prob, 8) == prob:
+        return prob
+    scale = 10 ** (2 - np.floor(np.log10(min(prob, 1 - prob))))
+    return float(np.ceil(prob * scale - 1e-9) / scale)
+
+
+def _percent(prob: float) -> str:
+    return f"{number(100 * _rounded_up(prob), digits=12)}%"

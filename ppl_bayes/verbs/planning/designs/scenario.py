@@ -76,6 +76,12 @@ class Scenario:
         """Whether it is left to a prior that cannot be a truth."""
         return self.at is None and isinstance(self.study.law, Improper)
 
+    @property
+    def averaged(self) -> bool:
+        """Whether any of it is a distribution, so that a power under it is an assurance."""
+        parts = self.at.values() if isinstance(self.at, Mapping) else [self.at]
+        return any(own is None or isinstance(own, Law) for own in parts)
+
     def _require_proper(self) -> None:
         if self.improper:
             raise NoPrior(
