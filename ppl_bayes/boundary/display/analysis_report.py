@@ -1,12 +1,11 @@
 """A trial's interim or final analysis: its data, its decision, and what may still come."""
 
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import cached_property
 
 from ...numerics import quiet
 from ...numerics.rules import Unsure
 from ..designs.design import Design
-from ..designs.reading import listed
 from ..designs.results import DesignPower
 from ..designs.standing import Standing
 from ..designs.truths import Cases, read_truths
@@ -44,9 +43,6 @@ class AnalysisReport(DesignReport):
             sections.append(Section.of("The rules, on these data", standing.card()))
         if self._inner:
             sections.append(Section.of("Estimates", self._inner.table()))
-        if self._inner and standing.ended:
-            draw = partial(self._inner.fit.plot, listed("success", self.design.success)[0][0])
-            sections[-1].pictures = [("Belief before and after the data", draw)]
         ahead = [] if standing.ended else self.parts("looks", "power", "boundary")
         return [*sections, *ahead, self.in_words()]
 
