@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ...numerics import Array
-from ...verbs.planning.designs.curves import Focus
+from ...verbs.planning.designs.curves import Focus, round_values
 from ...verbs.planning.designs.limits import shown, stretches
 from ...verbs.planning.designs.scenario import Scenario
 from ...verbs.planning.designs.size import LARGEST
@@ -78,14 +78,6 @@ def _listed(
     low, high = shift + factor * own.link.inverse(window)
     totals = round_values(low, high, points)
     return totals, own.link.forward((totals - shift) / factor)
-
-
-def round_values(low: float, high: float, steps: int) -> Array:
-    """Give the multiples of a round number that lie in a range, in at most so many steps."""
-    least = (high - low) / steps
-    power = int(np.floor(np.log10(least)))
-    step = min(each for each in 10.0**power * np.array([1, 2, 5, 10]) if each >= least)
-    return np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
 
 
 def boundary_table(design: "Design", truths: Sequence[Scenario]) -> "pd.DataFrame":

@@ -7,12 +7,11 @@ import numpy as np
 
 from ...numerics import Array, quiet
 from ...numerics.text import chance, number, show
-from ...verbs.planning.designs.chances import Chances
-from ...verbs.planning.designs.curves import ErrorCurve, Focus
+from ...verbs.planning.designs.curves import ErrorCurve, Focus, round_values
 from ...verbs.planning.designs.rule import Rule
 from ..designs.design import Design
 from ..designs.results import DesignPower
-from ..designs.table import boundaries, round_values
+from ..designs.table import boundaries
 from ..designs.truths import Cases
 from ..designs.words import (
     claimed,
@@ -90,7 +89,7 @@ class DesignReport(Document):
         return Section("Summary", [*said, *self._errors])
 
     def _pictures(self, kind: str, about: str) -> list[Picture]:
-        return [(about, partial(_draw, self.design, kind, self.cases))]
+        return [(about, partial(_draw, self.design, kind, self.cases, self._focus))]
 
     def in_words(self) -> Section:
         """State the whole design, as it was planned."""
@@ -130,13 +129,12 @@ class DesignReport(Document):
 
     def _power(self) -> Section:
         design, focus = self.design, self._focus
-        x, _ = focus.power_curve()
+        x, found = focus.power_curve
         if focus.plan.arms[0].study.listed:
             x = x[np.unique(np.linspace(0, len(x) - 1, 7).astype(int))]
-        else:
+        elif focus.plan.summable:
             x = round_values(x[0], x[-1], 12)
-        truths = focus.along(x)
-        found = Chances(truths).of(focus.plan)
+        found, truths = found if x is focus.power_curve[0] else focus.outcomes(x), focus.along(x)
         sizes, _ = found.size(design.sizes.sum(axis=1))
         each = zip(x, found.power, found.error(found.power), sizes, strict=True)
         width = (
@@ -155,7 +153,7 @@ class DesignReport(Document):
 
     def _worst(self, curves: list[ErrorCurve]) -> tuple[str, float]:
         """Write the greatest type I error on some curves, and give the second arm's value there."""
-        found = [Chances(curve.truths).of(self._focus.plan) for curve in curves]
+        found = [curve.outcomes for curve in curves]
         errors = np.concatenate([own.power for own in found])
         mcse = np.concatenate([own.error(own.power) for own in found])
         worst, second = errors.argmax(), np.concatenate([curve.second for curve in curves])
@@ -169,9 +167,9 @@ class DesignReport(Document):
             claim, bounds = focus.plan.success[0].claim, focus.plan.arms[0].study.bounds
             edges = focus.edges[(focus.edges > bounds.lower) & (focus.edges < bounds.upper)]
             if len(edges):
-                worst, edge = self._worst([ErrorCurve(edges[0], edges, focus.along(edges))])
+                worst, edge = self._worst([ErrorCurve(edges[0], edges, focus.outcomes(edges))])
                 return [f"The type I error is {worst} when {claim.quantity} = {show(edge)}."]
-        if not (curves := focus.error_curves()):
+        if not (curves := focus.error_curves):
             return []
         x, name = np.concatenate([c.second for c in curves]), focus.truths[1].study.psi.name
         (worst, place), spread = self._worst(curves), np.ptp(x) / 10
@@ -180,7 +178,7 @@ class DesignReport(Document):
             f"{number(place, spread)}, among values from {number(x.min(), spread)} to "
             f"{number(x.max(), spread)}."
         )
-        if stated := focus.error_curves(np.ravel(focus.centre(1))):
+        if stated := focus.errors_at(np.ravel(focus.centre(1))):
             text += f" At {show(stated[0].second[0])} it is {self._worst(stated)[0]}."
         return [text]
 
@@ -249,10 +247,10 @@ def _spans(stretches: Array) -> str:
 
 
 @quiet
-def _draw(design: Design, kind: str, cases: Cases) -> "PlotCollection":
+def _draw(design: Design, kind: str, cases: Cases, focus: Focus) -> "PlotCollection":
     from .designs import plot_design
 
     panels = len(design.looks) - design.plan.due if kind == "boundary" else 1
     size = {"figsize": (_PAGE, 3.2 if panels == 3 else 6.2)}
     crowded = len(design.models) == 2 and panels > 2
-    return plot_design(design, kind, cases, {"figure_kwargs": size} if crowded else {})
+    return plot_design(design, kind, cases, {"figure_kwargs": size} if crowded else {}, focus)

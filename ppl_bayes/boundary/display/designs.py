@@ -10,7 +10,6 @@ from matplotlib.ticker import MaxNLocator
 from ...numerics import Array
 from ...numerics.rules import one_of
 from ...numerics.text import chance, number
-from ...verbs.planning.designs.chances import Chances
 from ...verbs.planning.designs.curves import Focus
 from ...verbs.planning.designs.plan import FUTILITY, SUCCESS, Outcomes
 from ..designs.design import Design
@@ -31,15 +30,19 @@ _MOST_LOOKS = 6  # whose boundaries get a panel each
 
 
 def plot_design(
-    design: Design, kind: str | None, cases: Cases, options: Mapping[str, object]
+    design: Design,
+    kind: str | None,
+    cases: Cases,
+    options: Mapping[str, object],
+    focus: Focus | None = None,
 ) -> "PlotCollection":
-    """Draw one view of a design, or all that it has."""
+    """Draw one view of a design, or all that it has. A report lends its ``focus``."""
     if (decision := design.decision) != "continue":
         raise ValueError(
             f"A design must have a look to come to be drawn, but its decision is {decision!r}. "
             "Use its report(), or plot the design as it was before given."
         )
-    focus, ahead = Focus(design.plan, cases.truths), int(design.plan.due)
+    focus, ahead = focus or Focus(design.plan, cases.truths), int(design.plan.due)
     if kind is not None:
         one_of("kind", kind, focus.views)
     shown = focus.views if kind is None else [kind]
@@ -86,8 +89,9 @@ def _both_ways(ax: "Axes", design: Design, x: Array, found: Outcomes) -> None:
 
 
 def _power(ax: "Axes", design: Design, focus: Focus) -> None:
-    x, truths = focus.power_curve()
-    _both_ways(ax, design, x, Chances(truths).of(focus.plan))
+    x, found = focus.power_curve
+    truths = focus.along(x)
+    _both_ways(ax, design, x, found)
     for edge in focus.null(focus.centre(-1)).ravel() if len(focus.edges) else ():
         if x[0] <= edge <= x[-1]:
             ax.axvline(edge, color=GUIDE, ls="--", lw=1, label="edge of the claim")
@@ -97,9 +101,9 @@ def _power(ax: "Axes", design: Design, focus: Focus) -> None:
 
 
 def _error(ax: "Axes", design: Design, focus: Focus) -> None:
-    curves, quantity = focus.error_curves(), focus.plan.success[0].claim.quantity
-    for (edge, x, truths), color in zip(curves, ("C2", "C4"), strict=False):
-        found, label = Chances(truths).of(focus.plan), canvas.text(f"{quantity} = {number(edge)}")
+    curves, quantity = focus.error_curves, focus.plan.success[0].claim.quantity
+    for (edge, x, found), color in zip(curves, ("C2", "C4"), strict=False):
+        label = canvas.text(f"{quantity} = {number(edge)}")
         style = (color, label) if len(curves) > 1 else (MAIN, "success")
         draw_curve(ax, x, found.power, found.error(found.power), *style)
     ax.set(ylabel=_chance(design, "chance of success"), ylim=(0, 1.1 * ax.get_ylim()[1]))

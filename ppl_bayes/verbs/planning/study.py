@@ -111,6 +111,11 @@ class Study:
         return None if line else atoms
 
     @property
+    def continuous(self) -> bool:
+        """Whether psi has no point mass."""
+        return isinstance(self.law, Improper) or not self.prior.parts().atoms
+
+    @property
     def count(self) -> int:
         """How many data sets to simulate, given the cost of each."""
         most = 20_000 if self.one_to_one or self.listed else 1_000

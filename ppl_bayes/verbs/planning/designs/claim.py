@@ -24,6 +24,8 @@ from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
 _MANY_DRAWS = 400_000  # from the one posterior of real data
+_CUTS = np.array([-0.9, -0.3, 0.3, 0.9])[:, None]  # in units of the second arm's spread
+_SLACK = 1e-7  # more than any rounding in a bound
 _FEW_TRIALS = 1_000  # where each takes those draws
 
 
@@ -167,6 +169,23 @@ class Claim:
             values = self.psi.at({**named}, values.shape)
         return self.event.holds(values).mean(axis=1)
 
+    def bounds(self, summaries: Sequence[Summary], prob: float) -> Array:
+        """Give rows of lower and upper bounds on the same. They meet where it may be ``prob``."""
+        studies = [arm.study for arm in self.arms]
+        simple = len(studies) == 2 and self.monotone and not self.exact
+        if not simple or not all(study.continuous for study in studies):
+            return np.tile(self.of_summaries(summaries), (2, 1))
+        assert self.ends is not None
+        laws = [study.posteriors(s) for study, s in zip(studies, summaries, strict=True)]
+        above, beyond = (
+            _bounds_above(self.way, laws[0], laws[1], end) if binding else np.full((2, 1), whole)
+            for end, binding, whole in zip(self.ends, self.binding, (1, 0), strict=True)
+        )
+        found = above - beyond[::-1] + np.zeros(laws[0].batch_shape)
+        if (near := np.flatnonzero(~(found[0] > prob + _SLACK) & ~(found[1] < prob - _SLACK))).size:
+            found[:, near] = self.of_laws([law.take(found.shape[1:], near) for law in laws])
+        return found
+
     def of_one(self, summaries: Sequence[Summary]) -> float:
         """Give the same for rows of one data set, with any Monte Carlo error."""
         p = float(self.of_summaries(summaries, _MANY_DRAWS)[0])
@@ -200,3 +219,19 @@ class Claim:
             return found
 
         return self.memo.of(afresh, first, second, *sizes)
+
+
+def _bounds_above(way: Comparison, a: Univariate, b: Univariate, end: Array) -> Array:
+    """Bound the chance that a comparison exceeds a value, from each law's tails at a few cuts.
+
+    The cuts are around the point where the two laws come nearest to that value.
+    """
+    (a_centre, a_spread), (b_centre, b_spread) = a.bulk(), b.bulk()
+    level = way.first(end, b_centre)[0]
+    rise = np.abs(way.first(end, b_centre + b_spread)[0] - level)
+    nearest = (a_centre - level) * rise / (a_spread**2 + rise**2)
+    cuts = np.clip(b_centre + b_spread * (np.clip(nearest, -4, 4) + _CUTS), *b.support)
+    masses = np.diff(b.rough_tails(cuts)[0], axis=0, prepend=0, append=1)
+    beyond = a.rough_tails(way.first(end, cuts)[0])[1]
+    least, most = (np.sum(own * beyond, axis=0) for own in (masses[:-1], masses[1:]))
+    return np.array([least, masses[0] + most])

@@ -11,16 +11,25 @@ from ....laws.law import Improper
 from ....laws.univariate import Univariate
 from ....numerics import Array, scalar
 from ....numerics.estimate import fixed
-from .plan import Plan
+from .chances import Chances
+from .plan import Outcomes, Plan
 from .scenario import Scenario, Truth
 
 
+def round_values(low: float, high: float, steps: int) -> Array:
+    """Give the multiples of a round number that lie in a range, in at most so many steps."""
+    least = (high - low) / steps
+    power = int(np.floor(np.log10(least)))
+    step = min(each for each in 10.0**power * np.array([1, 2, 5, 10]) if each >= least)
+    return np.round(step * np.arange(np.ceil(low / step), np.floor(high / step) + 1), -power)
+
+
 class ErrorCurve(NamedTuple):
-    """Values of the second arm's quantity, with truths that put psi on one edge of its claim."""
+    """Values of the second arm's quantity, and the outcomes with psi on one edge of its claim."""
 
     edge: float
     second: Array
-    truths: list[Scenario]
+    outcomes: Outcomes
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +83,7 @@ class Focus:
         """The kinds of plot that it has."""
         has = {
             "power": True,
-            "error": bool(self.error_curves()),
+            "error": bool(self._on_edges()),
             "looks": not any(truth.improper for truth in self.truths),
             "boundary": self.plan.exact,
         }
@@ -97,8 +106,9 @@ class Focus:
         """Give a row for each edge, of the first arm's quantity there, given the second's."""
         return self.plan.success[0].claim.matching(self.edges[:, None], second)
 
-    def power_curve(self) -> tuple[Array, list[Scenario]]:
-        """Give values of the first arm's quantity over which the power rises, and their truths."""
+    @cached_property
+    def power_curve(self) -> tuple[Array, Outcomes]:
+        """Values of the first arm's quantity over which the power rises, and their outcomes."""
         arms, second = self.plan.arms, self.centre(-1)
         if listed := arms[0].study.listed:
             values = np.unique(arms[0].study.psi.of_one(listed.values))
@@ -113,7 +123,13 @@ class Focus:
                 below, above = self._reach()
                 low, high = marks.min() - below * error, marks.max() + above * error
             values = self._across(0, low, high)
-        return values, self.along(values)
+            if not self.plan.summable:  # each is dear, so a table and a plot share them
+                values = round_values(values[0], values[-1], 12)
+        return values, self.outcomes(values)
+
+    def outcomes(self, values: Array) -> Outcomes:
+        """Give the outcomes at some values of the first arm's quantity, with the second held."""
+        return Chances(self.along(values)).of(self.plan)
 
     def along(self, values: Array) -> list[Scenario]:
         """Give the truths at some values of the first arm's quantity, with the second held."""
@@ -151,14 +167,29 @@ class Focus:
         reach = 6 * np.hypot(error, np.fmin(own, 2 * error))
         return self._across(arm, float(centre - reach), float(centre + reach))
 
-    def error_curves(self, second: Array | None = None) -> list[ErrorCurve]:
-        """Give a curve for each edge, at some of the second arm's values or across its range."""
+    def _on_edges(self, second: Array | None = None) -> list[tuple[float, Array, Array]]:
+        """Give each edge, with the pairs of the two arms' values that can lie on it."""
         if len(self.plan.arms) == 1 or not len(self.edges):
             return []
-        second = self.range_of(1) if second is None else second
-        bounds, curves = self.plan.arms[0].study.bounds, []
+        second = self._second_range if second is None else second
+        bounds, found = self.plan.arms[0].study.bounds, []
         for edge, first in zip(self.edges, self.null(second), strict=True):
             if (kept := (first > bounds.lower) & (first < bounds.upper)).any():
-                truths = [self.moved(0, first[kept]), self.moved(1, second[kept])]
-                curves.append(ErrorCurve(edge, second[kept], truths))
-        return curves
+                found.append((edge, first[kept], second[kept]))
+        return found
+
+    def errors_at(self, second: Array | None) -> list[ErrorCurve]:
+        """Give a curve for each edge, at some of the second arm's values or across its range."""
+        return [
+            ErrorCurve(edge, b, Chances([self.moved(0, a), self.moved(1, b)]).of(self.plan))
+            for edge, a, b in self._on_edges(second)
+        ]
+
+    @cached_property
+    def error_curves(self) -> list[ErrorCurve]:
+        """Those across its range."""
+        return self.errors_at(None)
+
+    @cached_property
+    def _second_range(self) -> Array:
+        return self.range_of(1)

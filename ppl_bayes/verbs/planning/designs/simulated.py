@@ -12,8 +12,10 @@ from ....numerics import Array, scalar
 from ....numerics.batches import Summary, rebuilt, select
 from ....numerics.estimate import fixed
 from ....numerics.rules import Unsure
+from ....numerics.threads import one_thread
 from .claim import Claim
 from .plan import NEITHER, Outcomes, Plan
+from .rule import Rule
 from .scenario import Scenario
 
 
@@ -23,7 +25,7 @@ class Trials:
     def __init__(self, plan: Plan, truths: Sequence[Scenario]) -> None:
         count, rng = min(rule.claim.trials for rule in plan.rules), fixed()
         studies, laws = [arm.study for arm in plan.arms], [truth.whole() for truth in truths]
-        self._known: dict[tuple[Claim, int], Array] = {}
+        self._known: dict[tuple[Claim, int], Array] = {}  # bounds on posterior probabilities
         if plan.sizes.size == 1 and (listed := studies[0].tables(laws[0], plan.sizes[0, 0], count)):
             self._data, self._weights, self._count = [[listed[0]]], listed[1], np.inf
             return
@@ -42,22 +44,22 @@ class Trials:
                 "both arms' are beyond it. Pass as at a value, or a less vague distribution."
             )
 
-    def _chances(self, claim: Claim, look: int, trials: Array) -> Array:
-        """Give a claim's posterior probability at a look, in some of the trials."""
+    def _holds(self, rule: Rule, look: int, trials: Array) -> Array:
+        """Say whether a rule holds at a look, in some of the trials."""
         shape = self._weights.shape
-        known = self._known.setdefault((claim, look), np.full(shape, np.nan))
-        if (new := trials[np.isnan(known[trials])]).size:
-            known[new] = claim.of_summaries([select(arm[look], shape, new) for arm in self._data])
-        return known[trials]
+        bounds = self._known.setdefault((rule.claim, look), np.outer([0, 1], np.ones(shape)))
+        surely, possibly = rule.margin(bounds[:, trials]) > 0
+        if (new := trials[possibly & ~surely]).size:
+            data = [select(arm[look], shape, new) for arm in self._data]
+            bounds[:, new] = rule.claim.bounds(data, rule.prob)
+        return rule.margin(bounds[0, trials]) > 0
 
+    @one_thread()
     def outcomes(self, plan: Plan) -> Outcomes:
         """Run the trials under a design's rules."""
         running, stops = np.arange(len(self._weights)), np.zeros((NEITHER, len(plan.sizes), 1))
         for look in range(len(plan.sizes)):
-            holds = [
-                rule.margin(self._chances(rule.claim, look, running)) > 0
-                for rule in plan.rules_at(look)
-            ]
+            holds = [self._holds(rule, look, running) for rule in plan.rules_at(look)]
             decisions = plan.decisions(holds)
             totals = np.bincount(decisions, self._weights[running], minlength=NEITHER)
             stops[:, look, 0] = totals[:NEITHER] / self._weights.sum()
