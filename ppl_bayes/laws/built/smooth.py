@@ -60,7 +60,10 @@ class Smooth(Compound):
         ]
         found, ripple, edge, _ = (np.concatenate(v).reshape(shape) for v in zip(*sums, strict=True))
         allowed = self.allowed_ripple(found)
-        if (rough := np.flatnonzero(~((ripple < allowed) & (edge < np.square(allowed))))).size:
+        sure = (ripple < allowed) & (edge < np.square(allowed))
+        sure |= np.isinf(y) & np.isnan(found)  # no term is positive beyond an infinite y
+        found[np.isnan(found)] = -np.inf
+        if (rough := np.flatnonzero(~sure)).size:
             points = np.broadcast_to(y, shape).flat[rough]
             found.flat[rough] = self.adaptive.take(shape, rough).log_average(log_f, points)
         return found
