@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from math import prod
+from math import factorial, prod
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
@@ -122,54 +122,53 @@ class _Table:
         panel = self.find(w, members, self.left)
         return panel, (w - self.left[panel]) / self.half[panel] - 1
 
-    @cached_property
-    def _steps(self) -> Array:
-        """Each panel's area up to each of its nodes, in a row."""
-        return np.maximum.accumulate(_AT_NODES @ self.area, axis=0).T
-
-    @cached_property
-    def _series(self) -> Array:
-        """The series of the area, the density and its slope, with axes (panel, which, term)."""
-        each = self.area, self.density, chebyshev.chebder(self.density)
-        return np.stack([np.pad(own, [(0, k), (0, 0)]).T for k, own in enumerate(each)], axis=1)
-
     def solve(self, p: Array, members: Array) -> Array:
-        """Give quantiles, by Halley's method inside each one's panel."""
+        """Give quantiles, by Newton's method inside each one's panel."""
         p, members = np.broadcast_arrays(p, members)
         panel = self.find(p, members, self.before).ravel()
         wanted, t = p.ravel() - self.before[panel], np.empty(p.size)
-        for run in chunks(panel.shape, 1024):
-            t[run] = self._place(panel[run], wanted[run])
+        order = np.argsort(panel)  # so that each run has few panels
+        for run in (order[run] for run in chunks(panel.shape)):
+            new = np.diff(panel[run], prepend=-1) > 0
+            t[run] = _places(self.area[:, panel[run][new]].T, new.cumsum() - 1, wanted[run])
         w = self.left[panel] + self.half[panel] * (t + 1)
         return self.warp.of(members).inverse(w.reshape(p.shape))
 
-    def _place(self, panel: Array, wanted: Array) -> Array:
-        """Give the points, from -1 to 1, at which some panels hold some areas."""
-        steps, series = self._steps, self._series[panel]
-        after = np.clip((steps[panel] < wanted[:, None]).sum(axis=1), 1, len(NODES) - 1)
-        low, high = steps[panel, after - 1], steps[panel, after]
-        left, right = NODES[after - 1], NODES[after]
-        t = left + (right - left) * np.fmin(np.fmax((wanted - low) / (high - low), 0), 1)
-        live = np.arange(len(t))
-        for _ in range(4):
-            area, density, slope = np.matvec(series, _polynomials(t[live])).T
-            step = (area - wanted[live]) / density
-            step /= np.clip(1 - step * slope / (2 * density), 0.5, 2)
-            t[live] = np.clip(t[live] - np.where(np.isnan(step), 0, step), left[live], right[live])
-            if not (moving := np.abs(step) > 1e-6).any():
-                break
-            live, series = live[moving], series[moving]
-        return t
+
+def _places(areas: Array, panel: Array, wanted: Array) -> Array:
+    """Give the points, from -1 to 1, at which some rows of series reach some values."""
+    steps, gap = np.maximum.accumulate(areas @ _AT_CUTS, axis=1).ravel(), panel * len(_CUTS)
+    for jump in _JUMPS:
+        gap += jump * (steps[gap + jump] < wanted)
+    s = np.fmin(np.fmax((wanted - steps[gap]) / (steps[gap + 1] - steps[gap]), 0), 1) * 2 - 1
+    powers = (areas @ _TO_GAPS).reshape(len(_TO_GAPS), -1).take(gap - panel, axis=1)
+    powers[0] -= wanted
+    live = np.arange(len(s))
+    for _ in range(12):
+        x, value, slope = s[live], powers[-1], scalar(0)
+        for power in powers[-2::-1]:
+            value, slope = value * x + power, slope * x + value
+        s[live] = np.minimum(np.maximum(np.where(slope > 0, x - value / slope, x), -1), 1)
+        if not (moving := np.abs(s[live] - x) > 1e-7).any():
+            break
+        if moving.mean() < 0.5:
+            live, powers = live[moving], powers[:, moving]
+    gap -= panel * len(_CUTS)
+    return _MIDDLES[gap] + _HALVES[gap] * s
 
 
-def _polynomials(t: Array) -> Array:
-    """Give a row of Chebyshev's polynomials at each point, as the real parts of powers."""
-    powers = np.empty((len(t), len(NODES) + 1), complex)
-    powers[:, 0], powers[:, 1:] = 1.0, (t + 1j * np.sqrt((1 - t) * (1 + t)))[:, None]
-    return np.cumprod(powers, axis=1, out=powers).real
-
-
-_AT_NODES = chebyshev.chebvander(NODES, len(NODES))
+# Between two cuts, a panel's series is a short polynomial, to within rounding.
+_JUMPS = 16, 8, 4, 2, 1
+_CUTS = chebyshev.chebpts2(2 * _JUMPS[0] + 1)
+_MIDDLES, _HALVES = (_CUTS[1:] + _CUTS[:-1]) / 2, np.diff(_CUTS) / 2
+_AT_CUTS = chebyshev.chebvander(_CUTS, len(NODES)).T
+_TO_GAPS = np.array(  # Taylor's terms, with axes (power, term of the series, gap)
+    [
+        chebyshev.chebval(_MIDDLES, chebyshev.chebder(np.eye(len(NODES) + 1), k))
+        * (_HALVES**k / factorial(k))
+        for k in range(11)
+    ]
+)
 
 
 class Tabulated(Univariate):
@@ -338,7 +337,10 @@ class _Density(Kernel):
         return self.law.logpdf(u)
 
     def frame(self) -> tuple[Warp, Array]:
-        return Warp(-np.inf, np.inf, *self.law.bulk()), self.law.landmarks()
+        # Far tails are the dearest part. Cut off from the bulk, they need no refining.
+        warp = Warp(-np.inf, np.inf, *self.law.bulk())
+        outer = warp.inverse(lead(np.array([-8.0, -4.0, 4.0, 8.0]), len(self.batch_shape)))
+        return warp, rows_of([self.law.landmarks(), outer])
 
 
 def interpolated(law: Univariate) -> Univariate:
