@@ -70,9 +70,10 @@ class _Fitted:
             mean, new = (family.averaged(law, n, rows) for n in np.array([np.inf, 1]))
             return mean.ppf(levels[:, None]), new.ppf(levels[:, None])
         means = rows @ self._draws[0].T
-        return np.quantile(means, levels, axis=1), np.quantile(
-            means + self._draws[1], levels, axis=1
-        )
+        new, ranks = means + self._draws[1], np.round(levels * (means.shape[1] - 1)).astype(int)
+        for draws in means, new:
+            draws.sort()  # several times sooner than np.quantile
+        return means[:, ranks].T, new[:, ranks].T
 
     def levels(self, name: str) -> list[object] | None:
         """List a column's values, if they are categories or only two."""

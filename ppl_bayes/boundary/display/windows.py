@@ -5,9 +5,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...laws.built.compound import Dear
+from ...laws.built.mixture import parts_of
 from ...laws.level_sets.region import Region
 from ...laws.univariate import Univariate
 from ...numerics import Array, Function
+from ...numerics.estimate import fixed
 from .canvas import Span
 
 _LANDMARKS = np.array([5e-4, 0.02, 0.1, 0.5, 0.9, 0.98, 1 - 5e-4])
@@ -19,9 +22,16 @@ _KNOWN: "WeakKeyDictionary[Univariate, tuple[Array, Span]]" = WeakKeyDictionary(
 def _known(law: Univariate) -> tuple[Array, Span]:
     """Give a law's landmarks and its bulk, once: a quantile may take many integrals."""
     if law not in _KNOWN:
-        quantiles = np.clip(law.rough_ppf(_LANDMARKS), -_FARTHEST, _FARTHEST)
+        quantiles = np.clip(_quantiles(law), -_FARTHEST, _FARTHEST)
         _KNOWN[law] = quantiles, _bulk(law, quantiles)
     return _KNOWN[law]
+
+
+def _quantiles(law: Univariate) -> Array:
+    if law in (parts := parts_of(law)) or not any(isinstance(part, Dear) for part in parts):
+        return law.rough_ppf(_LANDMARKS)
+    # Its parts are placed by draws, and to solve for their mixture would take many integrals.
+    return np.quantile(law.draw((4000,), fixed()), _LANDMARKS, method="inverted_cdf")
 
 
 def usual(law: Univariate) -> Array:
