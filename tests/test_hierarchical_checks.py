@@ -108,3 +108,10 @@ def test_both_checks_keep_their_level():
         assert (
             stats.binomtest(int(np.sum(np.array(p_values) < 0.2)), len(p_values), 0.2).pvalue > 1e-3
         )
+
+
+def test_a_family_of_your_own_has_a_weak_informativity():
+    model = pb.HierarchicalModel(Spreads, pb.Normal(0, 1), 0.3)
+    found = model.weak_informativity({"mu": pb.Normal(0, 1.3)}, n=[6, 6]).value
+    assert found["tau"] == 0
+    assert 0.55 < found["mu"] < 0.9  # with normal errors it is 0.76

@@ -240,7 +240,8 @@ class Family[S: Summary](Likelihood[S]):
 
     def redraw(self, at: Values, s: S, columns: Columns | None, rng: Generator) -> S:
         """Draw one data set's summary again at each of a row of values, as its study would."""
-        assert columns is not None
+        if columns is None:
+            return self.draw_summaries(at, s.n, rng)
         count, size, parts = len(next(iter(at.values()))), len(columns["data"]), []
         for some in chunks((count,), 1 + 10**6 // size):
             rows = self.replicate(at_rows(at, some[:, None]), columns, (len(some), size), rng)

@@ -94,8 +94,17 @@ def spread[S: Summary](summary: S, shape: Shape) -> S:
 def distinct(row: Summary) -> tuple[Array, Array, Array]:
     """Give the first of each kind in a row of summaries, each member's kind, and their counts."""
     table = np.column_stack([np.reshape(f, (len(f), prod(f.shape[1:]))) for f in row]).astype(float)
-    keys = np.ascontiguousarray(table).view(f"V{8 * table.shape[1]}")[:, 0]
-    return np.unique(keys, return_index=True, return_inverse=True, return_counts=True)[1:]
+    # Equal rows have equal bytes, and these sort far sooner as whole numbers.
+    columns, kinds = table.view(">u8").T.astype(np.uint64), np.zeros(len(table), int)
+    for column in columns[np.any(columns != columns[:, :1], axis=1)]:
+        ranks = np.unique(column, return_inverse=True)[1]
+        kinds = np.unique(kinds * len(table) + ranks, return_inverse=True)[1]
+        if kinds.max() == len(table) - 1:
+            break
+    counts = np.bincount(kinds)
+    first = np.full(len(counts), len(table))
+    np.minimum.at(first, kinds, np.arange(len(table)))
+    return first, kinds, counts
 
 
 def select[S: Summary](summary: S, shape: Shape, positions: Positions) -> S:

@@ -5,7 +5,7 @@ value with M₁(P₁ ≤ x) ≥ level. The degree of weak informativity is 1 - M
 Jang, 2011). The data sets with P₂ > x are the other predictive's highest-density region.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -22,7 +22,7 @@ from ..laws.joint import Joint
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, scalar
-from ..numerics.batches import Summary, rebuilt, select
+from ..numerics.batches import Summary, select
 from ..numerics.estimate import Estimate, fixed, mcse_of
 from ..numerics.rules import Unsure
 from ..updates.choose import choose
@@ -32,7 +32,6 @@ from .planning.truth import Conditional
 
 _DRAWS = 200_000
 _STRATA, _IN_STRATUM = 24, 10_000
-_SETS = 8
 _TIED = 1e-10
 
 type Degrees = dict[Hashable, Numbers]
@@ -53,38 +52,6 @@ def degrees(family: Family[Any], base: Law, other: Law, n: Array, level: float) 
         elif np.all(first[name].usable) or len(first) == 1:
             found[name] = degree(name, first[name], second[name], level)
     return found
-
-
-def simulated_groups(
-    family: Family[Any], mu: Univariate, tau: Univariate, sizes: Array
-) -> Iterator[Summary]:
-    """Draw the summaries of some sets of groups from a hierarchical prior, stratified by tau."""
-    rng, parameter = fixed(1), family.parameters[0]
-    shares = (np.arange(_SETS) + 0.5) / _SETS
-    for centre, spread in zip(mu.ppf(rng.permutation(shares)), tau.ppf(shares), strict=True):
-        u = rng.normal(centre, spread, (len(sizes), 1))
-        effects = parameter.link.inverse(u if parameter.link.is_identity else np.clip(u, -20, 20))
-        each = [
-            family.draw_summaries(parameter.restated(parameter.name, effect), size, rng)
-            for effect, size in zip(effects, sizes, strict=True)
-        ]
-        yield rebuilt(each[0], map(np.concatenate, zip(*each, strict=True)))
-
-
-def averaged(pairs: Iterable[Sequence[Mapping[str, Discrepancy]]], level: float) -> Degrees:
-    """Average over data sets from the base prior, for checks whose laws depend on the data."""
-    each: dict[Hashable, list[Numbers]] = {}
-    for first, second in pairs:
-        for name in (name for name in first if first[name].usable):
-            each.setdefault(name, []).append(degree(name, first[name], second[name], level))
-    return {name: _mean(own) for name, own in each.items()}
-
-
-def _mean(each: Sequence[Numbers]) -> Estimate:
-    """Average degrees whose own errors do not average out, as their checks share a seed."""
-    values = np.array(each, float)
-    between = values.std(ddof=1) / np.sqrt(len(each)) if len(each) > 1 else 0.0
-    return Estimate(values.mean(), np.hypot(between, np.mean(list(map(mcse_of, each)))))
 
 
 def _require_made(name: Hashable, check: Discrepancy) -> Law:
@@ -114,13 +81,13 @@ def degree(name: Hashable, first: Discrepancy, second: Discrepancy, level: float
 
 def _of_draws(base: Sequence[Law], other: Sequence[Law], level: float) -> Estimate:
     """Give the degree from replicates, where a p-value is the greatest that some laws give."""
-    draws = np.ravel(cast("Simulated", base[-1]).values)
+    draws = np.sort(cast("Simulated", base[-1]).values, axis=None)  # in order, they rank sooner
 
     def p_values(law: Law) -> Array:
         assert isinstance(law, Univariate)
         if not isinstance(law, Simulated):
             return law.p_value(draws)
-        ranks = np.sort(law.rank(np.ravel(law.values)))
+        ranks = np.sort(law.rank(np.sort(law.values, axis=None)))
         return np.searchsorted(ranks, law.rank(draws), "right") / len(ranks)
 
     first, second = (np.max(list(map(p_values, laws)), axis=0) for laws in (base, other))

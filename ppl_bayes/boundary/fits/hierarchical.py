@@ -204,13 +204,8 @@ class HierarchicalFit(Fit):
         return checks.resting_on(self.check_model)
 
     @cached_property
-    def discrepancies(self) -> dict[str, Discrepancy]:
-        """The statistics of the prior check, with their distributions."""
-        return prior_conflicts(self._replicable)
-
-    @cached_property
     def _conflicts(self) -> list[Check]:
-        return [check_of(name, found) for name, found in self.discrepancies.items()]
+        return [check_of(name, found) for name, found in prior_conflicts(self._replicable).items()]
 
     @property
     @quiet

@@ -17,7 +17,7 @@ from ...numerics.text import brief
 from ...numerics.warp import LOGIT, Link
 from ...updates.pooling.posterior import EFFECT, SHARED
 from ...updates.pooling.split import Split
-from ...verbs.informativity import averaged, simulated_groups
+from ...verbs.pooled_checks.informativity import degrees
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..fits.data import Data
 from ..fits.grouped_data import with_distinct_labels
@@ -135,12 +135,13 @@ class HierarchicalModel(Shown, Unchanging):
             )
         level, sizes = probability("level", level), np.ravel(self.group_model.sizes(n)[0])
         priors = _priors(**{"mu": self.mu, "tau": self.tau, **other})
-        models = self, self.with_priors(*(one_quantity(prior.law) for prior in priors))
-        drawn = simulated_groups(self.family, self.parts[0].prior, self.parts[1].prior, sizes)
-        pairs = (
-            [ExactHierarchicalFit(model, Data(s)).discrepancies for model in models] for s in drawn
+        parts = [
+            Split.of(one_quantity(prior.law)) if name in other else own
+            for name, prior, own in zip(("mu", "tau"), priors, self.parts, strict=True)
+        ]
+        return Informativity.of(
+            [degrees(self.family, self.parts, parts, sizes, level)], sizes, level
         )
-        return Informativity.of([averaged(pairs, level)], sizes, level)
 
     @quiet
     def fit(

@@ -59,8 +59,12 @@ class OwnLikelihoods:
         """Whether each group's likelihood depends on its effect."""
         if isinstance(self.family, Parabolic):
             return self.family.parabola(self.summary)[1] > 0
-        logs = self._raw(_LADDER[None, ::3], self.everyone[:, None])
-        return (self.summary.n > 0) & (np.fmax.reduce(logs, axis=1) > np.fmin.reduce(logs, axis=1))
+        return self._varies(self.everyone)
+
+    def _varies(self, groups: Array) -> Array:
+        logs = self._raw(_LADDER[None, ::3], groups[:, None])
+        varies = np.fmax.reduce(logs, axis=1) > np.fmin.reduce(logs, axis=1)
+        return (self.summary.n[groups] > 0) & varies
 
     @cached_property
     def curves(self) -> tuple[Array, Array]:
@@ -69,7 +73,7 @@ class OwnLikelihoods:
             estimate, precision = self.family.parabola(self.summary)
             return np.where(self.informative, estimate, 0.0), precision
         first, alike, _ = distinct(self.summary)  # replicates of counts repeat
-        link, rows = self.family.parameters[0].link, first[self.informative[first]]
+        link, rows = self.family.parameters[0].link, first[self._varies(first)]
 
         def height(u: Array, row: Array) -> Array:
             # The last term stops the climb where a likelihood levels off.

@@ -66,7 +66,7 @@ def _by_simulation(fit: Replicable, group: int, others: Univariate) -> Discrepan
     estimate = fit.own.curves[0][group]
     for count in REPLICATES, int(np.clip(200 * fit.pool.informative, 2e4, 2e5)):
         u = fit.pool.link.forward(others.draw((count,), rng := fixed(group)))
-        law = Draws.of(fit.replicated(group, u, rng)[0])
+        law = Draws.of(fit.replicated(np.array([group]), u[None], rng)[0][0])
         if law.p_value(estimate) > 0.01:
             break
     return _explained(Discrepancy(law, estimate, "estimate" + scale_in_words(fit.pool.link)))
