@@ -14,6 +14,7 @@ from ...numerics import NONE, Array, Function, Numbers, scalar
 from ...numerics.batches import first_true, lead, objects, pick, rows_of
 from ...numerics.roots import last_true, root, summit
 from ...numerics.warp import Map
+from .newton import level_and_edges
 from .region import Listed, Region
 
 if TYPE_CHECKING:
@@ -79,7 +80,9 @@ class Line:
             valleys = first_true(turns & (sign[1:] > 0)) + 1
             x = np.take_along_axis(grid, valleys, 0)
             real = np.take_along_axis(turns & (sign[1:] > 0), valleys - 1, 0)
-            below, beyond = law.tails(x)
+            below, beyond = law.rough_tails(x)
+            if np.any(real & (np.minimum(below, beyond) < 1e-6)):
+                below, beyond = law.tails(x)
             low = np.where(real & (below < _NO_MASS), x, -np.inf).max(axis=0, initial=-np.inf)
             high = np.where(real & (beyond < _NO_MASS), x, np.inf).min(axis=0, initial=np.inf)
             if ((grid < low) | (grid > high)).any():
@@ -170,10 +173,14 @@ class Line:
             else:
                 found = root(excess, left, right, noise)
             cuts = warp.inverse(found)
-        lower, upper = law.support
-        edges = np.empty((len(at) + 2, *above.shape[1:]))
-        edges[0], edges[1:-1], edges[-1] = lower - law.integer, np.where(real, cuts, upper), upper
-        return edges, above[0] ^ (lead(np.arange(len(at) + 1), ndim) % 2 == 1)
+        return self.cut_at(np.where(real, cuts, law.support[1]), above[0])
+
+    def cut_at(self, cuts: Array, starts_above: Array) -> tuple[Array, Array]:
+        """Give the same from the places where the score crosses."""
+        lower, upper = self.law.support
+        edges = np.empty((len(cuts) + 2, *starts_above.shape))
+        edges[0], edges[1:-1], edges[-1] = lower - self.law.integer, cuts, upper
+        return edges, starts_above ^ (lead(np.arange(len(cuts) + 1), starts_above.ndim) % 2 == 1)
 
     def masses(self, edges: Array) -> Array:
         """Give the probability between each pair of edges, from whichever tail is smaller."""
@@ -183,6 +190,10 @@ class Line:
             below[1:-1], beyond[1:-1] = self.law.tails(edges[1:-1])
         gaps = np.where(below[1:] < beyond[:-1], below[1:] - below[:-1], beyond[:-1] - beyond[1:])
         return np.maximum(gaps, 0.0) * self.weight
+
+    def tails_beside(self, rest: float, x: Array) -> tuple[Array, Array]:
+        """Give tails that add up to ``rest``, beside which a far one needs no digits."""
+        return (self.law.rough_tails if rest > 1e-3 else self.law.tails)(x)
 
     def one_piece(self, prob: float) -> tuple[Array, Array]:
         """Find the level set around a smooth peak, by Newton's method on both ends at once.
@@ -204,7 +215,7 @@ class Line:
             slope = (scores[1] - scores[0]) / nudge[1]
             density = scores[0] if self.score == law.logpdf else law.logpdf(x[0])
             density = np.exp(density) * warp.slope(x[0])
-            below, beyond = law.tails(x[0])
+            below, beyond = self.tails_beside(rest, x[0])
             tilt, spill = scores[0, 1] - scores[0, 0], rest - below[0] - beyond[1]
             step = (slope[::-1] * spill - density[::-1] * tilt) / (
                 density[0] * slope[1] - density[1] * slope[0]
@@ -235,8 +246,10 @@ class Ordering:
     def above(self, level: Array, kind: str, ties: bool = False) -> Region:
         """Give the set where the score is above a level, or with ``ties`` at least that level."""
         level = _finite(level)
-        level = level + self._slack(level) * (-1 if ties else 1)
-        _, prob, edges, inside, chosen = self._split(level)
+        return self._region(level + self._slack(level) * (-1 if ties else 1), kind)
+
+    def _region(self, level: Array, kind: str, cuts: Array | None = None) -> Region:
+        _, prob, edges, inside, chosen = self._split(level, cuts)
         integer = bool(self.line and self.line.law.integer)
         pieces = np.stack([edges[:-1] + integer, edges[1:]], axis=1)
         inside = inside & (edges[1:] > edges[:-1])
@@ -253,12 +266,20 @@ class Ordering:
             points = listed.reshape(chosen.shape[1:])[()]
         return Region(kind, pieces, points, np.minimum(prob, 1.0), integer)
 
-    def _split(self, level: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """Give the mass at or below a level and above it, the line's pieces, and the points."""
+    def _split(
+        self, level: Array, cuts: Array | None = None
+    ) -> tuple[Array, Array, Array, Array, Array]:
+        """Give the mass at or below a level and above it, the line's pieces, and the points.
+
+        ``cuts`` are where the line's score crosses the level, if they are known.
+        """
         low = high = np.zeros(np.shape(level))
         edges, inside, chosen = low[None], np.zeros((0, *low.shape), bool), NONE
         if self.line:
-            edges, inside = self.line.cut(level)
+            line = self.line
+            edges, inside = (
+                line.cut(level) if cuts is None else line.cut_at(cuts, line.scores[0] > level)
+            )
             masses = self.line.masses(edges)
             low, high = (masses * ~inside).sum(axis=0), (masses * inside).sum(axis=0)
         if self.points:
@@ -275,6 +296,12 @@ class Ordering:
             ends, settled = line.one_piece(prob)
             if settled.all():
                 return Region(kind, line.outward(ends[None]), (), prob)
+        if line and not line.law.integer and self._candidates()[1].ndim == 1:
+            _, masses, scores = self.points or Points(*np.empty((3, 0)))
+            if found := level_and_edges(line, 1 - prob, _finite(scores), masses):
+                region = self._region(found[0], kind, found[1])
+                if abs(float(region.prob) - prob) < 1e-9 * min(prob, 1 - prob):
+                    return replace(region, prob=prob)
         return self.above(self.level(prob), kind, ties=True)
 
     def level(self, prob: float) -> Array:
