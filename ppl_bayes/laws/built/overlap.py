@@ -2,7 +2,8 @@
 
 Along the curve on which the comparison is d, only the stretch where both laws have mass needs an
 integral. That stretch is no longer than either law is wide, so one Gauss-Legendre rule resolves
-both densities, and its own antiderivative gives the inner tail. The error is absolute, below 1e-11.
+both densities, and its own antiderivative gives the inner tail. Where a density has corners, there
+is a rule between each two. The error is absolute, below 1e-11.
 """
 
 from dataclasses import dataclass
@@ -16,8 +17,11 @@ from scipy import special
 
 from ...numerics import Array, Shape
 from ...numerics.batches import chunks, lead
+from ..formulas.closed_form import ClosedForm
 from ..formulas.continuous import Normal
+from ..formulas.on_link import LogGamma, LogitBeta
 from ..univariate import Univariate
+from .corners import corners
 from .curves import Quotient, Way
 from .extent import extent
 from .mixture import weighted_parts
@@ -64,14 +68,23 @@ class Component:
         bulk = (np.clip(centre + sign * spread, first, last) for sign in (-1, 1))
         return lead(np.array([first, *bulk, last]), 1) + np.zeros(len(self.weight))
 
+    @cached_property
+    def corners(self) -> Array:
+        """Those of a density that all the members share, unless it has a formula."""
+        if self.law.batch_shape or isinstance(self.law, ClosedForm | LogitBeta | LogGamma):
+            return np.empty(0)
+        return corners(self.law, *self._marks[[0, -1], 0])
+
     def of(self, members: Array) -> "_Side":
         """Select some members."""
-        return _Side(self.law.take(self.weight.shape, members), self._marks[:, members])
+        law = self.law.take(self.weight.shape, members)
+        return _Side(law, self._marks[:, members], self.corners[:, None] + np.zeros(len(members)))
 
 
 class _Side(NamedTuple):
     law: Univariate
     marks: Array  # four rows: where its mass starts, the two ends of its bulk, and where it stops
+    corners: Array
 
 
 def overlap(way: Way, a: list[Component], b: list[Component], d: Array, members: Array) -> Overlap:
@@ -129,29 +142,31 @@ def _stretch(
 ) -> Array:
     """Integrate P(a is above the curve) over the w within limits, where b's cdf has ``shares``."""
     ends, centre, scale = _frame(way, a, b, d, limits)
+    inner = np.fmin(np.fmax(np.vstack(way.places(a.corners, b.corners, d)), ends[0]), ends[1])
+    cuts = np.sort(np.vstack([ends, inner]), axis=0)
     nodes, weights, onward, last_terms = _rule(size)
-    first, last = np.arcsinh((ends - centre) / scale)
-    half = (last - first) / 2
-    u = first + half * (nodes[:, None] + 1)
+    warped = np.arcsinh((cuts - centre) / scale)[:, None]
+    half = np.diff(warped, axis=0) / 2
+    u = warped[:-1] + half * (nodes[:, None] + 1)  # (panel, node, point)
     pair, log_width = way.pair(centre + scale * np.sinh(u), d), np.log(scale * half * np.cosh(u))
     log_a = a.law.logpdf(pair.a)
     on_a = np.exp(log_a + pair.log_rise + log_width)
     on_b = np.exp(b.law.logpdf(pair.b) + pair.log_step + log_width)
 
-    corners = way.pair(ends, d)
-    (a_below, a_beyond), (b_below, _) = a.law.rough_tails(corners.a), b.law.rough_tails(corners.b)
-    before, after = b_below[0] - shares[0], shares[1] - b_below[1]
-    a_above = a_beyond[1] + np.where(rising, 1, -1) * (onward @ on_a)
-    above = before * a_beyond[0] + weights @ (on_b * a_above) + after * a_beyond[1]
-    density = weights @ (on_b * np.exp(log_a + pair.log_slope))
+    edges = way.pair(cuts, d)
+    (a_below, a_beyond), (b_below, _) = a.law.rough_tails(edges.a), b.law.rough_tails(edges.b)
+    before, after = b_below[0] - shares[0], shares[1] - b_below[-1]
+    a_above = a_beyond[1:, None] + np.where(rising, 1, -1) * (onward @ on_a)
+    above = before * a_beyond[0] + weights @ np.sum(on_b * a_above, axis=0) + after * a_beyond[-1]
+    density = weights @ np.sum(on_b * np.exp(log_a + pair.log_slope), axis=0)
 
-    a_before, a_after = np.where(rising, [a_below[0], a_beyond[1]], [a_beyond[0], a_below[1]])
+    a_before, a_after = np.where(rising, [a_below[0], a_beyond[-1]], [a_beyond[0], a_below[-1]])
     outside = np.abs(before) * a_before + np.abs(after) * a_after
-    lost_a = np.abs(weights @ on_a - np.abs(a_below[1] - a_below[0]))
-    lost_b = np.abs(weights @ on_b - (b_below[1] - b_below[0]))
+    lost_a = np.abs(weights @ on_a - np.abs(np.diff(a_below, axis=0)))
+    lost_b = np.abs(weights @ on_b - np.diff(b_below, axis=0))
     # The rule is exact to twice the degree of its series, so their errors count as squares.
-    rough = np.abs(last_terms @ on_a).sum(axis=0) + np.abs(last_terms @ on_b).sum(axis=0)
-    return np.array([above, density, outside + lost_a + lost_b + rough**2])
+    rough = np.abs(last_terms @ on_a).sum(axis=1) + np.abs(last_terms @ on_b).sum(axis=1)
+    return np.array([above, density, outside + np.sum(lost_a + lost_b + rough**2, axis=0)])
 
 
 def _frame(

@@ -21,6 +21,7 @@ from .overlap import Component, Overlap, overlap
 _EDGE = 1e129  # beyond this a heavy tail is a power law, and no shift matters
 _FAR = 1e-4  # a smaller tail would not get its relative precision from the fixed rule
 _LEVELS = special.ndtr(np.arange(-3.25, 3.3, 0.25))
+_TINY = np.array([1e-150, 1e-300])
 _BEYOND = np.array([1.3, 1.7, 2.3, 3.0])
 
 
@@ -57,7 +58,10 @@ class Paired(Dear):
     @cached_property
     def _marks(self) -> list[Array]:
         shape = self.batch_shape
-        rows = (lead(law.landmarks(), len(shape)) for law in (self.a, self.b))
+        rows = (
+            lead(rows_of([law.landmarks(), *(part.corners for part in parts)]), len(shape))
+            for law, parts in zip((self.a, self.b), self._components, strict=True)
+        )
         return [np.broadcast_to(row, (len(row), *shape)).reshape(len(row), -1) for row in rows]
 
     def _log_integrals(
@@ -174,8 +178,9 @@ class Paired(Dear):
         zero = self.way.mirrored & (d == 0)
         if not np.any(zero):
             return self._log_density(d)
-        near, nearer = (self._log_density(np.where(zero, tiny, d)) for tiny in (1e-150, 1e-300))
-        return np.where(nearer > near + 1e-6, np.inf, nearer)  # a pole, where it still grows
+        d = np.broadcast_to(d, np.broadcast_shapes(np.shape(d), self.batch_shape))
+        near, nearer = self._log_density(np.where(zero, lead(_TINY, d.ndim), [np.nan * d, d]))
+        return np.where(zero & (nearer > near + 1e-6), np.inf, nearer)  # a pole: it still grows
 
     def _tails(self, points: Array, least: float) -> tuple[Array, Array]:
         """Give both tails, integrating by itself any small one that is below ``least``."""
