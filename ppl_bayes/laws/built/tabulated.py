@@ -291,7 +291,9 @@ class Interpolated(Tabulated):
         height = chebyshev.chebval(np.clip(t, -1, 1), series, False)
         log = np.array(np.log(height / (table.half[panel] * table.warp.of(rows).slope(u))))
         error = np.abs(series[-3:]).max(axis=0) + 1e-15 * np.abs(series[0])
-        if (rest := np.flatnonzero(~((np.abs(t) <= 1) & (error < 1e-6 * height)))).size:
+        # In the bulk only a sliver around a corner is rough, and a spline would round that off.
+        sure = (error < 1e-6 * height) | (height > 1e-2 * table.half[panel])
+        if (rest := np.flatnonzero(~((np.abs(t) <= 1) & sure))).size:
             members, splines = np.unique(rows.flat[rest]), table.splines
             if rest.size < 100 * len(set(members) - set(splines)):
                 log.flat[rest] = Tabulated.logpdf(self.take(u.shape, rest), u.flat[rest])
