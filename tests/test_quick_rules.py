@@ -196,3 +196,73 @@ def test_quantiles_on_both_sides_of_point_masses():
     for p in 0.1501, 0.5, 0.95, 1 - 1e-9:
         x = optimize.brentq(lambda x, p=p: 0.7 * np.exp(-x) + 0.15 * (x < 2) - (1 - p), 0, 50)
         assert law.ppf(p) == approx(x)
+
+
+class TestContrastsWithCorners:
+    def test_a_region_has_its_content_and_one_density_at_its_ends(self):
+        model, counts = pb.BernoulliModel(stats.triang(0.3)), (12, 8)
+        law = pb.contrast(*(model.fit(n=30, successes=k) for k in counts), "theta").posterior(
+            "ratio"
+        )
+
+        def area(f, high, *corners):
+            inner = [x for x in corners if x < high]
+            return integrate.quad(f, 0, high, points=inner, epsabs=0, epsrel=1e-12)[0]
+
+        def kernel(k):
+            return lambda x: max(min(x / 0.3, (1 - x) / 0.7), 0) * x**k * (1 - x) ** (30 - k)
+
+        a, b = map(kernel, counts)
+        total = area(a, 1, 0.3) * area(b, 1, 0.3)
+
+        def density(r):
+            return area(lambda x: x * a(r * x) * b(x), min(1, 1 / r), 0.3, 0.3 / r) / total
+
+        region = law.hpd()
+        assert density(region.lower) == approx(density(region.upper), 1e-9)
+        content = integrate.quad(density, region.lower, region.upper, points=[1], epsabs=1e-11)[0]
+        assert content == approx(0.95, abs=1e-10)
+
+    def test_a_marginal_of_priors_by_name_keeps_its_corner(self):
+        model = pb.NormalModel({"mu": stats.laplace(), "sigma": stats.lognorm(1)})
+        rows = np.random.default_rng(3).normal([[0.4], [0.1]], 1, (2, 30))
+        law = pb.contrast(*map(model.fit, rows), "mu").posterior("ratio")
+        sigma = np.geomspace(0.3, 5, 80)[:, None]
+        weights = stats.norm.pdf(np.log(sigma)) * sigma**-30
+
+        def below_zero(x):
+            def density(mu):
+                return np.sum(weights * np.exp(-np.sum((x - mu) ** 2) / 2 / sigma**2 - abs(mu)))
+
+            left, right = (
+                integrate.quad(density, *ends, epsabs=0)[0] for ends in ((-3, 0), (0, 3))
+            )
+            return left / (left + right)
+
+        a, b = map(below_zero, rows)
+        assert law.cdf(0) == approx(a * (1 - b) + b * (1 - a), abs=2e-8)
+
+
+def test_a_difference_has_evidence_under_a_point_mass_with_a_heavy_slab():
+    slab, means = stats.cauchy(0, 0.7), (0.45, 0.2)
+    model = pb.NormalMeanModel(pb.Mixture([pb.Finite([0.0]), slab], [0.5, 0.5]))
+    both = pb.contrast(*(model.fit(n=30, mean=mean) for mean in means), "mu")
+    ratio = 1
+    for likelihood in (stats.norm(mean, 30**-0.5).pdf for mean in means):
+        x = np.linspace(-2, 3, 501)
+        ratio *= 2 / (1 + np.trapezoid(likelihood(x) * slab.pdf(x), x) / likelihood(0))
+    assert both.evidence("difference", 0).log_ratio == approx(np.log(ratio), 1e-9)
+
+
+def test_a_mixture_has_quantiles_and_a_region_in_two_pieces():
+    parts = stats.norm(0, 1), stats.norm(5, 0.5)
+    law = pb.Mixture([pb.Normal(0, 1), pb.Normal(5, 0.5)], [0.6, 0.4])
+
+    def blend(name, x):
+        return 0.6 * getattr(parts[0], name)(x) + 0.4 * getattr(parts[1], name)(x)
+
+    for p in 0.01, 0.3, 0.6, 0.9:
+        assert blend("cdf", law.ppf(p)) == approx(p, 1e-13)
+    ends = np.ravel(law.hpd(0.9).intervals)
+    assert blend("cdf", ends) @ [-1, 1, -1, 1] == approx(0.9, 1e-12)
+    assert blend("pdf", ends) == approx(blend("pdf", ends[0]), 1e-10)

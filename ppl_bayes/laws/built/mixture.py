@@ -204,7 +204,8 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
             assert atoms
             return atoms.invert(p, q)
         if not atoms:
-            return super().invert(p, q)
+            found = None if self.integer or self.batch_shape else self._by_newton(p, q)
+            return super().invert(p, q) if found is None else found
         # A root would take long to close in on a jump, so the point masses are set aside first.
         ndim, share = max(np.ndim(p), len(self.batch_shape)), special.expit(-log_odds)
         values = lead(atoms.numbers, ndim)
@@ -217,6 +218,22 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
             *(np.where(hit.any(axis=0), 0.5, np.clip(v / share, 1e-300, 1)) for v in own)
         )
         return np.where(hit.any(axis=0), np.where(hit, values, np.inf).min(axis=0), x)[()]
+
+    def _by_newton(self, p: Array, q: Array) -> Array | None:
+        """Solve for normal scores in the bulk, from the components' quantiles; None on failure."""
+        if np.any(np.minimum(p, q) < 1e-4):
+            return None
+        wanted, (_, spread) = special.ndtri(p), self.bulk()
+        x, nudge = self.blend(lambda law: law.rough_ppf(p)), 1e-6 * spread
+        for _ in range(8):
+            own, before = special.ndtri(self.tails(np.array([x, x - nudge]))[0])
+            step = (wanted - own) / (own - before) * nudge
+            if not np.isfinite(step).all():
+                break
+            x = x + np.clip(step, -3 * spread, 3 * spread)
+            if np.all(np.maximum(np.abs(step) / spread, np.abs(wanted - own)) < 1e-9):
+                return x
+        return None
 
     def bulk(self) -> tuple[Array, Array]:
         # The heaviest component sets the scale, so that the others' spreads cost it no digits.
@@ -245,6 +262,12 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
 
     def grid(self) -> Array:
         return self._gathered(lambda law: law.grid())
+
+    def outward(self, body: Array, reach: float) -> Array:
+        """Go no farther than each component's density can be found."""
+        for law in parts_of(self):
+            reach = min(reach, cast("Univariate", law).reach)
+        return super().outward(body, reach)
 
     def mean(self) -> Array:
         return self.blend(lambda law: law.mean())
