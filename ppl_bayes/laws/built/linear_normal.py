@@ -249,7 +249,10 @@ class ScaleMixture(Joint):
         sigmas, weights = self.sigma.nodes(100)
         variances = self.sizes**2 + sigmas[:, None] ** 2
         heights = np.log(weights) - np.sum(np.log(variances) + LOG_2PI, axis=1) / 2
-        return log_sum(heights - x**2 @ (0.5 / variances.T), axis=-1)
+        squares = x.reshape(-1, len(self.sizes)) ** 2
+        runs = np.array_split(squares, 1 + len(squares) // 500)  # each stays in the cache
+        logs = [log_sum(heights[:, None] - (0.5 / variances) @ run.T) for run in runs]
+        return np.concatenate(logs).reshape(x.shape[:-1])[()]
 
     def draw(self, shape: Shape, rng: Generator) -> Array:
         spreads = np.hypot(self.sizes, self.sigma.draw(shape, rng)[..., None])
