@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from scipy.interpolate import BSpline
 
 _FAR = 1e-5  # a tail smaller than this is integrated by itself, to keep its relative precision
+_LAST = 0.999999e130  # just short of where an integral goes on as a power law
 _AT_ONCE = 256  # members
 _OUTER = 4 * np.sinh(np.linspace(-2, 2, 400))
 
@@ -243,12 +244,22 @@ class Tabulated(Univariate):
 
     def far_tail(self, u: Array, side: int) -> Array:
         """Integrate below each of a row of points, or on side 1 beyond it."""
+        sign = 2 * side - 1
+        if self.batch_shape:
+            return np.exp(self._log_outward(u, sign, scalar(np.inf)))
+        # One law's tails overlap, so each is integrated only as far as the next point.
+        ends, back = np.unique(np.minimum(sign * u, _LAST), return_inverse=True)
+        logs = self._log_outward(sign * ends, sign, np.append(ends[1:], np.inf))
+        return np.exp(np.logaddexp.accumulate(logs[::-1])[::-1][back])
+
+    def _log_outward(self, u: Array, sign: int, stop: Array) -> Array:
+        """Integrate from each of a row of points, until sign * u reaches a stop."""
         # Out here the density falls away from the point, so a few ever longer panels hold it.
-        warp, sign = self.warp, 2 * side - 1
+        warp = self.warp
         own = warp.inverse(warp.forward(u) + sign * np.array([0, 0.02, 0.2, 2, np.inf])[:, None])
-        marks = lead(self.body()[::4], 1)
-        knots = rows_of([own, sign * np.maximum(sign * marks, sign * u)]).T
-        return np.exp(self.log_integrals(lambda *_: scalar(0), knots, self.floor))
+        marks = np.maximum(sign * lead(self.body()[::4], 1), sign * u)
+        knots = sign * np.minimum(rows_of([sign * own, marks]), stop).T
+        return self.log_integrals(lambda *_: scalar(0), knots, self.floor)
 
     def rough_ppf(self, p: Array) -> Array:
         return self.table.solve(*np.broadcast_arrays(p, self.rows))
