@@ -12,7 +12,7 @@ from ..laws.foreign.external import as_law
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, Shape, scalar
-from ..numerics.batches import Summary, chunks, rebuilt, select, spread
+from ..numerics.batches import Summary, chunks, joined, rebuilt, select, spread
 from ..numerics.peaks import climb
 from ..numerics.rules import FINITE, Rule
 from .parameters import Parameter, Space, Values, at_rows
@@ -232,7 +232,7 @@ class Family[S: Summary](Likelihood[S]):
     def summarize_blocks(self, blocks: Iterable[Array]) -> S:
         """Do the same for all that ``simulate`` gives, which may be another family's."""
         parts = list(map(self.summarize_rows, blocks))
-        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+        return joined(parts)
 
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
         """Draw one summary for each of a row of values."""
@@ -250,7 +250,7 @@ class Family[S: Summary](Likelihood[S]):
             parts.append(
                 self.summarize_batch(Sample(tiled | {"data": rows.ravel()}, group, some.shape))
             )
-        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+        return joined(parts)
 
     def sampling(self, at: Values, n: Array, rows: Array | None = None) -> Law:
         """Give the law of a new sample's total or mean; for a regression, at each of ``rows``."""

@@ -91,6 +91,11 @@ def spread[S: Summary](summary: S, shape: Shape) -> S:
     return rebuilt(summary, (np.broadcast_to(f, shape + np.shape(f)[axes:]) for f in summary))
 
 
+def joined[S: Summary](rows: Sequence[S]) -> S:
+    """Put rows of summaries end to end."""
+    return rebuilt(rows[0], map(np.concatenate, zip(*rows, strict=True)))
+
+
 def distinct(row: Summary) -> tuple[Array, Array, Array]:
     """Give the first of each kind in a row of summaries, each member's kind, and their counts."""
     table = np.column_stack([np.reshape(f, (len(f), prod(f.shape[1:]))) for f in row]).astype(float)
