@@ -12,7 +12,7 @@ from ..laws.foreign.external import as_law
 from ..laws.law import Law
 from ..laws.univariate import Univariate
 from ..numerics import Array, Numbers, Shape, scalar
-from ..numerics.batches import Summary, chunks, rebuilt, select, spread
+from ..numerics.batches import Summary, chunks, joined, rebuilt, select, spread
 from ..numerics.peaks import climb
 from ..numerics.rules import FINITE, Rule
 from .parameters import Parameter, Space, Values, at_rows
@@ -232,7 +232,7 @@ class Family[S: Summary](Likelihood[S]):
     def summarize_blocks(self, blocks: Iterable[Array]) -> S:
         """Do the same for all that ``simulate`` gives, which may be another family's."""
         parts = list(map(self.summarize_rows, blocks))
-        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+        return joined(parts)
 
     def draw_summaries(self, at: Values, n: Array, rng: Generator) -> S:
         """Draw one summary for each of a row of values."""
@@ -240,7 +240,8 @@ class Family[S: Summary](Likelihood[S]):
 
     def redraw(self, at: Values, s: S, columns: Columns | None, rng: Generator) -> S:
         """Draw one data set's summary again at each of a row of values, as its study would."""
-        assert columns is not None
+        if columns is None:
+            return self.draw_summaries(at, s.n, rng)
         count, size, parts = len(next(iter(at.values()))), len(columns["data"]), []
         for some in chunks((count,), 1 + 10**6 // size):
             rows = self.replicate(at_rows(at, some[:, None]), columns, (len(some), size), rng)
@@ -249,7 +250,7 @@ class Family[S: Summary](Likelihood[S]):
             parts.append(
                 self.summarize_batch(Sample(tiled | {"data": rows.ravel()}, group, some.shape))
             )
-        return rebuilt(parts[0], map(np.concatenate, zip(*parts, strict=True)))
+        return joined(parts)
 
     def sampling(self, at: Values, n: Array, rows: Array | None = None) -> Law:
         """Give the law of a new sample's total or mean; for a regression, at each of ``rows``."""
