@@ -173,3 +173,42 @@ def test_a_ragged_range_is_given_by_its_ends():
     )
     assert np.mean(np.diff(stats.poisson.cdf([low - 1, high], [[10], [100], [400]]))) >= 0.95
     assert high < 450
+
+
+def test_the_dispersion_of_few_events_is_exact_and_shown_as_a_variance():
+    fit = pb.PoissonModel(pb.Gamma(2, 1)).fit(counts := [12, 3, 10, 9, 2])
+    splits = np.indices([37] * 4).reshape(4, -1).T
+    splits = np.column_stack([splits, 36 - splits.sum(axis=1)])[splits.sum(axis=1) <= 36]
+    masses = np.bincount(
+        np.square(splits).sum(axis=1), stats.multinomial.pmf(splits, 36, [0.2] * 5)
+    )
+    check = fit.check_model()["dispersion"]
+    assert check.mcse == 0
+    assert check.p_value == pytest.approx(masses[masses <= masses[np.dot(counts, counts)]].sum())
+    assert "pairs" not in str(fit.report())
+    ax = check.plot().get_target("dispersion", {})
+    ticks = [float(label.get_text()) for label in ax.get_xticklabels()]
+    assert ax.get_xlabel() == "variance of the counts"
+    assert np.interp(check.observed, ax.get_xticks(), ticks) == pytest.approx(19.7)
+
+
+def test_a_gross_misfit_of_a_few_large_counts_is_no_close_call():
+    check = pb.PoissonModel(pb.Gamma(2, 1)).fit([100, 200, 700, 1000]).check_model()["dispersion"]
+    assert check.p_value + 2 * check.mcse < 0.001
+
+
+def test_a_close_call_gets_more_draws_and_every_headline_says_if_it_is_still_close():
+    model, x = pb.NormalModel("reference"), [4.1, 5.3, 2.2, 6, 4.4, 9.9, 3, 4]
+    fit = model.fit(x)
+    again = fit.check_model(2 * fit.check_model()["skewness"].p_value)["skewness"]
+    assert "200,000 draws" in again.method
+    level = 2.001 * again.p_value
+    batch = model.fit(x, by=pd.Series(["a"] * 8, name="site"))
+    assert fit.check_model(level).passed is False
+    for each in fit, batch:
+        report = " ".join(str(each.report(level=level)).split())
+        assert "!! The model check is too close to call" in report
+        for text in str(each.check_model(level)), report:
+            assert "too close to call, counted as a failure" in text
+            assert not re.search("FAILS|contradict|that failed", text)
+    assert "site a (skewness: too close to call)" in report

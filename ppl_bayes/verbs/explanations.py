@@ -48,9 +48,14 @@ def expected(
     except Unsure:
         return ""
     pieces, inside = _pieces(law, region), region.contains(value)
+    if len(pieces) > 2 and not region.intervals and pieces.min() < value < pieces.max():
+        tails = law.interval(content(threshold))  # plainer than a gap between uneven masses
+        if not inside and not tails.lower <= value <= tails.upper:
+            region, pieces = tails, np.array([tails.ends], float)
     if restate:
         pieces, value = np.sort(restate(pieces), axis=1), restate(value)
-    if joined := len(pieces) > 2:  # the gaps that the value is not in are only clutter
+    count = len(pieces)
+    if count > 2 or not region.intervals:  # the gaps that the value is not in are only clutter
         below = (pieces[:, 1] < value) & ~inside
         sides = pieces[below], pieces[~below]
         pieces = np.array([[own.min(), own.max()] for own in sides if own.size])
@@ -62,7 +67,7 @@ def expected(
 
     where = " or ".join(written(*ends) for ends in pieces)
     statistic += "," * ("," in statistic)
-    prob = "at least " * joined + percent(float(region.prob))
+    prob = "at least " * (len(pieces) < count) + percent(float(region.prob))
     return (
         f"{subject} expected the {statistic} to be {where}, with probability "
         f"{prob}, {'and' if inside else 'but'} it is {number(value, width)}."

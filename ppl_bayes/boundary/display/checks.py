@@ -1,10 +1,12 @@
 """Plots of the checks of a model and of a prior."""
 
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from ...laws.draws.draws import Draws
 from ...laws.joint import Joint
@@ -13,23 +15,30 @@ from ...numerics import Array, scalar
 from ...numerics.estimate import fixed
 from ...numerics.text import number
 from ..distributions.distribution import one_quantity
-from ..results.checks import Check, Checks
+from ..inputs.kinds import is_dataarray
+from ..inputs.labels import Labels
+from ..results.check import Check
+from ..results.checks import Checks
+from ..results.shown import member_names
 from . import canvas
 from .canvas import ALERT, MAIN
 from .marks import draw_law, note_hidden, set_view
 from .residuals import draw_picture
+from .rows import name_rows
 from .windows import window
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
     from matplotlib.axes import Axes
 
+_MOST_NAMED = 20  # members of a batch; more get a histogram
+
 
 def plot_checks(checks: Checks | Check, **options: object) -> "PlotCollection":
     """Draw each statistic's reference law, its observed value, and the tail that is the p-value.
 
     A check that fails, or is the only one, also shows what it saw in the data. For a batch, draw
-    the p-values, which are uniform or larger if all is well.
+    the p-values; those of many members are uniform or larger if all is well.
     """
     every = [checks] if isinstance(checks, Check) else list(checks.values())
     failed = [check for check in every if not check.batch_shape and check.passed is False]
@@ -50,12 +59,22 @@ def _one_check(check: Check, ax: "Axes") -> None:
     judged = not check.batch_shape and check.passed is not None
     p_value = re.split(r" \(|,", check.p_text())[0] + ", " if judged else ""
     title = f"{check.name}: {p_value}{check.verdict()}"
-    if check.batch_shape:
+    if 0 < np.size(check.p_value) <= _MOST_NAMED and check.batch_shape:
+        labels = Labels.like(check.mcse) if is_dataarray(check.mcse) else None
+        dims, names = member_names(check.batch_shape, labels, range(np.size(check.p_value)))
+        p_values, threshold = np.broadcast_arrays(
+            np.ravel(check.p_value), np.ravel(check.threshold)
+        )
+        p_value_rows(ax, list(map(", ".join, names)), p_values, threshold)
+        ax.set_ylabel(canvas.text(", ".join(dims)))
+        canvas.finish(ax, "p-value", title, density=False)
+    elif check.batch_shape:
         counts, edges = np.histogram(np.ravel(check.p_value), 20, range=(0, 1))
         ax.stairs(counts, edges, fill=True, color=MAIN, alpha=0.6, label="members")
         if not np.isnan(threshold := np.fmin.reduce(np.ravel(check.threshold))):
             ax.axvline(threshold, color=ALERT, label="threshold")
         ax.set_ylabel("number of members")
+        ax.locator_params(axis="y", integer=True)
         canvas.finish(ax, "p-value", title, density=False)
     elif check.reference is None or check.observed is None:
         ax.text(
@@ -63,12 +82,23 @@ def _one_check(check: Check, ax: "Axes") -> None:
         )
         ax.set_axis_off()
     else:
-        label = _reference(ax, check.reference.law, np.asarray(check.observed), check.statistic)
+        label = _reference(ax, check.reference.law, check)
         canvas.finish(ax, label, title)
 
 
-def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
+def p_value_rows(ax: "Axes", names: Sequence[str], p_values: Array, thresholds: Array) -> None:
+    """Draw a row for each p-value on a log scale, with the threshold."""
+    rows, p_values = name_rows(ax, names), np.maximum(p_values, 1e-12)
+    colors = np.where(p_values < thresholds, ALERT, MAIN).tolist()
+    ax.hlines(rows, p_values, 1, color=colors, alpha=0.35)
+    ax.scatter(p_values, rows, color=colors, zorder=3, clip_on=False)
+    ax.vlines(thresholds, rows - 0.5, rows + 0.5, color=ALERT, lw=1.2, label="threshold")
+    canvas.log_axis(ax, (np.fmin.reduce(np.append(p_values, thresholds)) / 2, 1.0))
+
+
+def _reference(ax: "Axes", reference: Law, check: Check) -> str:
     """Draw one check, and give the label of its axis."""
+    statistic, label, plainly = np.asarray(check.observed), check.looks_at, check.plainly
     if isinstance(reference, Joint):  # shown by its log density, whose lower tail is the p-value
         statistic, label = reference.logpdf(statistic).round(9), f"log density of the {label}"
         logs = reference.logpdf(reference.draw((10_000,), fixed()))
@@ -90,10 +120,19 @@ def _reference(ax: "Axes", reference: Law, statistic: Array, label: str) -> str:
     ax.axvline(mark, color=ALERT, lw=2, label="observed", clip_on=False)
     if mark != observed:
         side = "right" if observed > mark else "left"
-        note = f"{number(observed)} → " if observed > mark else f" ← {number(observed)}"
+        value = number(plainly.restate(statistic) if plainly else observed)
+        note = f"{value} → " if observed > mark else f" ← {value}"
         ax.text(mark, 0.6, note, color=ALERT, ha=side, transform=ax.get_xaxis_transform())
-    note_hidden(ax, law, span)
     set_view(ax, law, span, height)
+    if plainly:
+        low, high = plainly.restate(np.array(ax.get_xlim()))
+        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = np.array([tick for tick in ticks if low <= tick <= high])
+        places, view = plainly.undo(ticks), ax.get_xlim()
+        ax.set_xticks(places, [number(tick, digits=10) for tick in ticks])
+        ax.set_xlim(view)
+    else:
+        note_hidden(ax, law, span)
     return label
 
 

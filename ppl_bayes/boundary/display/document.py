@@ -46,7 +46,7 @@ class Section:
     header: tuple[str, ...] = ()
     notes: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    status: str = ""  # "passed", "failed" or "unchecked"
+    status: str = ""  # "passed", "failed", "close" or "unchecked"
     paragraphs: list[str] = field(default_factory=list)
     tables: list[Card] = field(default_factory=list)
 

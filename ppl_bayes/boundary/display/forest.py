@@ -17,6 +17,7 @@ from ..inputs.arguments import probability
 from ..results.group_checks import GroupChecks
 from . import canvas
 from .canvas import ALERT, MAIN, MUTED, Span
+from .checks import p_value_rows
 from .densities import densities, stated
 from .posteriors import plot_fit, repair_heading
 from .rows import name_rows, point_beyond, room_for, view_of
@@ -140,15 +141,10 @@ def _groups(
 def plot_group_checks(checks: GroupChecks, **options: object) -> "PlotCollection":
     """Draw each group's p-value on a log scale, with the threshold."""
     shown = checks.worst(30)
-    p_values = np.maximum([float(check.p_value) for check in shown], 1e-12)
-    names, threshold = [as_text(check.name) for check in shown], float(shown[0].threshold)
+    p_values, thresholds = np.array([(check.p_value, check.threshold) for check in shown], float).T
+    names = [as_text(check.name) for check in shown]
     collection, (ax,) = canvas.panels(["p-value"], options, sizes=[room_for(names)])
-    rows = name_rows(ax, names)
-    colors = np.where(p_values < threshold, ALERT, MAIN).tolist()
-    ax.hlines(rows, p_values, 1, color=colors, alpha=0.35)
-    ax.scatter(p_values, rows, color=colors, zorder=3, clip_on=False)
-    ax.axvline(threshold, color=ALERT, lw=1.2, label="threshold")
-    canvas.log_axis(ax, (np.fmin(np.nanmin(np.append(p_values, 1)), threshold) / 2, 1.0))
+    p_value_rows(ax, names, p_values, thresholds)
     title = f"The {len(shown)} least of {len(checks):,}" * (len(shown) < len(checks))
     canvas.finish(ax, "p-value of the group, given all the others", title, density=False)
     canvas.legend([ax])

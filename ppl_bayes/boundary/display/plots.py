@@ -8,7 +8,8 @@ from ..distributions.distribution import Distribution, JointDistribution
 from ..fits.calibration import Calibration
 from ..fits.compare import Comparison
 from ..fits.fit import Fit
-from ..results.checks import Check, Checks
+from ..results.check import Check
+from ..results.checks import Checks
 from ..results.evidence import RelativeBelief
 from ..results.planning import Bias, Power, Risk
 from ..results.shown import Plotted

@@ -152,7 +152,8 @@ class Report(Document):
     def model_pictures(self) -> list[Picture]:
         """Give the pictures of the model check."""
         fit = self.fit
-        passed = self.verdicts.status("model") == "passed"  # a failure's plot has its residuals
+        # A failure's plot has its residuals.
+        passed = self.verdicts.checks["model"].passed is True
         one_variable = len(getattr(getattr(fit, "model", None), "observed_RVs", ())) == 1  # PyMC's
         if passed and not fit.batch_shape and (one_variable or _is_regression(fit)):
             draw = cast("ModelFit | PyMCFit", fit).plot_residuals

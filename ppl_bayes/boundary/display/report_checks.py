@@ -11,13 +11,19 @@ from ...numerics.text import in_short, listed
 from ...updates.sampling.names import as_text
 from ...verbs.explanations import REPAIR
 from ..fits.fit import Fit
-from ..results.checks import Checks, after_the_model, check_of
+from ..results.check import check_of
+from ..results.check_tables import CLOSE, failing_members
+from ..results.checks import Checks, after_the_model
 from .document import Alert, Picture, Section
 
 _AGAINST = {"model": "The data contradict the model", "prior": "The prior conflicts with the data"}
 _FAILED = {
     "model": "a model that failed its check",
     "prior": "a prior that conflicts with the data",
+}
+_DOUBTED = {
+    "model": "a model that may have failed its check",
+    "prior": "a prior that may conflict with the data",
 }
 _AFRESH = "A repair has been tried. Check the data and the model, and then state that prior afresh."
 _PRIOR_FIRST = (
@@ -44,10 +50,12 @@ class Verdicts:
         return cls({"model": model, "prior": prior}, bool(fit.batch_shape))
 
     def status(self, of: str) -> str:
-        """Give "passed", "failed" or "unchecked"."""
+        """Give "passed", "failed", "close" or "unchecked"."""
         checks = self.checks[of]
         made = any(not np.all(np.isnan(check.p_value)) for check in checks.values())
-        return "failed" if checks.failures else "passed" if made else "unchecked"
+        if any(np.any(check.fails & ~check.close) for check in checks.failures):
+            return "failed"
+        return "close" if checks.close.any() else "passed" if made else "unchecked"
 
     def alerts(self, model_first: bool, in_vain: bool) -> list[Alert]:
         """Explain each failure. If both checks fail, the advice says which to mend first."""
@@ -59,27 +67,39 @@ class Verdicts:
                 advice["prior"] = after_the_model(advice["prior"])
             else:
                 advice["model"] = f"{_PRIOR_FIRST} {advice['model']}"
-        leads = {"model": "The model check failed", "prior": _AGAINST["prior"]}
-        where = " in part of the batch" * self.batch
         return [
-            Alert(f"{leads[of]}{where}: {listed(failed)}.", advice[of], checks.findings)
+            Alert(self._headline(of), advice[of], checks.findings, self.status(of) == "failed")
             for of, checks in self.checks.items()
-            if (failed := [checks.called(check) for check in checks.failures])
+            if checks.failures
         ]
+
+    def _headline(self, of: str) -> str:
+        """Say which checks failed; in a batch, for which members."""
+        checks, clear = self.checks[of], self.status(of) == "failed"
+        lead = {"model": "The model check failed", "prior": _AGAINST["prior"]}[of]
+        lead = lead if clear else f"The {of} check is {CLOSE}, and is counted as a failure"
+        if self.batch:
+            return f"{lead} in part of the batch: {'; '.join(failing_members(checks))}."
+        names = [
+            checks.called(c) + f" ({CLOSE})" * bool(clear and c.close) for c in checks.failures
+        ]
+        return f"{lead}: {listed(names)}."
 
     def caution(self, what: str = "this rests", on: tuple[str, ...] = tuple(_FAILED)) -> list[str]:
         """Warn that something rests on an ingredient that failed, if one did."""
-        failed = [_FAILED[of] for of in on if self.checks[of].failures]
+        words = {of: _FAILED if self.status(of) == "failed" else _DOUBTED for of in on}
+        failed = [words[of][of] for of in on if self.checks[of].failures]
         return [f"Caution: {what} on {' and on '.join(failed)}."] * bool(failed)
 
     def in_brief(self, widened: bool) -> str:
         """Say which checks passed, and which could not be made."""
         names = {"model": "the model", "prior": "the widened prior" if widened else "the prior"}
-        passed, unmade = (
+        passed, close, unmade = (
             [name for of, name in names.items() if self.status(of) == status]
-            for status in ("passed", "unchecked")
+            for status in ("passed", "close", "unchecked")
         )
         said = [f"The checks found nothing against {' or '.join(passed)}."] * bool(passed)
+        said += [f"The check of {name} is {CLOSE}." for name in close]
         said += [f"{' and '.join(unmade).capitalize()} could not be checked."] * bool(unmade)
         return " ".join(said)
 
@@ -87,7 +107,8 @@ class Verdicts:
         """Give one check's section. A check that was not made has no picture."""
         checks, status = self.checks[of], self.status(of)
         finding = {
-            "failed": f"{_AGAINST[of]}.",
+            "failed": f"{_AGAINST[of]}{' in part of the batch' * self.batch}.",
+            "close": f"It is {CLOSE}: a p-value is within two Monte Carlo errors of its threshold.",
             "passed": f"Nothing was found against the {of}, which does not prove it right.",
             "unchecked": "This check could not be made, so it is neither a pass nor a failure.",
         }[status]
@@ -112,6 +133,6 @@ def _spell_out(section: Section, checks: Checks) -> None:
         check = named[name]
         if check.mcse and written:
             written = in_short(float(check.p_value), float(check.mcse))
-        rows.append((name, check.statistic, written.removeprefix("p = "), verdict))
+        rows.append((name, check.looks_at, written.removeprefix("p = "), verdict))
     errors = " ± Monte Carlo error" * any("±" in row[2] for row in rows)
     section.rows, section.header = list(rows), ("check", "looks at", f"p-value{errors}", "result")

@@ -30,7 +30,8 @@ from ..inputs.arguments import probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Seed, Table
 from ..inputs.labels import Labels
-from ..results.checks import Checks, check_of
+from ..results.check import check_of
+from ..results.checks import Checks
 from ..results.repair import with_repair
 from ..results.shown import Card
 from .datatree import POINTWISE, read_groups, require_room

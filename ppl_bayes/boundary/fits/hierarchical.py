@@ -30,7 +30,8 @@ from ..inputs.arguments import generator, probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike, Seed, Table
 from ..inputs.labels import UNNAMED, Labels, dress
-from ..results.checks import Check, Checks, check_of
+from ..results.check import Check, check_of
+from ..results.checks import Checks
 from ..results.group_checks import GroupChecks
 from ..results.shown import Card
 from .data import Data

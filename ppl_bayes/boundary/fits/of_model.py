@@ -11,6 +11,7 @@ from numpy.random import Generator
 from ...families.capabilities import Checked, CheckedBySummary, Conjugate, Discrepancy
 from ...families.categories import Categorical
 from ...families.family import Family
+from ...families.misfit.reference import more_replicates
 from ...families.parameters import Values
 from ...laws.joint import Joint
 from ...laws.law import Law
@@ -31,7 +32,8 @@ from ..inputs.arguments import generator, probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Seed, Table
 from ..inputs.labels import Labels, dress, join, naming
-from ..results.checks import Checks, check_members, check_of
+from ..results.check import Check, any_close, check_members, check_of
+from ..results.checks import Checks
 from ..results.shown import Card
 from .data import Data
 from .described import data_in_words
@@ -87,15 +89,29 @@ class ModelFit(Fit):
         return Checks.of(of, checks, level, self.batch_shape, self.labels)
 
     def _one_by_one(
-        self, of: str, level: float, find: Callable[[int], dict[str, Discrepancy]]
+        self,
+        of: str,
+        level: float,
+        find: Callable[[int], dict[str, Discrepancy]],
+        settle: bool = False,
     ) -> Checks:
-        if not (shape := self.batch_shape):
-            return self._checks(of, level, find(0))
-        # A batch keeps no reference laws, which would fill the memory.
-        each = [
-            {name: check_of(name, found, keep_law=False) for name, found in find(i).items()}
-            for i in progress_bar(range(prod(shape)), f"Checking each {of}")
-        ]
+        """Check each member. With ``settle``, a close call is simulated again at greater length."""
+        shape = self.batch_shape
+
+        def once(i: int) -> dict[str, Check]:
+            # A batch keeps no reference laws, which would fill the memory.
+            return {name: check_of(name, found, not shape) for name, found in find(i).items()}
+
+        def settled(i: int) -> dict[str, Check]:
+            checks = once(i)
+            if not (settle and any_close(list(checks.values()), level)):
+                return checks
+            with more_replicates():
+                return once(i)
+
+        if not shape:
+            return Checks.of(of, list(settled(0).values()), level)
+        each = [settled(i) for i in progress_bar(range(prod(shape)), f"Checking each {of}")]
         return Checks.of(of, check_members(each, shape), level, shape, self.labels)
 
     @quiet
@@ -138,7 +154,9 @@ class ModelFit(Fit):
         restored = isinstance(family, Checked) and family.columns_from(data.summary) is not None
         if 0 in self.batch_shape or not (data.parts or restored):
             return self._checks("model", level, unchecked(family, functions or ()))
-        return self._one_by_one("model", level, of_member)
+        return self._one_by_one(
+            "model", level, of_member, settle=isinstance(family, Checked) and not functions
+        )
 
     def _conflicts(self, prior: Law, s: Summary, invariant: bool) -> dict[str, Discrepancy]:
         return conflicts(self.model.family, prior, s, invariant)

@@ -9,7 +9,8 @@ from ...updates.sampling.wording import distribution_of
 from ...verbs.pymc_checks.findings import Found
 from ...verbs.pymc_checks.repair import Checked, Climb
 from ..inputs.kinds import Answer
-from ..results.checks import Checks, check_of
+from ..results.check import check_of
+from ..results.checks import Checks
 from ..results.repair import Change
 
 

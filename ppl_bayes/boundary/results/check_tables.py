@@ -5,12 +5,40 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...numerics.text import in_short
+from ...numerics.text import in_short, listed
 from ...updates.sampling.names import as_text
-from .shown import MOST_MEMBERS, Card, Rows, member_rows
+from ..inputs.kinds import is_dataarray
+from ..inputs.labels import Labels
+from .shown import MOST_MEMBERS, Card, Rows, member_names, member_rows
 
 if TYPE_CHECKING:
-    from .checks import Check, Checks
+    from .check import Check
+    from .checks import Checks
+
+CLOSE = "too close to call"
+
+
+def verdict_of(passed: object, close: object) -> str:
+    """Write a verdict. One that the simulation's error could turn says how it is counted."""
+    if passed is None:
+        return "not checked"
+    if close:
+        return f"{CLOSE}, counted as a {'pass' if passed else 'failure'}"
+    return "passes" if passed else "FAILS"
+
+
+def failing_members(checks: "Checks") -> list[str]:
+    """Name the first members of a batch that fail, each with its checks that do."""
+    failing = np.flatnonzero(np.any([check.fails for check in checks.values()], axis=0))
+    first = checks.mcse
+    labels = Labels.like(first) if is_dataarray(first) else None
+    dims, names = member_names(np.shape(first), labels, failing[:MOST_MEMBERS].tolist())
+    each = []
+    for i, name in zip(failing, names, strict=False):
+        member = ", ".join(map(" ".join, zip(dims, name, strict=True)))
+        found = [as_text(check.name) for check in checks.values() if check.fails.flat[i]]
+        each.append(f"{member} ({listed(found)}{f': {CLOSE}' * bool(checks.close.flat[i])})")
+    return each + [f"{len(failing) - len(each):,} more"] * (len(failing) > len(each))
 
 
 def rows_of(checks: Iterable["Check"]) -> Rows:
@@ -29,7 +57,6 @@ def batch_card(checks: "Checks", title: str) -> Card:
         for name, check in checks.items()
     ]
     columns = {f"p of {name}": check.p_value for name, check in checks.items()}
-    verdicts = {True: "passes", False: "FAILS", None: "not checked"}
     failing = np.asarray(checks.passed).ravel() == np.False_  # some may be None
     members = np.arange(failing.size)
     if failing.size > MOST_MEMBERS:
@@ -38,7 +65,7 @@ def batch_card(checks: "Checks", title: str) -> Card:
 
     def write(column: str, value: Any, position: int) -> str:
         if column not in errors:
-            return verdicts[value]
+            return verdict_of(value, checks.close.flat[position])
         p = float(value)
         return "" if np.isnan(p) else in_short(p, errors[column][position])
 

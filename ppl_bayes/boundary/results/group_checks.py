@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...numerics.text import number
 from ...updates.sampling.names import as_text
+from .check import Check
 from .check_tables import rows_of
-from .checks import Check, Checks
+from .checks import Checks
 from .shown import Card
 
 if TYPE_CHECKING:
@@ -45,16 +45,13 @@ class GroupChecks(Checks):
 
     def card(self) -> Card:
         failed = [as_text(name) for name, check in self.items() if check.passed is False]
-        level = f" at level {number(self.level)}"
         if self.passed is None:
             title = "not made"
         elif len(failed) == 1:
-            title = f"group {failed[0]} does not fit with the rest{level}"
+            title = self.outcome(f"group {failed[0]} does not fit with the rest")
         else:
-            title = (
-                f"{len(failed):,} groups do not fit with the rest{level}"
-                if failed
-                else f"no misfit found{level}"
+            title = self.outcome(
+                f"{len(failed):,} groups do not fit with the rest" if failed else "no misfit found"
             )
         shown = self.worst(_MOST_ROWS)
         notes = [f"These are the {len(shown)} least p-values of {len(self):,}."] * (

@@ -7,17 +7,18 @@ event in a tiny exposure adds nothing, and the variance is below 2n whatever the
 
 from collections.abc import Callable
 from fractions import Fraction
-from functools import lru_cache
 
 import numpy as np
 from numpy.random import Generator
+from scipy import special
 
 from ...laws.draws.draws import Draws, TailRanked
+from ...laws.formulas.finite import Finite
 from ...laws.univariate import Univariate
 from ...numerics import Array, Numbers, scalar
 from ..capabilities import Discrepancy
 from .meanings import COUNTS, Plainly
-from .reference import MOST_SIMULATED, matched, simulate
+from .reference import MOST_SIMULATED, matched, remembered, simulate
 
 type _Sampler = Callable[[Array, Generator], Array]
 """Draws some counts' part of the statistic, for each of their totals."""
@@ -25,6 +26,7 @@ type _Sampler = Callable[[Array, Generator], Array]
 _NAMES = ("Pearson's dispersion", "Potthoff and Whittinghill's dispersion")
 _SPARSE = 0.25  # the mean below which a count's pairs of events are nearly independent
 _MOST_PAIRS = 100  # that many pairs hide the steps of all the lighter ones
+_MOST_LISTED = 60  # events, whose pairs' law is quicker to work out than to simulate
 
 
 def of_counts(x: Array, exposure: Array) -> Discrepancy:
@@ -94,8 +96,10 @@ def _inverse_sums(means: Array) -> tuple[float, float]:
     return float(inverse.sum()), float(inverse @ inverse)
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _equal_counts(n: int, total: float) -> Univariate:
+    if total <= _MOST_LISTED:
+        return _listed_pairs(n, int(total))
     unit = Fraction(total) / (2 * n)  # pairs = unit * (Pearson + total - n)
     if min(n, total) <= MOST_SIMULATED:
         pearson = _simulated(np.full(n, total / n), total, 0)
@@ -103,6 +107,32 @@ def _equal_counts(n: int, total: float) -> Univariate:
     mean, variance, third = _haldane(n, Fraction(total), Fraction(n**2), Fraction(n**3))
     centre = unit * (mean + int(total) - n)
     return matched(float(centre), float(unit**2 * variance), float(unit**3 * third), counts=True)
+
+
+def _listed_pairs(n: int, total: int) -> Finite:
+    """Give the exact law of the pairs in n equal counts.
+
+    The counts of two or more are added one at a time. ``ways[t, p]`` sums 1 / Π x! over those that
+    have t events and p pairs between them, and the other events lie alone.
+    """
+    events = np.arange(total + 1)
+    own, weights = events * (events - 1) // 2, 1 / special.factorial(events)
+    ways = np.zeros((total + 1, own[-1] + 1))
+    ways[0, 0], masses = 1, np.zeros(own[-1] + 1)
+    # Of n (n - 1) … (n - m + 1), the ways to fill m counts in order, as a share of n ** total.
+    filled = np.append(1, np.cumprod(np.maximum(1 - events[:-1] / n, 0)))
+    filled *= float(n) ** (events - total)
+    for crowded in range(min(n, total // 2) + 1):
+        least = 2 * crowded
+        alone = total - events[least:]
+        masses += (filled[crowded + alone] * weights[alone] * weights[crowded]) @ ways[least:]
+        more = np.zeros_like(ways)
+        for x in range(2, total - least + 1):
+            top = own[total - x - least + 2] + crowded if crowded else 1
+            more[least + x :, own[x] : own[x] + top] += weights[x] * ways[least:-x, :top]
+        ways = more
+    possible = np.flatnonzero(masses)
+    return Finite.weighted(possible.astype(float), np.log(masses[possible]))
 
 
 def _simulated(means: Array, total: float, own: int) -> Array:

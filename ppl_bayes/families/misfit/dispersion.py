@@ -1,7 +1,6 @@
 """The spread of waits or lifetimes, when all splits of their total are equally likely."""
 
 from fractions import Fraction
-from functools import lru_cache
 from itertools import product
 from math import factorial, perm, prod
 
@@ -14,7 +13,7 @@ from ...numerics import Array, scalar
 from ..capabilities import Discrepancy
 from .counts import earlier, pairs, variance_from_pairs
 from .meanings import AGEING, EARLY_FAILURE, WAITS, Meaning, Plainly
-from .reference import MOST_SIMULATED, matched, simulate
+from .reference import MOST_SIMULATED, matched, remembered, simulate
 
 # x(x - 1), its square and its cube, each as a sum of falling factorials {order: coefficient}.
 _POWERS = ({2: 1}, {4: 1, 3: 4, 2: 2}, {6: 1, 5: 12, 4: 38, 3: 32, 2: 4})
@@ -35,7 +34,7 @@ def of_splits(x: Array, whole: bool) -> Discrepancy:
     return Discrepancy(_splits(n, None), shares @ shares, name, meaning=meaning)
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _splits(n: int, total: int | None) -> Univariate:
     """Give the law of the pairs in a whole total, or with none that of the squared shares."""
 

@@ -5,8 +5,6 @@ process. Given their number and the total, their places are uniform: exactly if 
 at an event, and nearly so under any other rule.
 """
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.random import Generator
 
@@ -16,7 +14,7 @@ from ...numerics import Array
 from ..capabilities import Discrepancy
 from .meanings import AGEING, EARLY_FAILURE, Meaning, Plainly
 from .pictures import Survival
-from .reference import MOST_SIMULATED, matched, simulate
+from .reference import MOST_SIMULATED, matched, remembered, simulate
 
 NEARLY = "exact if the study stopped at an event and nearly so otherwise"
 
@@ -69,7 +67,7 @@ def _on_test(lives: Array, censored: Array) -> tuple[Array, Array, Array]:
     return order, places, free
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _mean_place(events: int) -> Univariate:
     if events > MOST_SIMULATED:
         return matched(0.0, 1 / (12 * events))

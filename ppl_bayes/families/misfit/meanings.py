@@ -26,6 +26,10 @@ class Plainly(NamedTuple):
         """Give the familiar statistic from the other."""
         return np.maximum(self.slope * x + self.offset, 0.0) ** self.power
 
+    def undo(self, familiar: Array) -> Array:
+        """Give the other statistic from the familiar one."""
+        return (familiar ** (1 / self.power) - self.offset) / self.slope
+
 
 class Meaning(NamedTuple):
     """How to read a discrepancy that fails on either side."""

@@ -1,7 +1,10 @@
 """A discrepancy's law: simulated for a small sample, and from exact moments for a large one."""
 
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cached_property, lru_cache, wraps
+from typing import cast
 
 import numpy as np
 from numpy.random import Generator
@@ -18,12 +21,31 @@ from ...numerics.estimate import fixed
 MOST_SIMULATED = 1_000
 """The most random numbers that one simulated data set may take."""
 
+_EFFORT = ContextVar("effort", default=(2e6, 20_000))  # the most random numbers, and replicates
+
 
 def simulate(draw: Callable[[int, Generator], Array], cost: float) -> Array:
     """Draw a statistic as often as its cost allows, in blocks that stay in the cache."""
-    rng, count = fixed(), int(np.clip(2e6 // cost, 4_000, 20_000))
+    rng, (numbers, most) = fixed(), _EFFORT.get()
+    count = int(np.clip(numbers // cost, 4_000, most))
     blocks = chunks((count,), 1 + 2**16 // int(cost))
     return np.concatenate([draw(len(block), rng) for block in blocks])
+
+
+@contextmanager
+def more_replicates() -> Iterator[None]:
+    """Simulate up to ten times as much, to settle a close call."""
+    usual = _EFFORT.set((8e6, 200_000))
+    try:
+        yield
+    finally:
+        _EFFORT.reset(usual)
+
+
+def remembered[F: Callable[..., object]](find: F) -> F:
+    """Keep the laws that a function simulates, apart for each number of replicates."""
+    kept = lru_cache(maxsize=64)(lambda _, *arguments: find(*arguments))
+    return cast("F", wraps(find)(lambda *arguments: kept(_EFFORT.get(), *arguments)))
 
 
 class Matched(Univariate):

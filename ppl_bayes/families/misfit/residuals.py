@@ -1,7 +1,5 @@
 """The skewness and kurtosis of normal residuals, whose direction is uniform on a sphere."""
 
-from functools import lru_cache
-
 import numpy as np
 from numpy.random import Generator
 
@@ -13,7 +11,7 @@ from ..capabilities import Discrepancy
 from .leverage import Sums, sums_of_mean
 from .meanings import KURTOSIS, SKEWNESS
 from .pictures import Quantiles
-from .reference import MOST_SIMULATED, Matched, matched, simulate
+from .reference import MOST_SIMULATED, Matched, matched, remembered, simulate
 
 type _Laws = tuple[Univariate | None, Univariate | None]
 """None stands for a statistic that the design fixes, as pairs fix the skewness at 0."""
@@ -74,7 +72,7 @@ def drawn_laws(n: int, skewness: Array, kurtosis: Array) -> _Laws:
     )
 
 
-@lru_cache(maxsize=64)
+@remembered
 def _from_a_mean(n: int) -> _Laws:
     if n > MOST_SIMULATED and (laws := large_laws(n, 1, sums_of_mean(n))):
         return laws

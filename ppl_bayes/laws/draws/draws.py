@@ -296,6 +296,7 @@ class Draws(Univariate):
             count = 1 + (tally.counts[place] if place >= 0 else 0)
             possible = self.labelled or self.bounds[0] <= x <= self.bounds[1]
             level = np.log(count / tally.size) + ABOVE_ANY_DENSITY if possible else scalar(-np.inf)
+            level = level if place >= 0 or self.labelled else level - tally.fall(x)
         errors = tally.difference_error(tally.values, self._near_each.count, x)
         excess = np.where(self._ranks == level, 0.0, self._ranks - level)
         if place >= 0:

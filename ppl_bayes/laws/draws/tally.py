@@ -70,7 +70,11 @@ class Tally:
 
     def _jagged(self) -> bool:
         """Say whether a lattice's masses are too uneven to smooth."""
-        expected = np.exp(self.smooth(self.values).log) * self.size
+        near = self.smooth(self.values)
+        # A spline that chases them from value to value says less than their own counts do.
+        if self.counts @ (near.count < self.counts * self.efficiency / 4) > self.size / 4:
+            return True
+        expected = np.exp(near.log) * self.size
         busy = np.maximum(2 * expected, self.counts / 3) * self.efficiency >= ENOUGH
         z = 2 * (np.sqrt(self.counts) - np.sqrt(expected))[busy] * np.sqrt(self.efficiency)
         return bool(np.sum(z**2) > 1.2 * len(z) + 6 * np.sqrt(2 * len(z)))
@@ -85,6 +89,17 @@ class Tally:
         """Say whether x is a listed value."""
         place = self.find(x)
         return (place >= 0) & self.listed[place]
+
+    def fall(self, x: Array) -> float:
+        """Give how far the log mass has fallen by x, past the last of many listed values.
+
+        The tail is taken to go on as the outermost values do, falling exponentially.
+        """
+        values = self.values
+        if len(values) <= _FEW or values[0] <= x <= values[-1]:
+            return 0.0
+        outer = values[:ENOUGH] if x < values[0] else values[: -ENOUGH - 1 : -1]
+        return float(np.nan_to_num(abs(x - outer[0]) / np.abs(outer - outer[-1]).mean()))
 
     def at_pole(self, x: Array) -> bool:
         """Say whether x is at an end where the density grows without limit."""
