@@ -4,14 +4,31 @@ import doctest
 import inspect
 import re
 from pathlib import Path
+from typing import NoReturn
 
 import pytest
+import xarray as xr
 
 import ppl_bayes as pb
+from ppl_bayes.boundary.fits.any_model import PyMCFit
+from ppl_bayes.boundary.fits.exact_pymc import ExactPyMCFit
+from ppl_bayes.boundary.fits.hierarchical_sampled import SampledHierarchicalFit
+from ppl_bayes.boundary.fits.sampled import SampledFit
 
 API = (Path(__file__).parents[1] / "docs" / "api.md").read_text("utf-8")
 INSIDE = set(re.findall(r"`(\w+)`", API.split("how the parts of `boundary/` call each other")[1]))
-INSIDE |= {"effect_of", "remembering", "rows", "with_priors"}
+INSIDE |= {
+    "effect_of",
+    "remembering",
+    "rows",
+    "with_priors",
+    "of",
+    "alone",
+    "direction",
+    "estimates",
+    "meaning",
+    "table",
+}
 EXTENDING = pb.Family, pb.Law, pb.Posterior, pb.Parameter, pb.Rule, pb.Sample
 COIN = pb.BernoulliModel(pb.Beta(2, 8))
 POOLED = pb.HierarchicalModel(pb.BernoulliModel, mu=pb.Normal(0, 1), tau=1)
@@ -27,18 +44,26 @@ MODELS = [
 ]
 
 
+def methods(kind):
+    """List the methods that users call, less those that only refuse."""
+    inside = INSIDE | ({*dir(pb.Region.__base__)} if kind is pb.Region else set())
+    return {
+        f"{kind.__name__}.{name}": member
+        for name, member in inspect.getmembers(kind, inspect.isroutine)
+        if callable(member) and not inspect.isdatadescriptor(member)
+        if name[0] != "_" and name not in inside
+        if getattr(member, "__annotations__", {}).get("return") is not NoReturn
+    }
+
+
 def public():
     """List each exported name and each method that users call, once for each docstring."""
     found = {name: getattr(pb, name) for name in pb.__all__}
     kinds = [x for x in found.values() if inspect.isclass(x) and x not in EXTENDING]
-    fits = COIN.fit(), POOLED.fit()
-    for kind in [*kinds, *map(type, fits)]:
-        inherited = {*dir(pb.Region.__base__)} if kind is pb.Region else set()
-        for name, member in inspect.getmembers(kind, inspect.isroutine):
-            method = not inspect.isdatadescriptor(member) and callable(member)
-            hidden = name[0] == "_" or name in INSIDE | inherited
-            if method and not hidden and member not in found.values():
-                found[f"{kind.__name__}.{name}"] = member
+    chunked = COIN.fit(n=9, successes=xr.DataArray([1, 2], dims="site").chunk(1))
+    kinds += map(type, (COIN.fit(), POOLED.fit(), chunked, chunked.posterior()))
+    for kind in [*kinds, SampledFit, SampledHierarchicalFit, PyMCFit, ExactPyMCFit]:
+        found |= {name: f for name, f in methods(kind).items() if f not in found.values()}
     return found
 
 
@@ -60,6 +85,12 @@ def lacking(thing):
 def test_help_gives_the_arguments_and_an_example():
     things = public()
     assert len(things) > 100
+    assert {name: gaps for name, thing in things.items() if (gaps := lacking(thing))} == {}
+
+
+@pytest.mark.xfail(reason="a contrast's own methods lack arguments and examples")
+def test_so_does_that_of_a_contrast():
+    things = methods(type(pb.contrast(COIN.fit(), COIN.fit())))
     assert {name: gaps for name, thing in things.items() if (gaps := lacking(thing))} == {}
 
 

@@ -55,6 +55,14 @@ def test_a_report_gives_what_was_elicited():
     design = pb.Design(model, n=10, success=("theta", (0.5, 1), 0.9))
     for report in model.fit(n=24, successes=14).report(), design.report():
         assert re.search("elicited as .*0.15 to 0.85", str(report))
+    repaired = model.fit(n=90, successes=90).repair()
+    assert re.search("first elicited as .*0.15 to 0.85", str(repaired.report()))
+    prior = pb.NormalGamma.elicit(mean=(299000, 301000), half_width=(50, 500))
+    fit = pb.NormalModel(prior).fit(n=9, mean=299900, sd=80)
+    for shown in fit, fit.report():
+        assert "it gives 99% to a mean in 299615 to 300385" in said(shown)
+    named = pb.NormalModel({"mu": pb.Normal.elicit(1, 6), "sigma": GAMMA})
+    assert "elicited as mu: 99% certain" in said(named.fit(n=9, mean=3, sd=1))
 
 
 def test_a_borrowed_prior_is_spelled_out():
@@ -146,8 +154,56 @@ def test_only_a_check_that_leaves_out_the_prior_says_so():
     model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=0.5)
     text = said(model.fit(mean=pd.Series([0.25, -0.5], ["x", "y"]), se=0.5).report())
     assert "whatever the prior" not in text
-    assert "y -0.5 (standard error 0.5)" in text
+    assert "y 0.5 -0.5 " in text
     assert "whatever the prior" in said(DRUG.report())
+
+
+def test_a_meta_analysis_is_reported_as_one_and_can_be_given_as_ratios():
+    model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 2), tau=stats.halfnorm())
+    fit = model.fit(mean=pd.Series(np.linspace(-1, -0.3, 13), list("abcdefghijklm")), se=0.1)
+    report = str(fit.report((lambda mu: np.exp(mu), 1), (lambda mu: 1 - np.exp(mu), (0.2, 1))))
+    summary, median = said(report.split("Ingredients")[0]), fit.posterior("mu").median()
+    assert not re.search("sample mean|measurements|psi", report)
+    assert len(re.findall(r"^  [a-m] +estimate ", report, re.MULTILINE)) == 13
+    assert len(re.findall(f"(?:pooled effect|  mu)(?: is)? +{median:.3f}", report)) >= 3
+    assert "heterogeneity" in summary
+    assert f"The median of np.exp(mu) is {np.exp(median):.3f}" in summary
+    assert "Evidence against np.exp(mu) = 1" in summary
+    assert "Evidence for 0.2 <= 1 - np.exp(mu) <= 1" in summary
+    ratios = fit.posterior(lambda effect: np.exp(effect))
+    assert ratios.median().values == pytest.approx(np.exp(fit.posterior("effect").median().values))
+    assert re.search(rf"\n  m +{ratios.mean().values[-1]:.3f} ", str(ratios))
+    for psi, null, scale in ("effect", 0, "linear"), (lambda effect: np.exp(effect), 1, "log"):
+        ax = fit.plot(psi).get_target("effect", {})
+        assert ax.get_xscale() == scale
+        assert [null, null] in [list(line.get_xdata()) for line in ax.lines]
+        assert len([each for each in ax.texts if " to " in each.get_text()]) == 2 * 13 + 2
+
+
+def test_a_batch_prints_its_members_by_name_and_its_report_has_a_summary():
+    model = pb.BernoulliModel(pb.Beta(20, 80))
+    fit = model.fit(n=40, successes=pd.Series([30, 8], pd.Index(["x", "y"], name="site")))
+    assert re.search(r"site +mean +sd .*\n  x +0.357 .*\n  y +0.2 ", str(fit.posterior()))
+    assert re.search(r"x .* against\n  y .* for$", str(fit.evidence("theta", 0.2)))
+    text = said(fit.report(("theta", 0.2)))
+    assert "in part of the batch: site x (theta)." in text
+    assert "run from 0.2 (site y) to 0.357 (site x)" in text
+    assert "theta = 0.2 is for in 1, against in 1" in text
+    long = str(model.fit(n=40, successes=np.arange(100_000) % 40).posterior())
+    assert re.search(r"\[4\] .*\n  … .*\n  \[99995\] ", long)
+    assert len(long.splitlines()) < 16
+
+
+def test_a_print_shows_the_working_and_leaves_out_what_is_negligible():
+    table = {"A": {"bad": 0.02, "ok": 0.98}, "B": {"bad": 0.08, "ok": 0.92}}
+    fit = pb.TableModel(pb.Finite({"A": 0.75, "B": 0.25}), table).fit(["bad"])
+    assert "A 0.75 0.02 0.015 0.429 B 0.25 0.08 0.02 0.571" in said(fit)
+    spiked = pb.BernoulliModel(pb.Mixture([pb.Finite([0.5]), pb.Beta(1, 1)]))
+    fit = spiked.fit(n=100, successes=80)
+    assert "{0.5} and" not in said(fit) + said(fit.report())
+    assert "0.5 has probability 4.27e-08" in said(fit.posterior().hpd())
+    assert "by a factor of 11,700,000." in said(fit.evidence("theta", 0.5))
+    assert "{0.5} and" in said(spiked.fit(n=100, successes=60))
 
 
 def test_a_contrast_gives_the_probability_of_a_tie():

@@ -166,6 +166,11 @@ class OneStatistic[S: Summary](Sufficient[S]):
     """
 
     statistic_name: ClassVar[str]
+
+    def statistic_of(self, s: S) -> str:
+        """Name the statistic, as it suits these data."""
+        return self.statistic_name
+
     size_rule: ClassVar[Rule] = SIZE
 
     @abstractmethod
@@ -213,7 +218,7 @@ class OneStatistic[S: Summary](Sufficient[S]):
         usable = size > 0
         t, size = np.where(usable, t, 1.0)[()], np.where(usable, size, 1.0)[()]
         given = partial(self.sampling, n=size)
-        found = Discrepancy(predictive(size), t, self.statistic_name, usable, given=given)
+        found = Discrepancy(predictive(size), t, self.statistic_of(s), usable, given=given)
         return {self.parameters[0].name: found}
 
 

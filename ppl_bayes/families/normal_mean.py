@@ -76,6 +76,9 @@ class NormalMean(
     def extras(self) -> Mapping[str, Extra]:
         return {"se": Extra(_ERROR, self.sigma)}
 
+    def statistic_of(self, s: Estimates) -> str:
+        return "estimate" if np.all(s.n <= 1) else self.statistic_name
+
     def _scaled(self, moments: Moments) -> Estimates:
         n, mean, squares = moments
         return Estimates(
@@ -152,7 +155,7 @@ class NormalMean(
         return Normal(prior.mu, np.hypot(prior.sigma, self.sigma / np.sqrt(n)))
 
     def remark(self, prior: Normal, s: Estimates) -> str:
-        return weighing("the sample mean", s.weight / (s.weight + prior.sigma**-2))
+        return weighing(f"the {self.statistic_of(s)}", s.weight / (s.weight + prior.sigma**-2))
 
     def summary_misfits(self, s: Estimates) -> dict[str, Discrepancy]:
         chi_squared, unknown = Gamma(np.maximum(s.n - 1, 1) / 2, scalar(0.5)), np.isnan(s.squares)

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..numerics import Array, Shape
+from .tracing import traced
 
 type UserFunction = Callable[..., object]
 """A function that a user wrote, of whatever arguments and for numbers or arrays."""
@@ -43,8 +44,11 @@ def call(f: UserFunction, named: Mapping[str, object]) -> object:
     return f(*named.values()) if _takes_position(f) else f(**named)
 
 
-def describe(f: UserFunction, arguments: Collection[str]) -> str:
-    """Name a function for display: by a lambda's own text, where that can be found."""
+def describe(f: UserFunction, arguments: Collection[str], trace: bool = False) -> str:
+    """Name a function for display: by a lambda's own text, where that can be found.
+
+    Where it cannot, ``trace`` allows a call on symbols to find it.
+    """
     name = getattr(f, "__name__", "psi")
     if name == "<lambda>":
         import ast
@@ -62,6 +66,8 @@ def describe(f: UserFunction, arguments: Collection[str]) -> str:
                     return ast.unparse(tree.body.body)
                 except (SyntaxError, AttributeError):
                     continue
+        if trace and (expression := traced(f, arguments)):
+            return expression
     return f"{name}({', '.join(arguments)})" if name == "psi" or _takes_position(f) else name
 
 

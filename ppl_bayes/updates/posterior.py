@@ -76,6 +76,30 @@ class Posterior(ABC):
         """Give the laws of a vector's elements as one batch, if they are offered that way."""
         return None
 
+    def takes_elements(self, psi: Psi) -> bool:
+        """Say whether ``psi`` is a function that takes each element of a vector by itself."""
+        name, *others = psi.arguments
+        if others or name not in self.vectors or self.batch_shape:
+            return False
+        named, shape = self.draws(1, fixed())
+        return psi.is_elementwise(named[name][(0,) * len(shape)])
+
+    def of_elements(self, psi: Psi) -> Univariate | None:
+        """Give the laws of such a function's values as one batch, if they are offered that way."""
+        if not (psi.function and self.takes_elements(psi)):
+            return None
+        if not (law := self.elements(str(psi.arguments[0]))):
+            return None
+        if not isinstance(law, Each) and (function := Piecewise.on(psi.function, law)):
+            return function.image(law)
+        each = [
+            Draws.of(psi.of_one(own.draw((DRAWS,), fixed())))
+            if not isinstance(own, Simulated)
+            else own.mapped(psi.of_one)
+            for own in law.members()
+        ]
+        return Each.of(each, law.batch_shape)
+
     def member(self, shape: Shape, position: int) -> Self:
         """Select one member of a batch."""
         return self
@@ -95,7 +119,7 @@ class Posterior(ABC):
                 raise ValueError(
                     f"psi must take a parameter, such as {self.names[0]}, but it takes none."
                 )
-            return Psi(describe(psi, arguments), arguments, Elementwise(psi, arguments))
+            return Psi(describe(psi, arguments, trace=True), arguments, Elementwise(psi, arguments))
         if isinstance(psi, Hashable) and psi in self.names:
             return Psi(psi if isinstance(psi, str) else f"{self.vectors[0]}[{psi}]", (psi,))
         if psi is None and len(self.headline) == 1:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..families.parameters import Named
 from ..numerics import Array, Shape
-from ..numerics.functions import Elementwise
+from ..numerics.functions import Elementwise, call
 from ..numerics.text import show
 
 
@@ -40,3 +40,16 @@ class Psi:
     def of_one(self, x: Array) -> Array:
         """Give its values where it has one argument."""
         return self.at({self.arguments[0]: x}, np.shape(x))
+
+    def is_elementwise(self, vector: Array) -> bool:
+        """Say whether it gives a vector for a vector, each element from that element alone."""
+        if not self.function:
+            return False
+        try:
+            whole = np.asarray(call(self.function.f, {str(self.arguments[0]): vector.copy()}))
+            if whole.shape != vector.shape or whole.dtype.kind not in "biuf":
+                return False
+            ends = [self.function(np.array(vector.flat[i])) for i in (0, -1)]
+        except (TypeError, ValueError, IndexError, KeyError, ArithmeticError):
+            return False
+        return bool(np.allclose(whole.flat[[0, -1]], ends, 1e-9, 0, equal_nan=True))

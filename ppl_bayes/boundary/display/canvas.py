@@ -42,7 +42,7 @@ def compose(
 ) -> PlotCollection:
     """Draw some panels, under any words about them all."""
     if len(shown) > 2 and any(each.leads for each in shown):
-        shown, columns = _in_pairs(shown)
+        shown, columns = _in_pairs(shown, options.get("col_wrap") == 2 or len(shown) == 4)
         options = {"col_wrap": columns, **options}
     keys, sizes = [each.key for each in shown], [each.size for each in shown]
     collection, axes = panels(keys, options, sizes=sizes)
@@ -54,14 +54,14 @@ def compose(
     return collection
 
 
-def _in_pairs(shown: Sequence[Panel]) -> tuple[Sequence[Panel], int]:
+def _in_pairs(shown: Sequence[Panel], narrow: bool) -> tuple[Sequence[Panel], int]:
     """Give an order and a number of columns under which no row ends in the middle of a pair."""
     leaders = [i for i, each in enumerate(shown) if each.leads]
-    for columns in (2, 3) if len(shown) == 4 else (3, 4):
+    for columns in (2,) if narrow else (3, 4):
         if all((i + 1) % columns for i in leaders):
             return shown, columns
     order = sorted(range(len(shown)), key=lambda i: i not in leaders and i - 1 not in leaders)
-    return [shown[i] for i in order], 2 if len(shown) == 4 else 4
+    return [shown[i] for i in order], 2 if narrow else 4
 
 
 def panels(

@@ -126,8 +126,8 @@ def _reference(ax: "Axes", reference: Law, check: Check) -> str:
     set_view(ax, law, span, height)
     if plainly:
         low, high = plainly.restate(np.array(ax.get_xlim()))
-        ticks = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
-        ticks = np.array([tick for tick in ticks if low <= tick <= high])
+        round_values = MaxNLocator(5, steps=[1, 2, 5, 10]).tick_values(low, high)
+        ticks = np.array([tick for tick in round_values if low <= tick <= high])
         places, view = plainly.undo(ticks), ax.get_xlim()
         ax.set_xticks(places, [number(tick, digits=10) for tick in ticks])
         ax.set_xlim(view)

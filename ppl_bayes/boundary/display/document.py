@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MOST_MEMBERS = 60
 """Of a batch, in a report's table."""
 
-type Picture = tuple[str, Callable[[], PlotCollection]]
+type Picture = tuple[str, Callable[..., PlotCollection]]
 """A description, and what draws it."""
 
 

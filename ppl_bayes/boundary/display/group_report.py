@@ -4,8 +4,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from ...families import normal_mean
 from ...numerics import Array
 from ...numerics.text import number, percent, span
+from ...numerics.warp import Link
 from ...updates.pooling.posterior import EFFECT
 from ...updates.sampling.names import as_text
 from ...verbs.explanations import scale_in_words
@@ -22,6 +24,7 @@ class GroupReport(Report):
     """The usual report, with a section on the groups."""
 
     fit: HierarchicalFit
+    tails = True  # as the forest plot's are, so that each quantity has one estimate
 
     def model_first(self) -> bool:
         return self.verdicts.checks["model"].blames_model
@@ -34,10 +37,31 @@ class GroupReport(Report):
             return super().findings()
         found, interval = self._found, f"{percent(self.prob)} credible interval"
         (centre, around), (new, within) = _cells(found.centre), _cells(found.new)
+        pooled = f"pooled {EFFECT}" if self._link.is_identity else f"typical group's {EFFECT}"
+        spread = f"The groups' heterogeneity, the standard deviation tau of their {EFFECT}s"
+        spread += scale_in_words(self._link)
+        if "tau" in self.estimates.found:
+            spread += f", is {self.estimates.phrase('tau')}."
+        else:
+            spread += f", is fixed at {number(self.fit.model.tau.median())}."
         return [
-            f"The typical group's {EFFECT} is {centre}, with a {interval} of {around}.",
-            f"That of a new group, which is less certain, is {new}, with a {interval} of {within}.",
+            f"The {pooled} is {centre}, with a {interval} of {around}.",
+            spread,
+            f"The {EFFECT} in a new group, which is less certain, is {new}, with a {interval} of "
+            f"{within}. These estimates are posterior medians.",
         ]
+
+    def summary_pictures(self) -> list[Picture]:
+        if not self.fit.groups:
+            return []
+        about = (
+            f"Each group's own estimate beside its shrunken one, then the {self._found.centre_name}"
+        )
+        return [(about, partial(self.fit.plot, prob=self.prob))]
+
+    @property
+    def _link(self) -> Link:
+        return self.fit.model.family.parameters[0].link
 
     @cached_property
     def _found(self) -> Estimates:
@@ -47,7 +71,7 @@ class GroupReport(Report):
     def estimates(self) -> estimates.Estimates:
         names = self.measured() if self.fit.groups else self.fit.before.headline
         laws = {str(name): self.fit.after.marginal(name) for name in names}
-        return estimates.Estimates.of(laws, self.fit, self.prob, 1)
+        return estimates.Estimates.of(laws, self.fit, self.prob, 1, self.tails)
 
     def pictures(self) -> list[Picture]:
         draw = partial(self.fit.plot, list(self.measured()), prob=self.prob)
@@ -65,7 +89,7 @@ class GroupReport(Report):
 
     def inferences(self) -> list[Section]:
         (section,) = super().inferences()
-        scale = scale_in_words(self.fit.model.family.parameters[0].link)
+        scale = scale_in_words(self._link)
         section.sentences.append(
             f"mu is the centre of the groups' effects{scale}, and tau is how far they differ."
         )
@@ -79,10 +103,17 @@ class GroupReport(Report):
             f"more so the less data it has. Its own {interval} is from its likelihood alone. The "
             "shrunken estimate is the posterior median."
         )
+        s = fit.in_a_row
+        # An estimate is its own data, so only its standard error is left to give.
+        errors = (
+            s.weight**-0.5 if isinstance(s, normal_mean.Estimates) and np.all(s.n == 1) else None
+        )
         rows: Rows = [
             (
                 as_text(fit.groups[i]),
-                member_in_words(fit.model.family, fit.data.member(i)),
+                member_in_words(fit.model.family, fit.data.member(i))
+                if errors is None
+                else number(errors[i]),
                 *_cells(own),
                 *_cells(shrunk),
             )
@@ -90,18 +121,13 @@ class GroupReport(Report):
         ]
         rows += [(found.centre_name, "", "", "", *_cells(found.centre))]
         rows += [("new group", "", "", "", *_cells(found.new))]
+        data = "data" if errors is None else "standard error"
         return Section(
             "The groups",
             [lead],
             rows,
-            ("group", "data", "own estimate", interval, "shrunken estimate", credible),
+            ("group", data, "own estimate", interval, "shrunken estimate", credible),
             [f"{found.selection}."] * bool(found.selection),
-            [
-                (
-                    "Each group's own estimate beside its shrunken one",
-                    partial(fit.plot, prob=self.prob),
-                )
-            ],
         )
 
 

@@ -15,6 +15,7 @@ from ...numerics.text import percent
 from ...updates.posterior import Posterior
 from ..distributions import priors
 from ..distributions.distribution import Distribution, JointDistribution, one_quantity
+from ..distributions.printed import ALL, for_summary
 from ..inputs.arguments import probability
 from ..inputs.containers import as_array, as_column, as_numbers, is_missing
 from ..inputs.kinds import Container
@@ -44,11 +45,13 @@ def one_law(
     data: Array | None = None,
 ) -> None:
     """Draw a law on a panel, with its HPD region or what was stated, over any data."""
-    region = None if stated else law.hpd(prob)
+    region = None if stated else for_summary(law, law.hpd(prob))
     marks = [*map(float, stated[:2] if stated else ())]
     if data is not None and not law.labelled:
         marks += [data.min(), data.max()]
     span = around(law, region, *marks) if region else window(law, *marks)
+    if region and region.prob > ALL > prob:
+        region = None
     height = draw_law(ax, law, span, ITSELF if data is None else "predictive", region)
     if data is not None:
         height = max(height, draw_values(ax, data, law, span, "data"))

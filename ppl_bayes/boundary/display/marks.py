@@ -203,6 +203,10 @@ def draw_values(ax: "Axes", values: Array, law: Univariate, span: Span, label: s
         place = ax.get_xaxis_transform()
         ax.vlines(values, 0, 0.12, color=GUIDE, lw=1.5, transform=place, label=label, zorder=3)
         return 0.0
+    if line.integer and np.ptp(line.support) == 1:  # two outcomes, which are no histogram
+        x, counts = np.unique(values, return_counts=True)
+        boxes(ax, x, counts / size, 0.55, color="0.8", label=label, zorder=0)
+        return float(counts.max() / size)
     edges = _bins(values, span, line.integer)
     heights = np.histogram(values, edges)[0] / (size * np.diff(edges))
     ax.stairs(heights, edges, fill=True, color="0.82", label=label, zorder=0)

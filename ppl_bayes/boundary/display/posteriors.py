@@ -92,6 +92,11 @@ def _arranged(
     fit: Fit, wanted: Sequence[PsiLike], kind: str | None, by_default: bool
 ) -> tuple[list[Rows], list[PsiLike]]:
     """Part some quantities into forest plots, and those that get a panel each."""
+    if vectors_of := [each for each in wanted if _takes_elements(fit, each)]:
+        forests, alone = _arranged(fit, [x for x in wanted if x not in vectors_of], None, False)
+        return [
+            Rows.of(fit.before.read(f).name, fit.posterior(f)) for f in vectors_of
+        ] + forests, alone
     if kind is not None:
         names = [name for each in wanted for name in _covered(fit, each)]
         return ([_listing(fit, "parameters", names)], []) if kind == "forest" else ([], names)
@@ -110,6 +115,10 @@ def _arranged(
         forests.append(_listing(fit, "parameters", signed))
         alone = [name for name in alone if name not in signed]
     return forests, alone
+
+
+def _takes_elements(fit: Fit, psi: PsiLike) -> bool:
+    return callable(psi) and fit.after.of_elements(fit.before.read(psi)) is not None
 
 
 def _is_signed(law: Univariate) -> bool:

@@ -28,8 +28,8 @@ def repair_alert(repair: Repair, group: str) -> Alert:
     return Alert(what, findings=[said], grave=False)
 
 
-def repair_section(repair: Repair, group: str, prob: float) -> Section:
-    """Set what was stated beside what is now used."""
+def repair_section(repair: Repair, group: str, prob: float, tails: bool) -> Section:
+    """Set what was stated beside what is now used; with ``tails``, as medians and equal tails."""
     heading, card = f"The repair{_in_group(group)}", repair.card()
     if not repair.changed:
         return Section.of(heading, card, sentences=[f"{card.title}."])
@@ -50,7 +50,7 @@ def repair_section(repair: Repair, group: str, prob: float) -> Section:
     for move in repair.moves:
         (label, moved), *_ = move.rows()
         both = (
-            Estimates.of({label: fit.after.marginal(move.name)}, fit, prob, 1).phrase(label)
+            Estimates.of({label: fit.after.marginal(move.name)}, fit, prob, 1, tails).phrase(label)
             for fit in (repair.original, repair.fit)
         )
         rows.append((label, *both, moved))

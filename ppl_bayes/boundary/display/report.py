@@ -9,7 +9,8 @@ import numpy as np
 
 from ...families.regression import Regression
 from ...numerics import quiet
-from ...numerics.text import chance, listed
+from ...numerics.estimate import mcse_of
+from ...numerics.text import chance, listed, number
 from ..fits.described import member_in_words
 from ..fits.estimates import MOST_QUANTITIES, Estimates, estimates_of, listed_values, probabilities
 from ..fits.fit import Fit
@@ -17,7 +18,7 @@ from ..fits.of_model import ModelFit
 from ..inputs.arguments import probability
 from ..inputs.kinds import Answer, Hypothesis, PsiLike
 from ..results.repair import Repair
-from ..results.shown import Card, Rows
+from ..results.shown import Card, Rows, members_in_words
 from .document import MOST_MEMBERS, Alert, Document, Picture, Section
 from .priors import intervals
 from .repair_report import repair_alert, repair_section
@@ -54,6 +55,7 @@ class Report(Document):
                     f"({fit.parameters[0]!r}, 0.5), for example. To save the report, call its "
                     "to_html(path)."
                 )
+        self._functions = list(dict.fromkeys(psi for psi, _ in hypotheses if callable(psi)))
         self._evidence = [evidence_on(fit, psi, value) for psi, value in hypotheses]
 
     @property
@@ -67,6 +69,9 @@ class Report(Document):
         return self.fit.mcse
 
     # What a kind of fit may change.
+
+    tails = False
+    """Whether its estimates are medians with equal tails, and not means."""
 
     @property
     def parts(self) -> dict[str, Fit]:
@@ -117,6 +122,10 @@ class Report(Document):
         ]
         more = f"The section on inferences has {listed(names[_MOST_SUMMARISED:])}."
         return each if len(each) <= _MOST_SUMMARISED + 1 else [*each[:_MOST_SUMMARISED], more]
+
+    def summary_pictures(self) -> list[Picture]:
+        """Give any picture that belongs with the summary."""
+        return []
 
     def table(self) -> Card:
         """Tabulate the posteriors, beside each member's data if there is a batch."""
@@ -210,27 +219,55 @@ class Report(Document):
         data = [row for row in rows if row[0].startswith("data")]
         about = " ".join(f"{label[0].upper()}{label[1:]}: {text}." for label, text in data + models)
         checks = self.verdicts.in_brief(any(repair.changed for repair in self._repairs.values()))
-        said = [about, *self.verdicts.caution("the results rest"), *self.findings(), checks]
-        return Section("Summary", list(filter(None, said)))
+        found = self._ranges() if self.fit.batch_shape else self.findings() + self._of_functions()
+        asked = [answer.brief for answer in self._evidence]
+        said = [about, *self.verdicts.caution("the results rest"), *found, *asked, checks]
+        return Section("Summary", list(filter(None, said)), pictures=self.summary_pictures())
+
+    def _ranges(self) -> list[str]:
+        """Say which members of a batch have the least and the greatest estimates."""
+        fit = self.fit
+        if not 1 < prod(fit.batch_shape) <= MOST_MEMBERS or listed_values(fit) is not None:
+            return []
+        names = members_in_words(fit.batch_shape, fit.labels, range(prod(fit.batch_shape)))
+        said = []
+        for name, each in list(self.estimates.found.items())[:_MOST_SUMMARISED]:
+            order = np.argsort([float(one.centre) for one in each])
+            low, high = (f"{each[i].value()} ({names[i]})" for i in order[[0, -1]])
+            said.append(f"The estimates of {self._called(name)} run from {low} to {high}.")
+        return said
+
+    def _of_functions(self) -> list[str]:
+        """Estimate each function that a hypothesis is about, as no table has it."""
+        said = []
+        for psi in map(self.fit.before.read, self._functions):
+            if (law := self.fit.after.of(psi)).parts().line:
+                found = Estimates.of({psi.name: law}, self.fit, self.prob, 1, tails=True)
+                error = mcse_of(found.found[psi.name][0].centre)
+                note = f" (Monte Carlo error {number(error, digits=2)})" * bool(error)
+                said.append(f"The median of {psi.name} is {found.phrase(psi.name)}{note}.")
+        return said
 
     @cached_property
     @quiet
     def sections(self) -> list[Section]:
-        one, verdicts = not self.fit.batch_shape, self.verdicts
+        verdicts = self.verdicts
         rows = sorted(self._ingredients.rows, key=lambda row: not row[0].startswith("data"))
         question = "Are the data surprising, if the parameters come from the prior?"
         sections = [
-            *([self._summary()] if one else []),
+            self._summary(),
             Section("Ingredients: the data, the model and the prior", rows=rows + self.implied()),
-            *(repair_section(repair, name, self.prob) for name, repair in self._repairs.items()),
+            *(repair_section(r, name, self.prob, self.tails) for name, r in self._repairs.items()),
             verdicts.section("model", self.model_question(), self.model_pictures()),
             verdicts.section("prior", question, [self._reference("prior")]),
             *self.inferences(),
         ]
-        evidence = evidence_section(self.fit, self.measured(), self._evidence)
+        evidence = evidence_section(self.fit, self.measured(), [a.card for a in self._evidence])
         if evidence.rows or evidence.paragraphs or evidence.notes or self._evidence:
             evidence.sentences[:0] = verdicts.caution()
             sections.append(evidence)
+        for section in sections:  # three panels in a row would be shrunk to fit the page
+            section.pictures = [(text, partial(f, col_wrap=2)) for text, f in section.pictures]
         return sections
 
 

@@ -1,6 +1,7 @@
 """A report's section on the evidence."""
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 from ...laws.law import NoPrior
 from ...numerics.rules import Unsure
@@ -17,17 +18,29 @@ _LEAD = (
 )
 
 
-def evidence_on(fit: Fit, psi: PsiLike, hypothesis: Hypothesis) -> Card:
-    """Give a batch's table, or else a card whose title says it all."""
+class Answered(NamedTuple):
+    """The evidence on a hypothesis: a line for the summary, and the whole of it.
+
+    The card is a batch's table, or else its title says it all.
+    """
+
+    brief: str
+    card: Card
+
+
+def evidence_on(fit: Fit, psi: PsiLike, hypothesis: Hypothesis) -> Answered:
+    """Answer one hypothesis."""
     try:
         found = fit.evidence(psi, hypothesis)
     except NoPrior:
         name = str(psi) if isinstance(psi, list | str) else fit.before.read(psi).name
         asked = read_event(hypothesis)[0].about(name)
-        return Card(f"The evidence on {asked} is not measured, as that needs a proper prior.")
+        said = f"The evidence on {asked} is not measured, as that needs a proper prior."
+        return Answered(said, Card(said))
     if found.batch_shape:
-        return found.card()
-    return Card(f"{found.sentence('relative belief ratio')}. {found.reading()}".rstrip())
+        return Answered(f"{found.tally()}.", found.card())
+    whole = f"{found.sentence('relative belief ratio')}. {found.reading()}".rstrip()
+    return Answered(found.in_brief(), Card(whole))
 
 
 def evidence_section(fit: Fit, names: Sequence[Hashable], asked: Sequence[Card]) -> Section:

@@ -1,9 +1,9 @@
 """Forest plots: a row for each member of a batch, or for each of many parameters."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from ...laws.univariate import Univariate
 from ...numerics import Array, Shape
 from ...numerics.text import number, percent
 from ...updates.sampling.names import as_text
-from ..distributions.distribution import Distribution, labels_of, one_quantity
+from ..distributions.distribution import Distribution, one_quantity
+from ..distributions.printed import labels_of
 from . import canvas
 from .canvas import ALERT, GUIDE, MAIN, MUTED, Size, Span
 from .labels import distinct
@@ -213,7 +214,9 @@ def _estimates(
     if logarithmic:
         canvas.log_axis(ax, view)
     ax.set_xlim(*view)
-    _print_figures(ax, rows, *drawn[0][:3])
+    medians, ends = drawn[0][:2]
+    figures = np.array([np.nanmin(ends[0], 0), medians, np.nanmax(ends[1], 0)])
+    print_figures(ax, places, {"": (figures, GUIDE)} if rows.figures else {})
 
 
 def _view(rows: Rows, drawn: list[tuple[Array, Array]], logarithmic: bool) -> Span:
@@ -232,15 +235,26 @@ def _view(rows: Rows, drawn: list[tuple[Array, Array]], logarithmic: bool) -> Sp
     return whole
 
 
-def _print_figures(ax: "Axes", rows: Rows, medians: Array, ends: Array, places: Array) -> None:
+def print_figures(ax: "Axes", places: Array, columns: Mapping[str, tuple[Array, str]]) -> None:
+    """Write numbers beside the rows. Each heading has (lower, middle, upper) and a colour."""
     if len(Sheet.of(ax).layers) > 1:  # there is room for only one plot's
         for earlier in [each for each in ax.texts if each.get_gid() == "figures"]:
             earlier.set_visible(False)
-    elif rows.figures:
-        outer = zip(places, medians, np.nanmin(ends[0], 0), np.nanmax(ends[1], 0), strict=True)
-        for place, median, lower, upper in outer:
-            spread = (upper - lower) / 4
-            three = [number(x, spread, 1 if spread else 3) for x in (median, lower, upper)]
-            words = "{}  ({} to {})".format(*three)
-            note = ax.text(1.04, place, words, size="small", va="center")
-            note.set(transform=ax.get_yaxis_transform(), gid="figures")
+        return
+    offset = 10.0  # in points
+    for heading, (values, color) in columns.items():
+        cells = dict(zip(places, map(_figures, values.T), strict=False))
+        for place, words in (cells | {ax.get_ylim()[1] - 0.2: heading}).items():
+            if words:
+                at = (1, place), (offset, 0), ("axes fraction", "data"), "offset points"
+                style: dict[str, Any] = {"size": "small", "va": "center", "color": color}
+                ax.annotate(words, *at, gid="figures", annotation_clip=False, **style)
+        offset += 8 + 4.9 * max(map(len, cells.values()))
+
+
+def _figures(values: Array) -> str:
+    if np.isnan(values[1]):
+        return ""
+    spread = (values[2] - values[0]) / 4
+    digits = 1 if 0 < spread < np.inf and values[0] < 0 else 2 if spread else 3
+    return "{1}  ({0} to {2})".format(*(number(x, spread, digits) for x in values))

@@ -1,20 +1,20 @@
 """A distribution as users hold it: a plain law, with the labels of its batch."""
 
+import re
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...laws.draws.heavy_tails import Unresolved
 from ...laws.foreign.external import as_prior
 from ...laws.joint import Joint
 from ...laws.law import Law
-from ...laws.univariate import Univariate
 from ...laws.widening import obstacle, pieces, widened
-from ...numerics import Array, Numbers, Shape, quiet
-from ...numerics.estimate import Estimate, mcse_of
-from ...numerics.rules import COUNT, NUMBER, Rule
-from ...numerics.text import chance, measured, show
+from ...numerics import Array, Shape, quiet
+from ...numerics.estimate import Estimate
+from ...numerics.rules import COUNT, NUMBER, Rule, Unsure
+from ...numerics.text import show
 from ..inputs.arguments import (
     checked,
     generator,
@@ -26,17 +26,16 @@ from ..inputs.kinds import Answer, Container, Foreign, Seed
 from ..inputs.labels import Labels, dress, join
 from ..results.region import Region, held_region
 from ..results.result import table
-from ..results.shown import Card, first_members
+from ..results.shown import Card
 from .pointwise import Pointwise
 from .pointwise import one_quantity as one_quantity
+from .printed import batch_table, labels_of, one_table, slight_points
 
 if TYPE_CHECKING:
     import pandas as pd
     from arviz_plots import PlotCollection
 
 _HOLDERS: dict[type[Law], type["Distribution"]] = {}
-_ALL = 1 - 1e-9
-"""A region that needs every value to reach its probability says nothing."""
 _FACTOR = Rule(
     "finite and at least 1", lambda x: (x >= 1) & (x < np.inf), "Pass 2 to double the spread."
 )
@@ -64,6 +63,8 @@ class Distribution(Pointwise):
 
     statement: str = ""
     """What it was elicited from, in words, if it was."""
+    about: str = ""
+    """What it is the distribution of, if a fit or a model gave it."""
 
     def __init__(self, law: Law | Foreign, labels: Labels | None = None) -> None:
         if not isinstance(law, Law):
@@ -166,7 +167,9 @@ class Distribution(Pointwise):
         >>> pb.Beta(0.5, 0.5).hpd(0.9)
         90% highest-density credible region: 0 to 0.422 and 0.578 to 1
         """
-        return held_region(self._one.hpd(probability("prob", prob)), self.batch_shape, self.labels)
+        plain = self._one.hpd(probability("prob", prob))
+        slight = {} if self.batch_shape else slight_points(self._one, plain)
+        return replace(held_region(plain, self.batch_shape, self.labels), slight=slight)
 
     @quiet
     def rvs(self, size: int | Shape | None = None, seed: Seed = None) -> Answer:
@@ -275,26 +278,29 @@ class Distribution(Pointwise):
         """
         return super().plot(*args, **options)
 
+    @property
+    def _call(self) -> str:
+        """The call that makes this law, if there is one."""
+        return text if re.match(r"\w+\(|[{']", text := repr(self.law)) else ""
+
     @quiet
     def card(self) -> Card:
-        law, shape = self.law, self.batch_shape
-        if not isinstance(law, Univariate):
-            return Card(repr(law))
-        if shape:
-            return Card(
-                repr(law), first_members(shape, self.labels, lambda i: in_brief(law.take(shape, i)))
-            )
-        if law.labelled:
-            return Card(
-                repr(law), [(str(v), chance(float(self.pdf(v)))) for v in labels_of(law)[:20]]
-            )
-        mean, std = law.mean(), law.std()
-        rows = [("mean", _moment(mean, std)), ("standard deviation", _spread(std))]
-        return Card(repr(law), [*rows, tuple(str(law.hpd(0.95)).split(": ", 1))])
+        law, shape, call = self.law, self.batch_shape, self._call
+        notes = [] if call or law.method == "exact" else [f"Method: {law.method}."]
+        try:
+            card = batch_table(law, shape, self.labels) if shape else one_table(law)
+        except Unsure as error:
+            card, notes = Card(""), [f"It cannot be summarised. {error}"]
+        if not shape:
+            return card._replace(title=call or self.about or repr(law), notes=notes)
+        title = f"{self.about or 'Distribution'} for a batch of shape {shape}"
+        if call and not self.about:
+            return card._replace(title=call, notes=notes)
+        return card._replace(title=title, notes=[call] if call else notes)
 
     def __repr__(self) -> str:
-        """Give the call that makes this law."""
-        return repr(self.law)
+        """Give the call that makes this law; for a batch, or where there is none, a summary."""
+        return str(self.card()) if self.batch_shape or not self._call else self._call
 
 
 class JointDistribution(Distribution, holds=Joint):
@@ -389,58 +395,16 @@ class JointDistribution(Distribution, holds=Joint):
         """
         return {name: self.marginal(name).hpd(prob) for name in self.law.names}
 
-    @quiet
-    def card(self) -> Card:
-        if self.batch_shape:
-            return Card(repr(self.law), [("batch shape", str(self.batch_shape))])
-        return Card(
-            repr(self.law),
-            [(str(name), in_brief(self.law.marginal(name))) for name in self.law.names[:20]],
-        )
 
-
-def held(law: Law, labels: Labels | None = None) -> Distribution:
+def held(law: Law, labels: Labels | None = None, about: str = "") -> Distribution:
     """Give a plain law as users hold it: in the class that they would have made it with."""
     kind = next((_HOLDERS[kind] for kind in type(law).__mro__ if kind in _HOLDERS), Distribution)
     found = object.__new__(kind)
     Distribution.__init__(found, law, labels)
+    vars(found).update(about=about)
     return found
 
 
-def labels_of(law: Univariate) -> Array:
-    """List the values of a law on labels."""
-    atoms = law.take(law.batch_shape, 0).parts().atoms
-    assert atoms
-    return atoms.values
-
-
-def _likeliest(law: Univariate, most: int) -> tuple[dict[object, tuple[float, float]], int]:
-    """Give the likeliest listed values in order, with masses and errors; and count the rest."""
-    atoms = law.parts().atoms
-    assert atoms
-    chosen = atoms.ordered[np.sort(np.argsort(-atoms.log_masses, kind="stable")[:most])]
-    masses = {x: law.among(chosen[i : i + 1]) for i, x in enumerate(chosen.tolist())}
-    return {x: (float(p), mcse_of(p)) for x, p in masses.items()}, len(atoms.ordered) - len(chosen)
-
-
-def _moment(value: Numbers, spread: Numbers = 0.0) -> str:
-    if value != value:
-        return "beyond the draws" if isinstance(value, Unresolved) else "undefined"
-    return measured(value if isinstance(value, float) else float(value), mcse_of(value), spread)
-
-
-def _spread(std: Numbers) -> str:
-    """Write a standard deviation, without any Monte Carlo error of its own."""
-    return _moment(std if np.isnan(std) else float(std))
-
-
-def in_brief(law: Univariate, prob: float = 0.95) -> str:
-    """Describe one plain law on a line."""
-    if law.labelled:
-        shown, left = _likeliest(law, 4)
-        return ", ".join(
-            [*(f"P({x}) = {chance(*p)}" for x, p in shown.items()), *["…"] * bool(left)]
-        )
-    mean, std, region = law.mean(), law.std(), law.hpd(prob)
-    moments = f"mean {_moment(mean, std)}, sd {_spread(std)}"
-    return moments if std and region.prob > _ALL > prob else f"{moments}; {region}"
+def predicted(law: Law, labels: Labels | None = None) -> Distribution:
+    """Give the same for the law of new observations."""
+    return held(law, labels, "Predictive distribution")

@@ -144,6 +144,14 @@ class NormalGamma(JointDistribution, holds=normal_gamma.NormalGamma):
             f"{percent(certainty)} certain that the mean lies in {between(*ends[:2])}, and the "
             f"half-width in {between(*ends[2:])}"
         )
+        if coverage == "at_least":
+            mu = cast("JointDistribution", found).law.marginal("mu").interval(certainty)
+            gives = (between if found.batch_shape else span)(mu.lower, mu.upper)
+            said += (
+                f"\nThe prior is narrower than stated: it gives {percent(certainty)} to a mean in "
+                f"{gives}.\nThe stated interval holds at the largest half-width; coverage='exact' "
+                "keeps it on average."
+            )
         vars(found).update(stated=(ends[:2], ends[2:], certainty), statement=said)
         return cast("Self", found)
 

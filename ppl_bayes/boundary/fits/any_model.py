@@ -25,7 +25,7 @@ from ...verbs.pymc_checks.conflict import prior_conflict
 from ...verbs.pymc_checks.findings import FEWEST, Found
 from ...verbs.pymc_checks.predictive import predictive_checks, residual_pictures
 from ...verbs.pymc_checks.repair import Checked, Climb
-from ..distributions.distribution import Distribution, held
+from ..distributions.distribution import Distribution, predicted
 from ..inputs.arguments import probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Seed, Table
@@ -70,6 +70,13 @@ class PyMCFit(PyMCLaws):
         """Give the fit with new draws. ``options`` go to ``pm.sample``.
 
         ``random_seed`` is another name for ``seed``.
+        There are ``draws`` in each of the ``chains``.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> fit = pb.from_pymc(model).sample(500, chains=2, seed=1)  # doctest: +SKIP
         """
         fit = PyMCFit(self.model, None, seed, {"draws": draws, "chains": chains, **options})
         fit.__dict__["_bambi"], _ = self._bambi, fit.problems
@@ -80,6 +87,13 @@ class PyMCFit(PyMCLaws):
 
         Finite discrete variables are summed over, and scalar group effects integrated out. At most
         four continuous parameters may remain. See docs/exact-pymc.md for what is refused.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> round(pb.from_pymc(model).exact().posterior("mu").mean(), 2)
+        1.19
         """
         from .exact_pymc import ExactPyMCFit
 
@@ -92,6 +106,15 @@ class PyMCFit(PyMCLaws):
 
         A prior conflicts with the data if the fit gains more from freeing it than it does on data
         drawn from that prior. ``draws`` is the number of such replicates for a close verdict.
+        ``level`` is the chance of a false alarm, which the checks share. ``invariant`` must be
+        False.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> pb.from_pymc(model, seed=1).check_prior()["mu"].passed
+        True
         """
         level = probability("level", level)
         if invariant:
@@ -136,6 +159,14 @@ class PyMCFit(PyMCLaws):
         These checks rest on the posterior, so a misplaced prior can fail them too. ``discrepancy``
         is a function from the data to a number, or a mapping of them, whose later arguments may
         name parameters. It gets a posterior predictive p-value, which is conservative.
+        ``level`` is the chance of a false alarm, which the checks share.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> pb.from_pymc(model).exact().check_model(discrepancy=max).passed
+        True
         """
         (chance, functions), _ = level_and_discrepancies(level, discrepancy), self.problems
         found = predictive_checks(self.model, self._posterior, functions, self._rng(3))
@@ -148,6 +179,12 @@ class PyMCFit(PyMCLaws):
         They are normal scores in the posterior predictive. Censored data are also drawn against
         their Kaplan-Meier estimate. ``name`` is needed only where several variables are observed.
         ``options`` are as for ``plot``.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> plot = pb.from_pymc(model).exact().plot_residuals()
         """
         from ..display.residuals import plot_pictures
 
@@ -161,6 +198,13 @@ class PyMCFit(PyMCLaws):
 
         ``at`` maps names of ``pm.Data`` to new values, or is a new table for a Bambi model.
         ``name`` is needed only where several variables are observed.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> pb.from_pymc(model).exact().predictive().batch_shape
+        (5,)
         """
         if at is None and not isinstance(name, str | None):  # given alone, it needs no name
             return self.predictive(at=name)
@@ -176,7 +220,7 @@ class PyMCFit(PyMCLaws):
         shape = draws.shape[2:]
         laws = [self._elements.law(name, draws, index) for index in np.ndindex(shape)]
         labels = labels_of(self.model, name, shape) if at is None else row_labels(at, shape)
-        return held(Each.of(laws, shape), labels)
+        return predicted(Each.of(laws, shape), labels)
 
     def _observed(self, name: object) -> str:
         require_drawable(self.model, [])
@@ -196,6 +240,13 @@ class PyMCFit(PyMCLaws):
         """Draw the data against the posterior predictive, and give ArviZ's ``PlotCollection``.
 
         There is a panel for each observed variable, or for the one that ``name`` picks.
+        ``prob`` is the probability of the predictive band, and ``options`` are as for ``plot``.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> plot = pb.from_pymc(model).exact().plot_predictive()
         """
         from ..display.predictive import plot_replicates
 
@@ -209,7 +260,17 @@ class PyMCFit(PyMCLaws):
         return plot_replicates({v: (data[v], draws[v]) for v in names}, prob, options)
 
     def to_datatree(self, groups: Collection[str] | None = None) -> xr.DataTree:
-        """Give ArviZ's DataTree, with all that its summaries, plots, LOO and sensitivity need."""
+        """Give ArviZ's DataTree, with all that its summaries, plots, LOO and sensitivity need.
+
+        ``groups`` names those of ArviZ's to hold; by default, all that the fit can give.
+
+        >>> import pymc as pm
+        >>> import ppl_bayes as pb
+        >>> with pm.Model() as model:
+        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
+        >>> list(pb.from_pymc(model).to_datatree(["observed_data"]))
+        ['observed_data']
+        """
         wanted = read_groups(groups)
         if set(wanted) & set(POINTWISE):
             sizes = self._posterior.sizes if set(wanted) - {"prior", "prior_predictive"} else {}

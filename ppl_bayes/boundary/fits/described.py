@@ -39,6 +39,18 @@ def data_in_words(family: Family[Any], data: Data, dropped: int = 0) -> str:
     return text + f", after dropping {dropped:,} with a missing value" * bool(dropped)
 
 
+def model_in_words(family: Family[Any], s: Summary) -> str:
+    """Describe a family as these data use it."""
+    if not (isinstance(family, NormalMean) and isinstance(s, Estimates) and np.any(s.n)):
+        return family.description
+    if np.allclose(s.weight * family.sigma**2, s.n, 1e-9, 0):
+        sigma = number(family.sigma, digits=6)
+        return f"normal measurements with mean mu and standard deviation {sigma}"
+    if np.all(s.n <= 1):
+        return "an estimate of mu, which is normal with a known standard error"
+    return "estimates of mu, which are normal with known standard errors"
+
+
 def member_in_words(family: Family[Any], data: Data) -> str:
     """Give the gist of one data set, short enough for a table's cell."""
     return _gist(family, data.summary, data.columns()) if data.summary.n else "no observations"

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from math import prod
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 
@@ -12,11 +12,13 @@ from ...numerics import Array, Numbers, Shape, quiet
 from ...numerics.batches import lead
 from ...numerics.estimate import mcse_of
 from ...numerics.text import chance, number, percent
+from ..distributions.printed import for_summary
 from ..inputs.labels import Labels
 from ..results.shown import Card, Rows, member_names, with_rest
 
 if TYPE_CHECKING:
     from .fit import Fit
+    from .of_model import ModelFit
 
 MOST_QUANTITIES = 12
 
@@ -61,11 +63,15 @@ class Estimates(NamedTuple):
             centre, std = moments[text] if by_mean else (law.median(), np.nan)
             region = law.interval(prob) if tails else law.hpd(prob)
             if not (size := law.batch_shape):
-                found[text] = [Estimated(centre, float(std), region)]
+                found[text] = [Estimated(centre, float(std), for_summary(law, region))]
                 continue
             centre, std = np.broadcast_to(centre, size), np.broadcast_to(std, size)
+            regions = (region.member(size, (i,)) for i in range(size[0]))
             found[text] = [
-                Estimated(centre[i], std[i], region.member(size, (i,))) for i in range(size[0])
+                Estimated(
+                    centre[i], std[i], for_summary(law.take(size, i), own) if own.points else own
+                )
+                for i, own in enumerate(regions)
             ]
         kind = f"{percent(prob)} credible {'interval' if tails else 'region'}"
         return cls(found, "mean" if by_mean else "median", kind, shape, fit.labels)
@@ -130,16 +136,40 @@ def probabilities(fit: "Fit", values: Array, most: int, extra: Mapping[str, Sequ
     after = masses(fit.after.marginal(name))
     if not shape:
         before = masses(fit.before.marginal(name))
-        each = zip(values.tolist(), before, after, strict=True)
-        rows: Rows = [(number(value, digits=6), chance(p), chance(q)) for value, p, q in each]
-        return Card("", rows, header=(str(name), "prior probability", "posterior probability"))
+        columns = {
+            str(name): [number(value, digits=6) for value in values.tolist()],
+            "prior probability": list(map(chance, before)),
+            **_working(fit, values, before),
+            "posterior probability": list(map(chance, after)),
+        }
+        ordered = "likelihood" in columns and bool(cast("ModelFit", fit).n > 1)
+        notes = ["The likelihood is that of the observations in one given order."] * ordered
+        return Card("", list(zip(*columns.values(), strict=True)), notes, tuple(columns))
     dims, members = member_names(shape, fit.labels, range(after.shape[1]))
-    rows = [
+    rows: Rows = [
         (*member, *(column[i] for column in extra.values()), *map(chance, after[:, i]))
         for i, member in enumerate(members)
     ]
     header = *dims, *extra, *(f"P({number(value, digits=6)})" for value in values.tolist())
     return Card("", with_rest(rows, prod(shape) - len(rows)), header=header)
+
+
+def _working(fit: "Fit", values: Array, prior: Array) -> dict[str, list[str]]:
+    """Give the middle columns of Bayes's table: the likelihood, and its product with the prior."""
+    from .of_model import ModelFit
+
+    if not (isinstance(fit, ModelFit) and fit.n):
+        return {}
+    family, s = fit.model.family, fit.data.summary
+    (parameter,) = family.parameters
+    logs = family.log_likelihood(s, parameter.restated(parameter.name, values))
+    name, whole = "likelihood", logs + family.log_constant(s)
+    if not -700 < np.max(whole) < 700:  # summaries leave a factor open, or floats cannot hold it
+        name, whole = "scaled likelihood", logs - np.max(logs)
+    return {
+        name: list(map(number, np.exp(whole))),
+        f"prior × {name}": list(map(number, prior * np.exp(whole))),
+    }
 
 
 def posterior_table(

@@ -18,7 +18,7 @@ from ...updates.sampling import graphs
 from ...updates.sampling import groups as trees
 from ...updates.sampling.adoption import observed_data
 from ...verbs.measure import Measure
-from ..distributions.distribution import in_brief
+from ..distributions.printed import in_brief
 from ..inputs.kinds import Answer
 from ..results.repair import with_repair
 from ..results.shown import Card

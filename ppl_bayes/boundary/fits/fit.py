@@ -9,7 +9,7 @@ from ..inputs.discrepancies import Statistics
 from ..inputs.kinds import Answer, Container, Hypothesis, PsiLike
 from ..results.checks import Checks
 from ..results.repair import Repair, Repairing, with_repair
-from ..results.shown import Card
+from ..results.shown import ELICITED, Card, Rows
 from .data import Data
 from .estimates import listed_values, posterior_table
 from .inference import Inferring
@@ -317,6 +317,15 @@ class Fit(Inferring):
     def ingredients(self) -> Card:
         """Describe the model, the prior and the data, with any remarks on the posterior."""
         raise NotImplementedError
+
+    def _first_elicited(self, now: Rows) -> Rows:
+        """Give the statements behind the priors that a repair has replaced."""
+        rows: Rows = []
+        keep = False
+        for label, text in self.repairing.original.ingredients().rows if self.repairing else ():
+            keep = (label == ELICITED and (label, text) not in now) if label else keep
+            rows += [(label and f"first {label}", text)] * keep
+        return rows
 
     @property
     def _has_exact_labels(self) -> bool:

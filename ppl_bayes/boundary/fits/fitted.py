@@ -67,11 +67,19 @@ class Fitted(Plotted, Unchanging):
         """Give the labels of a vector's elements, if they have any."""
         return None
 
-    def _law(self, known: Posterior, psi: PsiLike) -> Distribution:
+    def _law(self, known: Posterior, psi: PsiLike, about: str) -> Distribution:
         if isinstance(psi, str) and psi in known.vectors and (batch := known.elements(psi)):
-            return held(batch, self.vector_labels(psi))
-        law = (known.whole() if psi is None else known.of(known.read(psi))).spread(self.batch_shape)
-        return held(law, self.labels if law.batch_shape else None)
+            return held(batch, self.vector_labels(psi), f"{about} of {psi}")
+        if psi is None:
+            law = known.whole()
+        else:
+            quantity = known.read(psi)
+            about += f" of {quantity.name}"
+            if batch := known.of_elements(quantity):
+                return held(batch, self.vector_labels(str(quantity.arguments[0])), about)
+            law = known.of(quantity)
+        law = law.spread(self.batch_shape)
+        return held(law, self.labels if law.batch_shape else None, about)
 
     @quiet
     def prior(self, psi: PsiLike = None) -> Distribution:
@@ -82,7 +90,7 @@ class Fitted(Plotted, Unchanging):
         >>> fit.prior("theta")
         Beta(alpha=2, beta=8)
         """
-        return self._law(self.before, psi)
+        return self._law(self.before, psi, "Prior")
 
     @quiet
     def posterior(self, psi: PsiLike = None) -> Distribution:
@@ -95,7 +103,7 @@ class Fitted(Plotted, Unchanging):
         >>> pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).posterior("theta")
         Beta(alpha=19, beta=31)
         """
-        return self._law(self.after, psi)
+        return self._law(self.after, psi, "Posterior")
 
     @quiet
     def predict(self, g: UserFunction) -> Distribution:
@@ -115,4 +123,4 @@ class Fitted(Plotted, Unchanging):
         >>> round(fit.predict(lambda theta: stats.binom(10, theta)).mean(), 6)
         3.8
         """
-        return held(predict(g, self.after, self.observations), self.labels)
+        return held(predict(g, self.after, self.observations), self.labels, "Prediction")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.random import Generator
 
-from ...families.capabilities import Discrepancy
+from ...families.capabilities import Discrepancy, OneStatistic
 from ...families.parameters import Named
 from ...families.sample import Columns
 from ...numerics import Array, quiet
@@ -35,6 +35,7 @@ from ..results.checks import Checks
 from ..results.group_checks import GroupChecks
 from ..results.shown import Card
 from .data import Data
+from .described import model_in_words
 from .fit import Fit
 from .grouped_data import with_groups
 from .of_model import log_constants
@@ -130,10 +131,12 @@ class HierarchicalFit(Fit):
     @cached_property
     def _verdicts(self) -> dict[int, Check]:
         """Each distinct group's check."""
+        family = self.model.family
+        statistic = family.statistic_of(self.in_a_row) if isinstance(family, OneStatistic) else ""
         return {
             row: check_of(row, found)
             if found.law or not found.usable
-            else Check(name=row, p_value=found.p_value, method="quadrature")
+            else Check(name=row, p_value=found.p_value, method="quadrature", statistic=statistic)
             for row, found in group_misfits(self._replicable)
         }
 
@@ -348,6 +351,9 @@ class HierarchicalFit(Fit):
     ) -> "PlotCollection":
         """Draw a forest plot of the groups; or, given ``psi``, its prior and its posterior.
 
+        A function of each effect, such as ``lambda effect: np.exp(effect)``, gives the forest plot
+        on that scale.
+
         Parameters
         ----------
         psi, prob, **options
@@ -362,10 +368,18 @@ class HierarchicalFit(Fit):
         """
         from ..display.forest import plot_groups
 
+        if (
+            self.groups
+            and callable(psi)
+            and self.after.takes_elements(scale := self.after.read(psi))
+        ):
+            return plot_groups(self, prob, scale, **options)
         if not (isinstance(psi, str) and psi == EFFECT):
             return super().plot(psi, prob, **options)
         return (
-            plot_groups(self, prob, **options) if self.groups else self.plot(None, prob, **options)
+            plot_groups(self, prob, None, **options)
+            if self.groups
+            else self.plot(None, prob, **options)
         )
 
     def report(
@@ -386,4 +400,5 @@ class HierarchicalFit(Fit):
             data += f", with {total:,.0f} observations in all"
         if dropped := self.data.dropped:
             data += f", after dropping {dropped:,} with a missing value"
-        return Card("Ingredients", [*self.model.rows(), ("data", data)])
+        rows = self.model.rows(model_in_words(self.model.family, self.in_a_row))
+        return Card("Ingredients", [*rows, *self._first_elicited(rows), ("data", data)])

@@ -15,7 +15,7 @@ from ...updates.pooling.posterior import EFFECT, NEW_EFFECT
 from ...updates.sampling import groups as trees
 from ...updates.sampling.chains import diagnose
 from ...updates.sampling.pooled import SampledHierarchy, drawn_from
-from ..distributions.distribution import Distribution, held, one_quantity
+from ..distributions.distribution import Distribution, one_quantity, predicted
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Container, Seed, Table
 from .data import Data
@@ -78,13 +78,22 @@ class SampledHierarchicalFit(HierarchicalFit, MCMCFit):
         family, size = self.model.family, single("n", self.model.group_model.sizes(n)[0], NUMBER)
         effects, parameter = self.after.named[self.effect_of(group)], family.parameters[0]
         law = family.sampling(parameter.restated(parameter.name, effects), size)
-        return held(drawn_from(law, effects.shape, np.random.default_rng([self._stream, 1])))
+        return predicted(drawn_from(law, effects.shape, np.random.default_rng([self._stream, 1])))
 
     @quiet
     def update(
         self, data: Container | Table | None = None, **options: Container
     ) -> "SampledHierarchicalFit":
-        """Give the fit to all the data so far, sampled afresh; see the exact fit's ``update``."""
+        """Give the fit to all the data so far, sampled afresh; see the exact fit's ``update``.
+
+        ``data`` and ``options`` are the new data, as ``fit`` takes them.
+
+        >>> import ppl_bayes as pb
+        >>> model = pb.HierarchicalModel(pb.NormalMeanModel, mu=pb.Normal(0, 5), tau=1)
+        >>> fit = model.fit(mean=[0.2, 1.1, -0.4], se=0.5).sample(seed=1)  # doctest: +SKIP
+        >>> fit.update(mean=[0.6], se=0.5).groups  # doctest: +SKIP
+        [0, 1, 2, 3]
+        """
         return self._by_quadrature.update(data, **options).sample(seed=self._seed, **self._options)
 
     @cached_property

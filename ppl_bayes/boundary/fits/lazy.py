@@ -64,11 +64,29 @@ class LazyFit(Fit):
         return self
 
     def compute(self) -> ExactFit:
-        """Load the data, and give the whole batch in memory."""
+        """Load the data, and give the whole batch in memory.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.compute().batch_shape
+        (2,)
+        """
         return self._deferred.compute()
 
     def sel(self, **labels: object) -> ExactFit:
-        """Load and fit some members alone, as in ``fit.sel(site="a")``."""
+        """Load and fit some members alone, as in ``fit.sel(site="a")``.
+
+        ``labels`` gives a label, or a list of them, for each of some dimensions.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.sel(site="a").posterior()
+        Beta(alpha=4, beta=8)
+        """
         source = self._deferred.source
         source.labels.select(labels)  # refuse a label that is not there
         return source.fit(source.arrays.sel(labels, drop=True).compute())
@@ -112,7 +130,17 @@ class LazyFit(Fit):
         return LazyDistribution(self._deferred.then(ExactFit.posterior, psi))
 
     def predictive(self, n: float = 1) -> Distribution:
-        """Give the law of a new sample's total or mean, or of one outcome among categories."""
+        """Give the law of a new sample's total or mean, or of one outcome among categories.
+
+        ``n`` is the size of the sample.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.predictive(n=12).mean().values.round(6)
+        array([4., 8.])
+        """
         return LazyDistribution(self._deferred.then(ExactFit.predictive, n))
 
     def predict(self, g: UserFunction) -> Distribution:
@@ -173,7 +201,17 @@ class LazyFit(Fit):
         return extended(LazyRelativeBelief, deferred, plausible=plausible)
 
     def update(self, data: Container | None = None, **options: Container) -> ExactFit:
-        """Load the data, and give the fit to all of it so far."""
+        """Load the data, and give the fit to all of it so far.
+
+        ``data`` and ``options`` are the new data, as ``fit`` takes them.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.update(n=5, successes=successes.compute() - 2).sel(site="a").posterior()
+        Beta(alpha=5, beta=12)
+        """
         return self.compute().update(data, **options)
 
     def repair(self, level: float = 0.05) -> ExactFit:
@@ -196,7 +234,17 @@ class LazyFit(Fit):
     def to_datatree(
         self, groups: Collection[str] | None = None, draws: int = 1000, seed: Seed = None
     ) -> "xr.DataTree":
-        """Load the data, and give ArviZ's DataTree."""
+        """Load the data, and give ArviZ's DataTree.
+
+        ``groups`` names those to hold. There are four chains of ``draws``, which ``seed`` fixes.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.to_datatree(["posterior"], draws=50)["posterior"]["theta"].shape
+        (4, 50, 2)
+        """
         return self.compute().to_datatree(groups, draws, seed)
 
     def to_dataframe(self, prob: float = 0.95) -> "pd.DataFrame":

@@ -43,7 +43,15 @@ class LazyDistribution(Distribution):
         _ = deferred.probe  # refuse a bad psi now
 
     def compute(self) -> Distribution:
-        """Load the data, and give the whole batch in memory."""
+        """Load the data, and give the whole batch in memory.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Beta(1, 1)).fit(n=10, successes=successes)
+        >>> fit.posterior().compute().alpha.values
+        array([4., 8.])
+        """
         return self.deferred.compute()
 
     @cached_property
@@ -74,11 +82,31 @@ class LazyDistribution(Distribution):
         return tuple(LazyDistribution(each.then(itemgetter(i))) for i in range(len(each.probe)))
 
     def given(self, event: Hypothesis) -> "LazyDistribution":
-        """Give a finite law's conditional law."""
+        """Give a finite law's conditional law.
+
+        ``event`` is a closed interval ``(a, b)``, or a set of values.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> successes = xr.DataArray([3, 7], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.BernoulliModel(pb.Finite([0.2, 0.5, 0.8])).fit(n=10, successes=successes)
+        >>> fit.posterior().given({0.2, 0.8}).mode().values
+        array([0.2, 0.8])
+        """
         return LazyDistribution(self.deferred.then(Finite.given, event))
 
     def marginal(self, name: Hashable) -> "LazyDistribution":
-        """Give the law of one named quantity of a joint law."""
+        """Give the law of one named quantity of a joint law.
+
+        ``name`` is that quantity's.
+
+        >>> import xarray as xr
+        >>> import ppl_bayes as pb
+        >>> means = xr.DataArray([3.0, 7.0], {"site": ["a", "b"]}).chunk(1)
+        >>> fit = pb.NormalModel("reference").fit(n=10, mean=means, sd=1)
+        >>> fit.posterior().marginal("mu").mean().values
+        array([3., 7.])
+        """
         return LazyDistribution(self.deferred.then(lambda law: law.marginal(name)))
 
     def widen(self, factor: Container) -> Distribution:

@@ -27,16 +27,16 @@ from ...verbs.checks import explained, misfits, unchecked
 from ...verbs.conflict import conflicts, conflicts_in_batch
 from ...verbs.discrepancies import own_misfits
 from ...verbs.residuals import residual_pictures
-from ..distributions.distribution import Distribution, held
+from ..distributions.distribution import Distribution, predicted
 from ..inputs.arguments import generator, probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Seed, Table
 from ..inputs.labels import Labels, dress, join, naming
 from ..results.check import Check, any_close, check_members, check_of
 from ..results.checks import Checks
-from ..results.shown import Card
+from ..results.shown import Card, Rows
 from .data import Data
-from .described import data_in_words
+from .described import data_in_words, model_in_words
 from .fit import Fit
 
 if TYPE_CHECKING:
@@ -288,7 +288,8 @@ class ModelFit(Fit):
     def ingredients(self) -> Card:
         family, prior, s = self.model.family, self.model.prior.law, self.data.summary
         count = data_in_words(family, self.data, self.given.dropped)
-        rows = [("model", family.description), *self.model.prior_rows(), ("data", count)]
+        rows: Rows = [("model", model_in_words(family, s)), *self.model.prior_rows()]
+        rows += [*self._first_elicited(rows), ("data", count)]
         remark = None
         if isinstance(family, Conjugate) and isinstance(prior, family.conjugate):
             remark = None if self.batch_shape else family.remark(prior, s)
@@ -319,4 +320,4 @@ def predictive_of(
     found = predictive(family, law, size, rows)
     if isinstance(family, Categorical) and size == 1:
         found = family.one_outcome(cast("Joint", found))
-    return held(found, labels)
+    return predicted(found, labels)

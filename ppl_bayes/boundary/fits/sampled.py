@@ -25,7 +25,7 @@ from ...updates.sampling.chains import Chains, Sampled, diagnose
 from ...updates.sampling.posterior import sample_posterior
 from ...verbs.conflict import by_simulation, conflicts
 from ...verbs.joint_belief import joint_law
-from ..distributions.distribution import Distribution, held
+from ..distributions.distribution import Distribution, predicted
 from ..inputs.arguments import generator, single
 from ..inputs.kinds import Answer, Container, Seed, Table
 from .data import Data
@@ -94,7 +94,15 @@ class SampledFit(ModelFit, DrawnFit):
 
     @quiet
     def predictive(self, n: float = 1, at: Table | None = None) -> Distribution:
-        """Give the law of a new sample's total or mean, drawn once at each posterior draw."""
+        """Give the law of a new sample's total or mean, drawn once at each posterior draw.
+
+        ``n`` is its size. A regression takes the new rows as ``at``, and gives a batch of them.
+
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).sample(seed=1)
+        >>> round(fit.predictive(n=50).mean())
+        19
+        """
         family, size = self.model.family, single("n", self.model.sizes(n)[0], NUMBER)
         rows, labels = self.model.new_rows(at, None)
         rng = np.random.default_rng([self._stream, 1])
@@ -104,14 +112,14 @@ class SampledFit(ModelFit, DrawnFit):
         elif isinstance(family, Categorical) and size == 1:
             drawn = family.law(self._values, {}).draw(self._shape, rng)
             everyone = np.arange(len(family.categories))
-            return held(Chains.of(family.as_given(drawn), atoms=family.as_given(everyone)))
+            return predicted(Chains.of(family.as_given(drawn), atoms=family.as_given(everyone)))
         else:
             draws = (law := family.sampling(self._values, size)).draw(self._shape, rng)
             if isinstance(law, Univariate):
-                return held(Chains.of(draws, (law.link.lower, law.link.upper)))
+                return predicted(Chains.of(draws, (law.link.lower, law.link.upper)))
         if draws.ndim == 2:
-            return held(Chains.of(draws))
-        return held(
+            return predicted(Chains.of(draws))
+        return predicted(
             Each.of([Chains.of(x) for x in np.moveaxis(draws, -1, 0)], draws.shape[2:]), labels
         )
 
@@ -135,7 +143,15 @@ class SampledFit(ModelFit, DrawnFit):
 
     @quiet
     def update(self, data: Container | Table | None = None, **options: Container) -> "SampledFit":
-        """Give the fit to all the data so far, sampled afresh; see ``ExactFit.update``."""
+        """Give the fit to all the data so far, sampled afresh; see ``ExactFit.update``.
+
+        ``data`` and ``options`` are the new data, as ``fit`` takes them.
+
+        >>> import ppl_bayes as pb
+        >>> fit = pb.BernoulliModel(pb.Beta(2, 8)).fit(n=40, successes=17).sample(seed=1)
+        >>> fit.update(n=10, successes=4).n
+        50
+        """
         return self._exact.update(data, **options).sample(seed=self._seed, **self._options)
 
     @property

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...laws.draws.draws import Simulated
-from ..distributions.distribution import in_brief
+from ..distributions.printed import in_brief
 from ..results.shown import Rows
 from .fitted import Fitted
 

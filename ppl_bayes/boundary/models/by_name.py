@@ -21,7 +21,7 @@ from ...numerics.warp import IDENTITY, LOG, LOGIT
 from ..distributions.distribution import Distribution, held, one_quantity
 from ..distributions.making import as_held_prior, placed
 from ..inputs.kinds import Foreign, Prior
-from ..results.shown import Rows
+from ..results.shown import ELICITED, Rows
 
 
 def read_prior(family: Family[Any], prior: Prior) -> Distribution:
@@ -108,7 +108,7 @@ def prior_for(role: str, prior: Foreign, parameter: Parameter) -> Distribution:
         found = one_prior(role, prior)
     if parameter.labels and not isinstance(found.law, Normal):
         raise TypeError(
-            f"{role} must be normal, as a coefficient's prior is, but it is {found!r}. Pass "
+            f"{role} must be normal, as a coefficient's prior is, but it is {found.law!r}. Pass "
             "pb.Normal(mean, sd), or write the model in PyMC."
         )
     for part in parts_of(found.law):
@@ -117,10 +117,18 @@ def prior_for(role: str, prior: Foreign, parameter: Parameter) -> Distribution:
 
 
 def statements(prior: object) -> dict[Law, Rows]:
-    """Give the row that says what a prior, or each prior of a mapping, was elicited from."""
-    each = prior.values() if isinstance(prior, Mapping) else [prior]
+    """Give the rows that say what a prior, or each prior of a mapping, was elicited from."""
+    each = prior.items() if isinstance(prior, Mapping) else [("", prior)]
     return {
-        own.law: [("elicited as", own.statement)]
-        for own in each
+        own.law: elicited_as(own, name)
+        for name, own in each
         if isinstance(own, Distribution) and own.statement
     }
+
+
+def elicited_as(prior: Distribution, name: str) -> Rows:
+    """Give those of one prior, with the name of its parameter if there are several."""
+    if not prior.statement:
+        return []
+    first, *others = prior.statement.splitlines()
+    return [(ELICITED, f"{name}: " * bool(name) + first), *(("", line) for line in others)]

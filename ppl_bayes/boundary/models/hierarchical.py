@@ -26,7 +26,7 @@ from ..inputs.arguments import probability, single
 from ..inputs.kinds import Container, Foreign, Table
 from ..results.informativity import Informativity
 from ..results.shown import Card, Rows, Shown, Unchanging
-from .by_name import prior_for, statements
+from .by_name import elicited_as, prior_for
 from .model import Model
 from .numeric import BernoulliModel, ExponentialModel, GeometricModel, NormalMeanModel, PoissonModel
 
@@ -224,22 +224,24 @@ class HierarchicalModel(Shown, Unchanging):
         """
         return ExactHierarchicalFit(self, self.read(data, **options)).to_pymc()
 
-    def rows(self) -> Rows:
-        """Describe the model and its priors, for a fit's card and its report."""
+    def rows(self, each: str = "") -> Rows:
+        """Describe the model and its priors; ``each`` describes a group's, as a fit's data suit."""
         parameter = self.family.parameters[0]
         return [
             (
                 "each group",
-                re.sub(rf"\b{re.escape(parameter.name)}\b", EFFECT, self.family.description),
+                re.sub(
+                    rf"\b{re.escape(parameter.name)}\b", EFFECT, each or self.family.description
+                ),
             ),
             (
                 "across groups",
                 f"{_on_link(parameter.link)} is normal, with mean mu and standard deviation tau",
             ),
             ("prior of mu", repr(self.mu.law)),
-            *statements(self.mu).get(self.mu.law, []),
+            *elicited_as(self.mu, "mu"),
             ("prior of tau", repr(self.tau.law)),
-            *statements(self.tau).get(self.tau.law, []),
+            *elicited_as(self.tau, "tau"),
         ]
 
     def card(self) -> Card:

@@ -32,8 +32,8 @@ from ..inputs.formulas.formula import Formula, parse
 from ..inputs.kinds import Container, Prior, PsiLike, Table
 from ..inputs.labels import Labels, labelled
 from ..inputs.observations import Observations
-from ..results.shown import Card, Rows
-from .by_name import independent, one_prior, read_prior, statements
+from ..results.shown import ELICITED, Card, Rows
+from .by_name import elicited_as, independent, one_prior, read_prior, statements
 from .model import Model
 
 _NO_ROWS = "at must be a table of the new rows, but at=None. Pass at=frame."
@@ -85,7 +85,7 @@ class RegressionModel(Model):
         if not all(isinstance(part, kinds) for part in parts_of(found.law)):
             raise TypeError(
                 "prior must be a mapping from each term and sigma to a distribution, a NormalGamma "
-                f"or a Mixture of them, or 'reference', but it is {found!r}. Pass one."
+                f"or a Mixture of them, or 'reference', but it is {found.law!r}. Pass one."
             )
         vars(self).update(prior=found)
 
@@ -305,7 +305,7 @@ class RegressionModel(Model):
         for name, terms in _covered(self._named, self._fixed).items():
             covers = "" if terms == [name] else f", for each of {', '.join(terms) or 'no term'}"
             rows.append((f"prior of {name}", f"{self._named[name].law!r}{covers}"))
-            rows += self._elicited.get(self._named[name].law, [])
+            rows += elicited_as(self._named[name], name)
         return rows
 
     def card(self) -> Card:
@@ -333,7 +333,7 @@ def _implied(
         implied = cast("Joint", prior.law).marginal(term).interval(certainty)
         said = f"{term}: {percent(certainty)} certain of {between(lower, upper)}"
         gives = span(implied.lower, implied.upper)
-        rows.append(("" if rows else "elicited as", f"{said}; the prior gives {gives}"))
+        rows.append(("" if rows else ELICITED, f"{said}; the prior gives {gives}"))
         kept = min(kept, float(np.min((implied.upper - implied.lower) / (upper - lower))))
     return rows, kept
 

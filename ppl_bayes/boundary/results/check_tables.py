@@ -9,7 +9,7 @@ from ...numerics.text import in_short, listed
 from ...updates.sampling.names import as_text
 from ..inputs.kinds import is_dataarray
 from ..inputs.labels import Labels
-from .shown import MOST_MEMBERS, Card, Rows, member_names, member_rows
+from .shown import MOST_MEMBERS, Card, Rows, member_rows, members_in_words
 
 if TYPE_CHECKING:
     from .check import Check
@@ -32,10 +32,9 @@ def failing_members(checks: "Checks") -> list[str]:
     failing = np.flatnonzero(np.any([check.fails for check in checks.values()], axis=0))
     first = checks.mcse
     labels = Labels.like(first) if is_dataarray(first) else None
-    dims, names = member_names(np.shape(first), labels, failing[:MOST_MEMBERS].tolist())
+    names = members_in_words(np.shape(first), labels, failing[:MOST_MEMBERS].tolist())
     each = []
-    for i, name in zip(failing, names, strict=False):
-        member = ", ".join(map(" ".join, zip(dims, name, strict=True)))
+    for i, member in zip(failing, names, strict=False):
         found = [as_text(check.name) for check in checks.values() if check.fails.flat[i]]
         each.append(f"{member} ({listed(found)}{f': {CLOSE}' * bool(checks.close.flat[i])})")
     return each + [f"{len(failing) - len(each):,} more"] * (len(failing) > len(each))

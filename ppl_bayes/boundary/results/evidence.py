@@ -1,12 +1,12 @@
 """Evidence by relative belief (Evans, 2015, chapter 4)."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self, cast
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
 from ...laws.draws.heavy_tails import Unresolved
-from ...numerics import quiet
+from ...numerics import Array, quiet
 from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import chance, measured, number, percent
 from ...verbs.belief import AnyBelief, Beliefs
@@ -23,6 +23,12 @@ if TYPE_CHECKING:
 
 _LIMITS: dict[object, str] = {"upper": "at most ", "lower": "at least ", None: ""}
 _FOR, _AGAINST = "Evidence for", "Evidence against"
+_VERDICTS = {
+    "for": _FOR,
+    "against": _AGAINST,
+    "neither": "No evidence either way on",
+    "unclear": "Too few draws to tell the evidence on",
+}
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -81,22 +87,46 @@ class Evidence(Result):
         )
 
     @property
+    def _sides(self) -> Array:
+        """Which way each member's evidence points: a key of ``_VERDICTS``."""
+        log, ratio, bound = map(np.asarray, (self.log_ratio, self.ratio, self.bound))
+        within_error = np.abs(ratio - 1) < 2 * np.asarray(self.mcse)
+        unclear = np.select(
+            [bound == "upper", bound == "lower"], [log >= 0, log <= 0], within_error
+        )
+        cases = [unclear | np.isnan(log), np.abs(log) < 1e-9, log > 0]
+        return np.select(cases, ["unclear", "neither", "for"], "against")
+
+    @property
     def _verdict(self) -> str:
-        log = float(self.log_ratio)
-        unclear = {
-            "upper": log >= 0,
-            "lower": log <= 0,
-            None: abs(float(self.ratio) - 1) < 2 * float(self.mcse),
-        }
-        if unclear[cast("Bound", self.bound)]:
-            return "Too few draws to tell the evidence on"
-        if abs(log) < 1e-9:
-            return "No evidence either way on"
-        return _FOR if log > 0 else _AGAINST
+        return _VERDICTS[str(self._sides)]
+
+    def tally(self) -> str:
+        """Count the members of a batch in which the evidence points each way."""
+        sides = self._sides
+        each = [f"{side} in {n:,}" for side in _VERDICTS if (n := int(np.sum(sides == side)))]
+        return f"Of {sides.size:,} members, the evidence on {self.hypothesis} is {', '.join(each)}"
 
     def sentence(self, called: str = "ratio") -> str:
         ratio = _LIMITS[self.bound] + _ratio_text(float(self.log_ratio), float(self.mcse))
         return f"{self._verdict} {self.hypothesis}: {called} {ratio}{self._strength_text()}"
+
+    def in_brief(self) -> str:
+        """Give the verdict and the change in belief, with any probability that it has now."""
+        said = f"{self._verdict} {self.hypothesis}"
+        if self._verdict not in (_FOR, _AGAINST):
+            return f"{said}."
+        said += f": the data {_change(float(self.log_ratio), 'at least ' * bool(self.bound))}"
+        if self.mcse:
+            said += f", a ratio of {_ratio_text(float(self.log_ratio), float(self.mcse))}"
+        if not (self.bound or self._is_point):
+            share = _share(float(self.strength), mcse_of(self.strength))
+            return f"{said}. Its posterior probability is {share}."
+        return f"{said}."
+
+    @property
+    def _is_point(self) -> bool:
+        return bool(self.bayes_factor == self.ratio or self._found.mass is not None)
 
     def reading(self) -> str:
         """Say how much belief changed, and what the strength adds to that."""
@@ -108,7 +138,7 @@ class Evidence(Result):
             return change
         at_most = found.strength_is_most or self.bound == "upper"
         error = 0.0 if at_most else mcse_of(self.strength)
-        if self.bayes_factor != self.ratio and found.mass is None:
+        if not self._is_point:
             share = _LIMITS[self.bound] + _share(strength, error)
             return f"{change} The strength is its posterior probability: {share}."
         share = _share(1 - strength, error)
@@ -130,7 +160,7 @@ class Evidence(Result):
             del columns["bayes_factor"]
         if not np.any(np.asarray(self.bound).astype(bool)):
             del columns["bound"]
-        return columns
+        return columns | {"evidence": self._sides}
 
     def _strength_text(self) -> str:
         strength = float(self.strength)
@@ -143,7 +173,7 @@ class Evidence(Result):
         if self.bayes_factor == self.ratio:
             return []
         limit = _LIMITS["lower" if self._found.factor_is_least else self.bound]
-        rows: Rows = [("Bayes factor", limit + number(self.bayes_factor))]
+        rows: Rows = [("Bayes factor", limit + number(float(f"{self.bayes_factor:.3g}")))]
         if (mass := self._found.mass) is not None:
             rows.insert(0, ("posterior probability", chance(float(mass))))
         return rows
@@ -183,7 +213,8 @@ def _change(log: float, limit: str) -> str:
         return "ruled it out"
     if abs(log) < np.log(2):
         return f"{verb} belief in it by {limit}{number(100 * abs(np.expm1(log)), digits=2)}%"
-    factor = number(np.exp(abs(log))) if abs(log) <= 700 else _ratio_text(abs(log), 0.0)
+    factor = _ratio_text(abs(log), 0.0)
+    factor = f"{float(factor):,.0f}" if np.log(1000) < abs(log) < np.log(1e12) else factor
     return f"{verb} belief in it by a factor of {limit}{factor}"
 
 
@@ -197,6 +228,8 @@ def _share(p: float, mcse: float) -> str:
 def _ratio_text(log: float, mcse: float) -> str:
     if 700 < abs(log) < np.inf:
         return f"exp({number(log, spread=1)})"
+    if log > np.log(1000):  # three figures, as a smaller one has
+        return measured(float(f"{np.exp(log):.3g}"), mcse)
     return measured(np.exp(log), mcse, 10 * abs(np.expm1(log)) * (abs(log) > 1e-9))
 
 

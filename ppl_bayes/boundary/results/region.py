@@ -1,9 +1,9 @@
 """A set of values with its probability, as users hold it."""
 
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from numbers import Real
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from ...laws.level_sets import region
 from ...numerics import Shape
 from ...numerics.batches import objects
+from ...numerics.text import chance, number
 from ..inputs.arguments import read_points
 from ..inputs.kinds import Answer, Container
 from ..inputs.labels import Labels, dress
 from .result import Result, dressed
+from .shown import Rows
 
 _MOST_VALUES = 10**7
 
@@ -48,6 +50,7 @@ class Region(Result):
     prob: Answer
     plain: region.Region
     labels: Labels | None = None
+    slight: Mapping[Hashable, float] = field(default_factory=dict)  # its negligible point masses
 
     columns = ("lower", "upper", "prob")
     measured = ("lower", "upper")
@@ -115,10 +118,16 @@ class Region(Result):
     def sentence(self) -> str:
         return str(self.plain)
 
+    def details(self) -> Rows:
+        why = "and is in only because a point mass ranks above any density"
+        return [
+            (f"{number(x)} has probability {chance(p)}, {why}",) for x, p in self.slight.items()
+        ]
+
 
 def held_region(plain: region.Region, shape: Shape, labels: Labels | None) -> Region:
     """Give a plain region its batch's shape and labels."""
-    ends = {"lower": plain.lower, "upper": plain.upper, "prob": plain.prob}
+    ends: dict[str, Any] = {"lower": plain.lower, "upper": plain.upper, "prob": plain.prob}
     found = Region(
         kind=plain.kind, **ends, plain=plain, labels=labels, method=plain.method, mcse=plain.mcse
     )

@@ -13,7 +13,7 @@ from ...numerics import quiet
 from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.text import number, p_equals
 from ...verbs.ladder import UNIFORM
-from ..distributions.distribution import in_brief
+from ..distributions.printed import in_brief
 from ..inputs.kinds import Answer
 from .result import table
 from .shown import Card, Rows, Shown

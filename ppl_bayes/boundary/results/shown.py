@@ -20,6 +20,8 @@ type Rows = list[tuple[str, ...]]
 
 MOST_MEMBERS = 12
 """Of a batch, in a printed table."""
+ELICITED = "elicited as"
+"""The label of the row that says what a prior was elicited from."""
 
 
 def wrapped(text: str) -> list[str]:
@@ -109,17 +111,6 @@ class Plotted(Shown):
         return plot(self, *args, **options)
 
 
-def first_members(
-    shape: Shape, labels: Labels | None, describe: Callable[[int], str], most: int = 6
-) -> Rows:
-    """Give a row for each of a batch's first members."""
-    rows: Rows = [
-        (labels.name(index) if labels else str(list(index)), describe(i))
-        for i, index in zip(range(most), np.ndindex(shape), strict=False)
-    ]
-    return rows + [("…", f"{prod(shape) - most:,} more")] * (prod(shape) > most)
-
-
 def member_names(
     shape: Shape, labels: Labels | None, positions: Iterable[int]
 ) -> tuple[tuple[str, ...], Rows]:
@@ -132,6 +123,12 @@ def member_names(
     axes = [labels.positions.get_index(dim) for dim in labels.positions.dims]
     rows = [tuple(as_text(axis[i]) for axis, i in zip(axes, at, strict=True)) for at in indices]
     return tuple(map(str, labels.positions.dims)), rows
+
+
+def members_in_words(shape: Shape, labels: Labels | None, positions: Iterable[int]) -> list[str]:
+    """Name some members for a sentence, as "site north"."""
+    dims, names = member_names(shape, labels, positions)
+    return [", ".join(map(" ".join, zip(dims, name, strict=True))) for name in names]
 
 
 def with_rest(rows: Rows, left: int) -> Rows:

@@ -14,6 +14,8 @@ from ...numerics.text import brief
 from . import graphs
 from .transforms import restricted
 
+_MOST_ENTRIES = 4  # of a matrix that is written out
+
 
 def statements(model: pm.Model, most: int) -> list[str]:
     """Give a line for each of the first random variables, and for what links them to the data."""
@@ -85,8 +87,8 @@ def _argument(model: pm.Model, x: TensorVariable, own: TensorVariable | None = N
     values = np.squeeze(graphs.evaluate([x])[0]) + 0
     if values.size and np.all(values == values.flat[0]):
         return brief(values.flat[0], digits=4)
-    return (
-        brief(values, digits=4)
-        if values.ndim == 1
-        else f"a {' × '.join(map(str, values.shape))} array"
-    )
+    if values.ndim == 1 or values.size <= _MOST_ENTRIES:
+        return brief(values, digits=4)
+    square = values.ndim == 2 and len(values) == values.shape[1]
+    diagonal = f" with diagonal {brief(values.diagonal(), digits=4)}" if square else ""
+    return f"a {' × '.join(map(str, values.shape))} array{diagonal}"

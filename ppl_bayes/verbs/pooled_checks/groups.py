@@ -58,7 +58,8 @@ def _located(fit: Replicable, group: int, p_value: Array) -> Discrepancy:
             p_value = p_values_of(family, fit.own.summaries(row), others, far)[0]
     statistic, size = family.statistic(fit.own.summaries(group))
     law = predictive(family, others.take((1,), 0), np.where(size > 0, size, 1.0)[()])
-    return _explained(Discrepancy(law, statistic, family.statistic_name, p_value=p_value))
+    name = family.statistic_of(fit.own.summaries(group))
+    return _explained(Discrepancy(law, statistic, name, p_value=p_value))
 
 
 def _by_simulation(fit: Replicable, group: int, others: Univariate) -> Discrepancy:
