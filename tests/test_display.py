@@ -62,13 +62,14 @@ def test_a_report_has_the_workflows_order_and_puts_a_failure_first(data, tmp_pat
     page = report.to_html(tmp_path / "report.html").read_text(encoding="utf-8")
     order = [
         "model check failed",
+        "evidence against mu = 33.02",
         "Ingredients",
         "Model check",
         "Prior check",
         "rests on a model",
         "Inferences",
         "Evidence",
-        "against mu = 33.02",
+        "Evidence against mu = 33.02",
     ]
     for text in (page, str(report), report._repr_html_()):
         places = [text.index(words) for words in order]

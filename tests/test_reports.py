@@ -168,8 +168,8 @@ def test_a_meta_analysis_is_reported_as_one_and_can_be_given_as_ratios():
     assert len(re.findall(f"(?:pooled effect|  mu)(?: is)? +{median:.3f}", report)) >= 3
     assert "heterogeneity" in summary
     assert f"The median of np.exp(mu) is {np.exp(median):.3f}" in summary
-    assert "Evidence against np.exp(mu) = 1" in summary
-    assert "Evidence for 0.2 <= 1 - np.exp(mu) <= 1" in summary
+    assert "evidence against np.exp(mu) = 1" in summary
+    assert "evidence for 0.2 <= 1 - np.exp(mu) <= 1" in summary
     ratios = fit.posterior(lambda effect: np.exp(effect))
     assert ratios.median().values == pytest.approx(np.exp(fit.posterior("effect").median().values))
     assert re.search(rf"\n  m +{ratios.mean().values[-1]:.3f} ", str(ratios))

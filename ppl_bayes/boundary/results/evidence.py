@@ -113,10 +113,10 @@ class Evidence(Result):
 
     def in_brief(self) -> str:
         """Give the verdict and the change in belief, with any probability that it has now."""
-        said = f"{self._verdict} {self.hypothesis}"
         if self._verdict not in (_FOR, _AGAINST):
-            return f"{said}."
-        said += f": the data {_change(float(self.log_ratio), 'at least ' * bool(self.bound))}"
+            return f"{self._verdict} {self.hypothesis}."
+        said = f"The data are evidence {self._sides} {self.hypothesis}"
+        said += f": they {_change(float(self.log_ratio), 'at least ' * bool(self.bound))}"
         if self.mcse:
             said += f", a ratio of {_ratio_text(float(self.log_ratio), float(self.mcse))}"
         if not (self.bound or self._is_point):
