@@ -47,7 +47,7 @@ class GroupReport(Report):
         return [
             f"The {pooled} is {centre}, with a {interval} of {around}.",
             spread,
-            f"The {EFFECT} in a new group, which is less certain, is {new}, with a {interval} of "
+            f"The {EFFECT} in a new group is {new}, with a {interval} of "
             f"{within}. These estimates are posterior medians.",
         ]
 

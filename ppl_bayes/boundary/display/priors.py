@@ -11,12 +11,12 @@ from ...updates.posterior import Known
 from ...verbs.explanations import is_vague
 from ..fits.estimates import MOST_QUANTITIES
 from ..models.model import Model
-from ..results.shown import Rows
+from ..results.shown import ELICITED, Rows
 
 
 def intervals(model: Model, prob: float) -> Rows:
     """Say where a prior puts each parameter, unless it was stated in those terms."""
-    elicited = any(label == "elicited as" for label, _ in model.prior_rows())
+    elicited = any(label == ELICITED for label, _ in model.prior_rows())
     if model.prior.batch_shape or (elicited and not isinstance(model.prior.law, Mixture)):
         return []
     known, texts = Known(model.family.space, model.prior.law), []
