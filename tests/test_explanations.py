@@ -200,9 +200,10 @@ def test_a_gross_misfit_of_a_few_large_counts_is_no_close_call():
 def test_a_close_call_gets_more_draws_and_every_headline_says_if_it_is_still_close():
     model, x = pb.NormalModel("reference"), [4.1, 5.3, 2.2, 6, 4.4, 9.9, 3, 4]
     fit = model.fit(x)
-    again = fit.check_model(2 * fit.check_model()["skewness"].p_value)["skewness"]
-    assert "200,000 draws" in again.method
-    level = 2.001 * again.p_value
+    rough = pb.PoissonModel(pb.Gamma(2, 1)).fit([500, 520, 440, 540]).check_model()["dispersion"]
+    assert "200,000 draws" in rough.method
+    assert "FAILS" in str(rough)
+    level = 2.001 * fit.check_model()["skewness"].p_value
     batch = model.fit(x, by=pd.Series(["a"] * 8, name="site"))
     assert fit.check_model(level).passed is False
     for each in fit, batch:

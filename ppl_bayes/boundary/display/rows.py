@@ -244,12 +244,14 @@ def print_figures(ax: "Axes", places: Array, columns: Mapping[str, tuple[Array, 
     offset = 10.0  # in points
     for heading, (values, color) in columns.items():
         cells = dict(zip(places, map(_figures, values.T), strict=False))
+        longest = max(map(len, cells.values()))
         for place, words in (cells | {ax.get_ylim()[1] - 0.2: heading}).items():
             if words:
                 at = (1, place), (offset, 0), ("axes fraction", "data"), "offset points"
                 style: dict[str, Any] = {"size": "small", "va": "center", "color": color}
-                ax.annotate(words, *at, gid="figures", annotation_clip=False, **style)
-        offset += 8 + 4.9 * max(map(len, cells.values()))
+                note = ax.annotate(words, *at, gid="figures", annotation_clip=False, **style)
+                note.set_in_layout(words == heading or len(words) >= longest - 1)  # it takes time
+        offset += 8 + 4.9 * longest
 
 
 def _figures(values: Array) -> str:

@@ -78,7 +78,7 @@ def _extent(ax: "Axes", renderer: "RendererBase") -> Bbox:
     if not (len(ax.get_yticks()) or ax.get_ylabel()):
         ax.yaxis.set_visible(False)
     boxes = [axis.get_tightbbox(renderer, for_layout_only=True) for axis in (ax.xaxis, ax.yaxis)]
-    words = [each for each in (ax.title, *ax.texts) if each.get_text()]
+    words = [each for each in (ax.title, *ax.texts) if each.get_text() and each.get_in_layout()]
     return Bbox.union(
         [ax.bbox, *filter(None, boxes), *(w.get_window_extent(renderer) for w in words)]
     )

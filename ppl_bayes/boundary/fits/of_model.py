@@ -32,7 +32,7 @@ from ..inputs.arguments import generator, probability, single
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Answer, Container, Seed, Table
 from ..inputs.labels import Labels, dress, join, naming
-from ..results.check import Check, any_close, check_members, check_of
+from ..results.check import Check, check_members, check_of, too_rough
 from ..results.checks import Checks
 from ..results.shown import Card, Rows
 from .data import Data
@@ -95,7 +95,7 @@ class ModelFit(Fit):
         find: Callable[[int], dict[str, Discrepancy]],
         settle: bool = False,
     ) -> Checks:
-        """Check each member. With ``settle``, a close call is simulated again at greater length."""
+        """Check each member. With ``settle``, a rough, close call is simulated at more length."""
         shape = self.batch_shape
 
         def once(i: int) -> dict[str, Check]:
@@ -104,7 +104,7 @@ class ModelFit(Fit):
 
         def settled(i: int) -> dict[str, Check]:
             checks = once(i)
-            if not (settle and any_close(list(checks.values()), level)):
+            if not (settle and too_rough(list(checks.values()), level)):
                 return checks
             with more_replicates():
                 return once(i)

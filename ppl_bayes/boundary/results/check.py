@@ -163,10 +163,11 @@ def _is_close(check: Check, threshold: Numbers) -> Array:
     return np.abs(np.asarray(check.p_value) - threshold) < 2 * np.asarray(check.mcse)
 
 
-def any_close(checks: Sequence[Check], level: float) -> bool:
-    """Say whether one of a data set's checks is too close to call, once they share a level."""
+def too_rough(checks: Sequence[Check], level: float) -> bool:
+    """Say whether a check is too close to call, with an error of over a tenth of its threshold."""
     made = [check for check in checks if not np.isnan(check.p_value)]
-    return any(_is_close(check, level / len(made)) for check in made)
+    threshold = level / max(len(made), 1)
+    return any(_is_close(c, threshold) and c.mcse > threshold / 10 for c in made)
 
 
 def truth(passed: object, what: str) -> bool:
