@@ -82,3 +82,10 @@ def test_a_sound_prior_is_left_and_a_hard_limit_is_kept():
         stuck = repaired(lambda: pm.Normal("y", pm.Uniform("x", 0, 1), 1, observed=9 + NOISE))
     assert not stuck.repaired.succeeded
     assert "beyond its range, 0 to 1" in str(stuck)
+
+
+def test_a_covariance_is_written_with_the_numbers_that_a_repair_changes():
+    with pm.Model() as model:
+        x = pm.MvNormal("x", np.zeros(3), np.diag([0.1, 0.2, 0.3]))
+        pm.Normal("y", x, 1, observed=np.ones(3))
+    assert "with diagonal [0.1, 0.2, 0.3]" in str(pb.from_pymc(model))

@@ -167,6 +167,9 @@ def test_a_meta_analysis_is_reported_as_one_and_can_be_given_as_ratios():
     assert len(re.findall(r"^  [a-m] +estimate ", report, re.MULTILINE)) == 13
     assert len(re.findall(f"(?:pooled effect|  mu)(?: is)? +{median:.3f}", report)) >= 3
     assert "heterogeneity" in summary
+    mu = fit.check_prior()["mu"]
+    assert mu.mcse < 0.01
+    assert mu.p_value == pytest.approx(2 * stats.norm(0, 2).cdf(-0.65), abs=3 * mu.mcse)
     assert f"The median of np.exp(mu) is {np.exp(median):.3f}" in summary
     assert "evidence against np.exp(mu) = 1" in summary
     assert "evidence for 0.2 <= 1 - np.exp(mu) <= 1" in summary

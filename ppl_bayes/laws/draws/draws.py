@@ -394,6 +394,15 @@ class SizeRanked(Draws):
         return simulated_p_value(self.rank(self.values.ravel()), self.rank(x))
 
 
+class Symmetric(SizeRanked):
+    """Draws whose density falls alike on both sides of ``middle``, and so needs no estimate."""
+
+    middle: float = 0.0
+
+    def rank(self, x: Array) -> Array:
+        return -np.abs(x - self.middle)
+
+
 class TailRanked(SizeRanked):
     """Draws of a statistic that is the more surprising the fewer lie beyond it, on either side."""
 

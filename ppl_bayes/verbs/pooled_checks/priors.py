@@ -15,7 +15,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ...families.capabilities import Discrepancy, Parabolic
-from ...laws.draws.draws import Draws
+from ...laws.draws.draws import Draws, Symmetric
 from ...laws.formulas.continuous import Normal
 from ...laws.univariate import Univariate
 from ...numerics import Array
@@ -97,6 +97,8 @@ class PriorCheck:
         if not isinstance(fit.family, Parabolic):
             curves.append(fit.replicated(groups, effects, rng))
         laws = tuple(Draws.of(_spread_and_centre(*own)[which], _BOUNDS[which]) for own in curves)
+        if which and isinstance(prior, Normal):  # normal errors keep its shape
+            laws = replace(Symmetric.of(laws[0].values), middle=float(prior.mu)), *laws[1:]
         value, name = _spread_and_centre(estimate, precision)[which], _NAMES[which]
         law = max(laws, key=lambda law: float(law.p_value(value)))
         note = f"on {_MOST_GROUPS:,} groups taken at random" * (len(self._groups) > _MOST_GROUPS)
