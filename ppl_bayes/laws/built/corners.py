@@ -16,6 +16,8 @@ def corners(law: Univariate, first: float, last: float) -> Array:
     Fourth differences of a log density fall with the step beside a corner, and elsewhere with its
     fourth power. So the greatest is followed in each cell, for as long as it stays large.
     """
+    if law.noise > 1e-9:  # the last differences would be all noise
+        return np.empty(0)
     centre, spread = law.bulk()
     low, high = np.arcsinh((np.array([first, last]) - centre) / spread)
     x = centre + spread * np.sinh(np.linspace(low, high, 24))
