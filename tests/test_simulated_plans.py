@@ -48,3 +48,20 @@ def test_few_data_sets_for_each_value_do_not_inflate_it():
     priors = {"Intercept": pb.Normal(0, 3), "x": pb.Normal(0, 1), "sigma": stats.lognorm(1e-3)}
     bias = pb.RegressionModel("y ~ x", priors).at(rows).bias("x", n=100, delta=0.4)
     assert bias.in_favor == approx(known, abs=3 * bias.mcse)
+
+
+@pytest.mark.parametrize("event", [(0, np.inf), (-np.inf, 1.2), (-0.1, 1.1)])
+@pytest.mark.parametrize(
+    "prior",
+    [pb.NormalGamma(0, 2, 1e6, 1e6), {"mu": pb.Normal(0, 2), "sigma": stats.lognorm(1e-3)}],
+    ids=["conjugate", "by name"],
+)
+def test_two_arms_whose_spread_is_all_but_known_have_the_exact_power(prior, event):
+    simulated, exact = (
+        pb.Design((model, model), (60, 30), ("difference", event, 0.95), parameter="mu").power(
+            at=(0.5, 0.0)
+        )
+        for model in (pb.NormalModel(prior), pb.NormalMeanModel(pb.Normal(0, 2)))
+    )
+    assert 0.2 < exact.value < 0.95
+    assert simulated.value == approx(exact.value, abs=4 * simulated.mcse)

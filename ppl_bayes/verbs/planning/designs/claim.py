@@ -24,7 +24,9 @@ from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
 _MANY_DRAWS = 400_000  # from the one posterior of real data
-_CUTS = np.array([-0.9, -0.3, 0.3, 0.9])[:, None]  # in units of the second arm's spread
+# In units of the second arm's spread. Where an integral would be dear, many cuts stand in for it:
+# the middle of their bounds moves a simulated power by about a twentieth of its Monte Carlo error.
+_FEW_CUTS, _CUTS = np.linspace(-0.9, 0.9, 4), 0.8 * np.sinh(np.linspace(-3, 3, 64))
 _SLACK = 1e-7  # more than any rounding in a bound
 _FEW_TRIALS = 1_000  # where each takes those draws
 
@@ -175,16 +177,22 @@ class Claim:
         simple = len(studies) == 2 and self.monotone and not self.exact
         if not simple or not all(study.continuous for study in studies):
             return np.tile(self.of_summaries(summaries), (2, 1))
-        assert self.ends is not None
         laws = [study.posteriors(s) for study, s in zip(studies, summaries, strict=True)]
+        shape = laws[0].batch_shape
+        low, high = found = self._by_cuts(laws, _FEW_CUTS)
+        if (near := np.flatnonzero(~(low > prob + _SLACK) & ~(high < prob - _SLACK))).size:
+            laws, dear = [law.take(shape, near) for law in laws], any(a.dear for a in self.arms)
+            found[:, near] = self._by_cuts(laws, _CUTS).mean(axis=0) if dear else self.of_laws(laws)
+        return found
+
+    def _by_cuts(self, laws: Sequence[Univariate], cuts: Array) -> Array:
+        assert self.ends is not None
+        a, b = laws
         above, beyond = (
-            _bounds_above(self.way, laws[0], laws[1], end) if binding else np.full((2, 1), whole)
+            _bounds_above(self.way, a, b, end, cuts) if binding else np.full((2, 1), whole)
             for end, binding, whole in zip(self.ends, self.binding, (1, 0), strict=True)
         )
-        found = above - beyond[::-1] + np.zeros(laws[0].batch_shape)
-        if (near := np.flatnonzero(~(found[0] > prob + _SLACK) & ~(found[1] < prob - _SLACK))).size:
-            found[:, near] = self.of_laws([law.take(found.shape[1:], near) for law in laws])
-        return found
+        return above - beyond[::-1] + np.zeros(a.batch_shape)
 
     def of_one(self, summaries: Sequence[Summary]) -> float:
         """Give the same for rows of one data set, with any Monte Carlo error."""
@@ -221,7 +229,7 @@ class Claim:
         return self.memo.of(afresh, first, second, *sizes)
 
 
-def _bounds_above(way: Comparison, a: Univariate, b: Univariate, end: Array) -> Array:
+def _bounds_above(way: Comparison, a: Univariate, b: Univariate, end: Array, steps: Array) -> Array:
     """Bound the chance that a comparison exceeds a value, from each law's tails at a few cuts.
 
     The cuts are around the point where the two laws come nearest to that value.
@@ -230,7 +238,7 @@ def _bounds_above(way: Comparison, a: Univariate, b: Univariate, end: Array) -> 
     level = way.first(end, b_centre)[0]
     rise = np.abs(way.first(end, b_centre + b_spread)[0] - level)
     nearest = (a_centre - level) * rise / (a_spread**2 + rise**2)
-    cuts = np.clip(b_centre + b_spread * (np.clip(nearest, -4, 4) + _CUTS), *b.support)
+    cuts = np.clip(b_centre + b_spread * (np.clip(nearest, -4, 4) + steps[:, None]), *b.support)
     masses = np.diff(b.rough_tails(cuts)[0], axis=0, prepend=0, append=1)
     beyond = a.rough_tails(way.first(end, cuts)[0])[1]
     least, most = (np.sum(own * beyond, axis=0) for own in (masses[:-1], masses[1:]))

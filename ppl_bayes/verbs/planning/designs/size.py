@@ -23,17 +23,18 @@ _LARGEST_EXPOSURE = 1e12
 _RUN = 20  # for counts, how many further steps must reach the power too
 _FEW = 200  # observations beyond those first stated, by which any posterior should be proper
 _MOST_PROBES = 400
+_USUAL = 32  # in an arm, where a simulated search starts
 _COARSEST = 10  # the most that one step may add to the smaller arm
 
 
 def sample_size(plan: Plan, truths: Sequence[Scenario], target: float) -> Plan:
     """Give the least design in proportion whose power reaches a target at all the truths."""
     search = _Search(plan, truths, target)
-    steps = search.reaching(1)
+    steps = search.reaching(1, 1 if plan.summable else search.start())
     if not (plan.summable and any(own.counts for own in plan.statistics)):
         return search.at(steps)
     while (short := search.last_short(steps)) is not None:
-        steps = search.reaching(short + 1)
+        steps = search.reaching(short + 1, short + 1)
     return search.at(search.earliest(steps))
 
 
@@ -85,10 +86,17 @@ class _Search:
             return 0.0
         return float(power)
 
-    def reaching(self, least: int) -> int:
+    def start(self) -> int:
+        """Give a step that is short, or else 1. The least trials are the dearest to simulate."""
+        steps = max(int(_USUAL / self.step.max()), 1)
+        while steps > 1 and self.enough(steps):
+            steps //= 2
+        return steps
+
+    def reaching(self, least: int, first: int) -> int:
         """Find a step from ``least`` on that reaches the target, where the one before does not."""
         most = int((LARGEST if self.whole else _LARGEST_EXPOSURE) / self.step.max() + 1e-9)
-        low, high = least - 1, least
+        low, high = least - 1, first
         while high > most or not self.enough(high):
             if high >= most:
                 raise ValueError(self._out_of_reach(most))
