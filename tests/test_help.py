@@ -88,7 +88,6 @@ def test_help_gives_the_arguments_and_an_example():
     assert {name: gaps for name, thing in things.items() if (gaps := lacking(thing))} == {}
 
 
-@pytest.mark.xfail(reason="a contrast's own methods lack arguments and examples")
 def test_so_does_that_of_a_contrast():
     things = methods(type(pb.contrast(COIN.fit(), COIN.fit())))
     assert {name: gaps for name, thing in things.items() if (gaps := lacking(thing))} == {}

@@ -121,13 +121,41 @@ class Contrast(Fit, Portable):
     def check_model(
         self, level: float | Statistics = 0.05, discrepancy: Statistics | None = None
     ) -> Checks:
-        """Check the model in both groups, by its own discrepancies or by yours."""
+        """Check the model in both groups, by its own discrepancies or by yours.
+
+        Parameters
+        ----------
+        level, discrepancy
+            As for one fit. The groups share the level.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> both = pb.contrast(coin.fit([1, 0, 1, 1, 0, 1]), coin.fit([0, 0, 1, 0, 1, 0]))
+        >>> both.check_model().passed
+        True
+        """
         level, named = level_and_discrepancies(level, discrepancy)
         own: dict[str, Any] = {"discrepancy": named} if named else {}
         return self._both("model", level, lambda fit: fit.check_model(**own))
 
     def check_prior(self, level: float = 0.05, invariant: bool = False) -> Checks:
-        """Check the prior in both groups."""
+        """Check the prior in both groups.
+
+        Parameters
+        ----------
+        level, invariant
+            As for one fit. The groups share the level.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> both = pb.contrast(coin.fit(n=20, successes=15), coin.fit(n=20, successes=9))
+        >>> list(both.check_prior())
+        ['a: theta', 'b: theta']
+        """
         checks = self._both("prior", level, lambda fit: fit.check_prior(invariant=invariant))
         prior_free = all(isinstance(fit, ModelFit) for fit in self.groups)
         return checks.resting_on(self.check_model) if prior_free else checks
@@ -136,6 +164,19 @@ class Contrast(Fit, Portable):
         """Give the contrast after ``repair`` of each group whose prior conflicts with its data.
 
         The groups share the level, as in ``check_prior``. Each of ``groups`` has its ``repaired``.
+
+        Parameters
+        ----------
+        level
+            The level of that check.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(10, 40))
+        >>> both = pb.contrast(coin.fit(n=20, successes=15), coin.fit(n=20, successes=4))
+        >>> both.check_prior().passed, both.repair().check_prior().passed
+        (False, True)
         """
         half = probability("level", level) / 2
         a, b = (fit.repair(half) if fit.check_prior(half).failures else fit for fit in self.groups)
@@ -144,7 +185,21 @@ class Contrast(Fit, Portable):
 
     @quiet
     def to_datatree(self, draws: int = 1000) -> "xr.DataTree":
-        """Give the comparisons' prior and posterior draws, for one pair of groups."""
+        """Give the comparisons' prior and posterior draws, for one pair of groups.
+
+        Parameters
+        ----------
+        draws
+            How many in each of four chains.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> both = pb.contrast(coin.fit(n=20, successes=15), coin.fit(n=20, successes=9))
+        >>> both.to_datatree(100).posterior["difference"].shape
+        (4, 100)
+        """
         import arviz as az
 
         if self.batch_shape:
@@ -165,6 +220,19 @@ class Contrast(Fit, Portable):
         """Give each comparison's median and equal-tailed credible interval.
 
         Unlike a highest-density region, a ratio's only inverts when the groups are swapped.
+
+        Parameters
+        ----------
+        prob
+            The probability that each interval holds.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> both = pb.contrast(coin.fit(n=20, successes=15), coin.fit(n=20, successes=9))
+        >>> both.summary().loc["ratio", "median"].round(1).item()
+        1.6
         """
         import pandas as pd
 
@@ -182,6 +250,19 @@ class Contrast(Fit, Portable):
 
         For a ratio, quote ``lower`` and ``upper``: the highest-density region depends on which
         group is on top.
+
+        Parameters
+        ----------
+        prob
+            The probability that each interval holds.
+
+        Examples
+        --------
+        >>> import ppl_bayes as pb
+        >>> coin = pb.BernoulliModel(pb.Beta(1, 1))
+        >>> both = pb.contrast(coin.fit(n=20, successes=15), coin.fit(n=20, successes=9))
+        >>> list(both.to_dataframe().index)
+        ['difference', 'ratio', 'odds_ratio']
         """
         usual = super().to_dataframe(prob)
         return self.summary(prob).assign(**{str(k): v.array for k, v in usual.items()})
