@@ -36,11 +36,8 @@ class Ratios:
         if study.one_to_one and not study.listed:
             x = study.inward(values).repeat(shape[1])
             if not isinstance(study.law, Independent):
-                return (
-                    Belief(study.argument, study.after(s).marginal(name))
-                    .log_ratio(x)
-                    .reshape(shape)
-                )
+                belief = Belief(study.argument, study.after(s).marginal(name))
+                return belief.log_ratio(x).reshape(shape)
             if isinstance(update := study.update, MeanAlone):
                 return (update.log_likelihood(s, x) - update.log_evidence(s)).reshape(shape)
             if isinstance(family, NormalErrors) and name in family.parameters[0].names:
