@@ -23,6 +23,8 @@ from ..numerics.warp import Link, Unlink, Warp
 from .short_rule import log_means
 from .update import INTEGRAL, OneParameter, Update
 
+_DEEP = 50.0  # in logs
+
 
 class Capped[S: Summary](Likelihood[S]):
     """A likelihood of one parameter that may have several peaks, under a bound that has one."""
@@ -46,7 +48,20 @@ class _Tilt(Kernel):
 
     def frame(self) -> tuple[Warp, Array]:
         peak = Unlink(self.scale).inverse(np.asarray(self.peak))
-        return self.prior.warp, rows_of([self.prior.knots, peak[None]])
+        knots = rows_of([self.prior.knots, peak[None]])
+        return self.prior.warp, self._thinned(knots) if self.batch_shape else knots
+
+    def _thinned(self, knots: Array) -> Array:
+        """Drop each member's knots on slopes far below its top, whose panels would hold nothing."""
+        knots = np.sort(np.fmax(lead(knots, len(self.batch_shape)), -np.inf), axis=0)
+        u = np.clip(knots, -1e130, 1e130)
+        logs = np.fmax(self(u) + np.log(self.prior.warp.slope(u)), -np.inf)
+        top = np.max(logs, axis=0, where=logs < np.inf, initial=-np.inf)
+        left, middle, right = logs[:-2], logs[1:-1], logs[2:]
+        idle = (middle < top - _DEEP) & ((middle < left) | (middle < right))
+        needed = np.ones(logs.shape, bool)
+        needed[2:-2] = ~(idle[:-2] & idle[1:-1] & idle[2:])
+        return np.where(needed, knots, knots[:1])
 
     def require_proper(self) -> None:
         """Refuse a likelihood that grows toward an end faster than the prior falls."""
