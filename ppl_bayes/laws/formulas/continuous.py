@@ -81,7 +81,8 @@ class Symmetric(ClosedForm):
 
     def tails(self, x: Array) -> tuple[Array, Array]:
         z = (x - self.mu) / self.sigma
-        return self.standard_cdf(z), self.standard_cdf(-z)
+        small = self.standard_cdf(-np.abs(z))
+        return np.where(z < 0, small, 1 - small)[()], np.where(z < 0, 1 - small, small)[()]
 
     def ppf(self, p: Array) -> Array:
         return self.mu + self.sigma * self.standard_ppf(p)
