@@ -113,6 +113,7 @@ FAMILIES = {
     "By name, line": line({"Intercept": pb.Normal(0, 2), "x": pb.Normal(0, 1), **SPREAD}),
     "By name, t": Case(pb.NormalModel({"mu": stats.t(3, 0, 2), **SPREAD}), "mu", normal, shifted),
 }
+ARMS = {label: case for label, case in FAMILIES.items() if label != "Table"}
 HIERARCHIES = {
     "Estimates": groups(pb.NormalMeanModel, estimates),
     "Binomial": groups(pb.BernoulliModel, binomials),
@@ -162,6 +163,12 @@ OF_MODELS = {
     "sample_size, estimation": lambda model, psi, n: model.sample_size(psi, delta=0.2),
     "weak_informativity": lambda model, psi, n: model.weak_informativity(model.prior.widen(2), n=n),
 }
+TRUTH = 0.6, 0.3
+OF_DESIGNS = {
+    "power": lambda design: design.power(at=TRUTH),
+    "sample_size": lambda design: design.sample_size(power=0.8, at=TRUTH),
+    "report, page": lambda design: design.report(at=TRUTH).to_html(),
+}
 # Listed values cannot be widened.
 NOT_OFFERED = {("repair", "Table"), ("weak_informativity", "Table")}
 
@@ -193,6 +200,11 @@ def batch(name, verb, case, size):
 def planned(name, verb, case, n):
     size = n + rng.integers(5)
     return lambda: verb(case.model, case.psi, size)
+
+
+def designed(name, verb, case, n):
+    sizes, rule = (n + rng.integers(5),) * 2, ("difference", (0, np.inf), 0.975)
+    return lambda: verb(pb.Design((case.model,) * 2, sizes, rule, parameter=case.psi))
 
 
 class Stopped(BaseException):
@@ -250,6 +262,7 @@ SECTIONS = {
         12,
     ),
     "plan": ("Planning, n = 30", FAMILIES, OF_MODELS, planned, 30),
+    "design": ("A design, n = 30 and 30", ARMS, OF_DESIGNS, designed, 30),
     "batch": ("200 fits of about 20", FAMILIES, OF_ANY_FIT | OF_MODEL_FITS, batch, 200),
     "large": ("One fit, n = 100,000", FAMILIES, ALL, one, 100_000),
     "plan-large": ("Planning, n = 10,000", FAMILIES, OF_MODELS, planned, 10_000),
@@ -262,6 +275,6 @@ if __name__ == "__main__":
             one(name, verb, case, 30)()
     most = seconds(pm_sample, measurements)
     print(f"\nOne warm pm.sample takes {written(most)}. Longer times are in bold.")
-    keys = sys.argv[1:] or ["small", "contrast", "groups", "plan"]
+    keys = sys.argv[1:] or ["small", "contrast", "groups", "plan", "design"]
     slow = [call for key in keys for call in section(*SECTIONS[key], most)]
     print(f"\n{len(slow)} calls are slower than pm.sample.", *slow, sep="\n- ")
