@@ -8,6 +8,7 @@ from scipy import special
 
 from ....numerics import Array
 from ....numerics.rules import Unsure
+from ....numerics.threads import one_thread
 from .plan import Outcomes, Plan
 from .scenario import Scenario
 from .simulated import Trials
@@ -29,6 +30,7 @@ class Chances:
         """Whether it has kept any trials."""
         return bool(self._trials)
 
+    @one_thread()
     def of(self, plan: Plan) -> Outcomes:
         """Give the outcomes in every case."""
         return self._among(plan, np.arange(self.truths[0].count))

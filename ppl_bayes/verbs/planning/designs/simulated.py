@@ -12,7 +12,6 @@ from ....numerics import Array, scalar
 from ....numerics.batches import Summary, rebuilt, select
 from ....numerics.estimate import fixed
 from ....numerics.rules import Unsure
-from ....numerics.threads import one_thread
 from .claim import Claim
 from .plan import NEITHER, Outcomes, Plan
 from .rule import Rule
@@ -54,7 +53,6 @@ class Trials:
             bounds[:, new] = rule.claim.bounds(data, rule.prob)
         return rule.margin(bounds[0, trials]) > 0
 
-    @one_thread()
     def outcomes(self, plan: Plan) -> Outcomes:
         """Run the trials under a design's rules."""
         running, stops = np.arange(len(self._weights)), np.zeros((NEITHER, len(plan.sizes), 1))
