@@ -40,6 +40,8 @@ def test_the_bias_in_favour_of_estimates_is_within_its_error():
     bias = pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)).bias("mu", n=2000, delta=0.2)
     assert bias.mcse < 0.001
     assert bias.in_favor == approx(0.0352, abs=3 * bias.mcse)
+    assert bias.against.mcse < bias.in_favor.mcse == bias.mcse
+    assert f"(± {bias.against.mcse:.2g} Monte" in str(bias).splitlines()[1]
 
 
 def test_few_data_sets_for_each_value_do_not_inflate_it():

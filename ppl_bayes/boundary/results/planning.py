@@ -8,7 +8,7 @@ from typing import ClassVar, Self
 import numpy as np
 
 from ...numerics import Array
-from ...numerics.estimate import Estimate
+from ...numerics.estimate import Estimate, mcse_of
 from ...numerics.functions import UserFunction
 from ...numerics.text import chance, measured, number, show
 from ...verbs.decisions import Loss
@@ -41,6 +41,8 @@ class Bias(Result, Plotted):
         That the data are not evidence for the value when it is true.
     in_favor
         That they are not evidence against it when it is false by ``delta`` or more, at worst.
+    mcse
+        The larger of their two Monte Carlo errors. At one size, each has its own as its ``mcse``.
     """
 
     n: Answer
@@ -57,6 +59,9 @@ class Bias(Result, Plotted):
         against, in_favor, mcse = (v.reshape(np.shape(n)) for v in question.biases(np.ravel(n)))
         method = "quadrature" if question.study.exact and question.value is None else _method(mcse)
         method = ", ".join(filter(None, [method, note]))
+        if not np.ndim(n) and mcse:
+            own = question.estimates(float(n))
+            against, in_favor = (Estimate(each, mcse_of(each)) for each in own)
         return cls(
             n=_sizes(n),
             against=against,
@@ -72,8 +77,8 @@ class Bias(Result, Plotted):
 
     def details(self) -> Rows:
         return [
-            ("against", chance(float(self.against), float(self.mcse))),
-            ("in favour", chance(float(self.in_favor), float(self.mcse))),
+            ("against", chance(float(self.against), mcse_of(self.against))),
+            ("in favour", chance(float(self.in_favor), mcse_of(self.in_favor))),
         ]
 
     def subject(self) -> str:

@@ -100,6 +100,10 @@ class Question:
         against, in_favor = np.array(each, float).T
         return against, in_favor, np.array([max(map(mcse_of, both)) for both in each])
 
+    def estimates(self, n: float) -> Sequence[float]:
+        """Give the two that ``biases`` has simulated at one size, each with its own error."""
+        return self._known[n]
+
     def _at(self, n: Array) -> Sequence[float]:
         study = self.study
         if study.exact:
