@@ -533,6 +533,7 @@ def test_an_analysis_gives_the_data_and_the_decision(data, decision, opening):
         printed = re.search(r"success 0 <= difference <= 1 ([\d.]+) above 0.9 ", text)[1]
         assert float(printed) == approx(chance_above(m, k, 0)[a, b], abs=6e-4)
     assert "ype I error" not in report
+    assert ("The difference (a - b) is " in report) == ("not adjusted" in report) != going
     assert "The power is" not in report
     assert ("Conditional power" in report) == ("Boundary" in report) == going
     predictive = f"so far, the predictive probability of success is {rest.power().value:.3g}"

@@ -132,6 +132,7 @@ def test_a_repaired_report_has_both_priors_and_both_posteriors():
     assert "call fit.repair()" in said(fit.report())
     text = said(fit.repair().report())
     assert "!! The prior was repaired" in text
+    assert "This check comes after the repair" in text
     assert "Normal(mu=0, sigma=1) Normal(mu=0, sigma=8)" in text
     for variance in 1 / 2, 64 / 65:
         low, high = stats.norm(10 * variance, variance**0.5).interval(0.95)
@@ -165,12 +166,15 @@ def test_a_meta_analysis_is_reported_as_one_and_can_be_given_as_ratios():
     summary, median = said(report.split("Ingredients")[0]), fit.posterior("mu").median()
     assert not re.search("sample mean|measurements|psi", report)
     assert len(re.findall(r"^  [a-m] +estimate ", report, re.MULTILINE)) == 13
-    assert len(re.findall(f"(?:pooled effect|  mu)(?: is)? +{median:.3f}", report)) >= 3
+    assert len(re.findall(f"(?:pooled effect|  mu) +{median:.3f}", report)) == 2
     assert "heterogeneity" in summary
     mu = fit.check_prior()["mu"]
     assert mu.mcse < 0.01
     assert mu.p_value == pytest.approx(2 * stats.norm(0, 2).cdf(-0.65), abs=3 * mu.mcse)
-    assert f"The median of np.exp(mu) is {np.exp(median):.3f}" in summary
+    assert f"As np.exp(mu), the pooled effect is {np.exp(median):.3f}" in summary
+    assert f"{median:.3f}" not in summary
+    assert f"The median of 1 - np.exp(mu) is {1 - np.exp(median):.3f}" in summary
+    assert f"The pooled effect is {median:.3f}" in said(fit.report((lambda mu: abs(mu + 0.5), 1)))
     assert "evidence against np.exp(mu) = 1" in summary
     assert "evidence for 0.2 <= 1 - np.exp(mu) <= 1" in summary
     ratios = fit.posterior(lambda effect: np.exp(effect))
@@ -181,6 +185,23 @@ def test_a_meta_analysis_is_reported_as_one_and_can_be_given_as_ratios():
         assert ax.get_xscale() == scale
         assert [null, null] in [list(line.get_xdata()) for line in ax.lines]
         assert len([each for each in ax.texts if " to " in each.get_text()]) == 2 * 13 + 2
+
+
+def test_a_summary_says_when_other_values_gained_more():
+    fit = pb.NormalMeanModel(pb.Normal(0, 100)).fit(mean=2.5, se=1)
+    summary = said(fit.report(("mu", 0), ("mu", 2.4))).split("Ingredients")[0]
+    assert "evidence for mu = 0" in summary
+    assert re.findall(r"favour more have (\S+)", summary) == [f"{2 * stats.norm.cdf(2.5) - 1:.1%}"]
+
+
+def test_a_regressions_report_has_every_coefficient_and_the_baselines():
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 3)), columns=["y", "x", "z"])
+    rows = rows.assign(g=list("abc") * 10, h=list("uv") * 15)
+    fit = pb.RegressionModel("y ~ x + z + g + C(h, contr.treatment('v'))", "reference").fit(rows)
+    summary, rest = said(fit.report()).split("Ingredients")
+    assert all(f"{term} is " in summary for term in fit.model.terms)
+    assert "baseline of g the category 'a'" in rest
+    assert "treatment('v')) the category 'v'" in rest
 
 
 def test_a_batch_prints_its_members_by_name_and_its_report_has_a_summary():

@@ -43,6 +43,10 @@ class AnalysisReport(DesignReport):
             sections.append(Section.of("The rules, on these data", standing.card()))
         if self._inner:
             sections.append(Section.of("Estimates", self._inner.table()))
+            if standing.ended and len(self.design.whole.sizes) > 1:
+                sections[-1].notes.append(
+                    "The estimates are not adjusted for the rules for stopping."
+                )
         ahead = [] if standing.ended else self.parts("looks", "power", "boundary")
         return [*sections, *ahead, self.in_words()]
 
@@ -53,6 +57,8 @@ class AnalysisReport(DesignReport):
         if inner:
             said += inner.verdicts.caution("the decision rests")
             said += standing.reasons()
+            # A contrast's first finding is its direction, which the reasons have given.
+            said += inner.findings()[len(design.fits) - 1 :] if standing.ended else []
         if not standing.ended:
             believed = read_truths(None, design.plan)
             if design.plan.proper and any(truth.at is not None for truth in self.cases.truths):

@@ -213,7 +213,7 @@ def log_axis(ax: Axes, span: Span) -> None:
     ax.set_xlim(*span)
     ratio = span[1] / span[0]
     ticks = LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,), numticks=9 if ratio < 1e4 else 6)
-    ax.xaxis.set_major_locator(ticks if ratio > 8 else MaxNLocator(5))
+    ax.xaxis.set_major_locator(ticks if ratio > 8 else MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(lambda x, _: number(x, digits=10))
     ax.xaxis.set_minor_locator(NullLocator())
 

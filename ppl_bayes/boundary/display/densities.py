@@ -42,10 +42,13 @@ def key_of(fit: Fit, psi: Psi) -> str:
     return str(psi.arguments[0]) if isinstance(fit, Contrast) and not psi.function else psi.name
 
 
-def densities(fit: Fit, psi: Psi, prob: float, likelihood: bool | None = None) -> list[Panel]:
+def densities(
+    fit: Fit, psi: Psi, prob: float, likelihood: bool | None = None, tails: bool = False
+) -> list[Panel]:
     """Give one quantity's panel; or two, where a repair moved its posterior too far for one."""
     curve, original, key = _likelihood(fit, psi, likelihood), stated(fit), key_of(fit, psi)
-    draw = partial(_before_and_after, psi=psi, prob=prob, likelihood=curve)
+    tails = tails or isinstance(fit, Contrast)
+    draw = partial(_before_and_after, psi=psi, prob=prob, likelihood=curve, equal_tails=tails)
     if original is None:
         return [Panel(key, partial(draw, now=fit, before=None))]
     spans = np.array([window(each.after.of(psi)) for each in (fit, original)])
@@ -64,10 +67,11 @@ def _before_and_after(
     psi: Psi,
     prob: float,
     likelihood: Function | None,
+    equal_tails: bool,
 ) -> None:
     """Draw a fit, the fit that it is the repair of, or both."""
     fits = [each for each in (now, before) if each]
-    fit, equal_tails = fits[0], isinstance(fits[0], Contrast)
+    fit = fits[0]
     posteriors = [each.after.of(psi) for each in fits]
     priors = [each.before.proper(psi) for each in fits]
     law, null = posteriors[0], fit.before.neutral(psi)

@@ -1,5 +1,6 @@
 """A design in words, with its chances, its plots and its boundary."""
 
+from collections.abc import Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -98,10 +99,11 @@ class DesignReport(Document):
         arms = f"The trial has one arm, of {design.models[0].family.description}."
         if len(plan.arms) == 2:
             name, (a, b) = plan.arms[0].study.psi.name, design.names
+            used = {x for rule in (*plan.success, *plan.futility) for x in rule.claim.psi.arguments}
+            ratio = f" a ratio is {a} over {b}," * (used != {"difference"})
             arms = (
                 f"The trial compares {name} in the treated arm, {a}, with {name} in the control "
-                f"arm, {b}. A difference is {a} less {b}, a ratio is {a} over {b}, and sizes are "
-                f"written {a}:{b}."
+                f"arm, {b}. A difference is {a} less {b},{ratio} and sizes are written {a}:{b}."
             )
         when = f"It is analysed once, at n = {last}."
         if looks > 1:
@@ -178,8 +180,11 @@ class DesignReport(Document):
             f"{number(place, spread)}, among values from {number(x.min(), spread)} to "
             f"{number(x.max(), spread)}."
         )
-        if stated := focus.errors_at(np.ravel(focus.centre(1))):
+        stated = focus.errors_at(np.ravel(focus.centre(1)))
+        if stated and not np.isclose(stated[0].second[0], place, atol=0):
             text += f" At {show(stated[0].second[0])} it is {self._worst(stated)[0]}."
+        if any(isinstance(t.at, Mapping) and len(t.at) > 1 for t in focus.truths):
+            text += " The other parameters are as stated for the chance of success."
         return [text]
 
     def _error(self) -> Section:

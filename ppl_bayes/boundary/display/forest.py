@@ -104,6 +104,15 @@ class _Axis(NamedTuple):
         return _Axis(psi.name, (-np.inf, np.inf), positive, null)
 
 
+def is_scale(fit: HierarchicalFit, psi: Psi, found: Estimates) -> bool:
+    """Say whether a function is monotone over all the estimates, so that it can be their scale."""
+    axis = _Axis.of(fit.model.family.parameters[0])
+    try:
+        return bool(psi.function and axis.through(psi, psi.function, found))
+    except (TypeError, ValueError):  # it is not a number at some group's estimate
+        return False
+
+
 def _intervals(
     ax: "Axes", view: Span, rows: Array, values: Array, color: str, label: str | None = None
 ) -> None:
@@ -142,7 +151,7 @@ def plot_groups(
     draw = partial(_groups, axis, found, before, names, prob)
     shown = [canvas.Panel(EFFECT, draw, (width + (1.6 if before else 3.2), height))]
     for name in ("mu", "tau") if original else ():
-        shown += densities(fit, fit.before.read(name), prob)
+        shown += densities(fit, fit.before.read(name), prob, tails=True)
     return canvas.compose(shown, options, *repair_heading(fit))
 
 

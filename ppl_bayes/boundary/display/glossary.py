@@ -83,7 +83,9 @@ _TERMS = (
         "coefficients?",
     ),
     _Term(
-        "g[T.b]", "The difference between category b of g and g's first category.", r"\w\)?\[T\.\w+"
+        "g[T.b]",
+        "The difference between category b of g and g's baseline category.",
+        r"\w\)?\[T\.\w+",
     ),
     _Term(
         "predictive",
@@ -111,7 +113,9 @@ _TERMS = (
         "A planned analysis of the data so far, at which the trial may stop.",
         r"at each look|looks,|look \d+",
     ),
-    _Term("futility", "Stopping early because success has become unlikely.", "futility|futile"),
+    _Term(
+        "futility", "Ending without success, as the rule for giving up is met.", "futility|futile"
+    ),
     _Term("power", "The chance that the trial ends in success, at a given truth.", "the power"),
     _Term(
         "predictive probability",

@@ -1,23 +1,31 @@
 """The report of a hierarchical fit."""
 
 from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ...families import normal_mean
-from ...numerics import Array
+from ...numerics import Array, quiet
 from ...numerics.text import number, percent, span
 from ...numerics.warp import Link
 from ...updates.pooling.posterior import EFFECT
+from ...updates.psi import Psi
 from ...updates.sampling.names import as_text
 from ...verbs.explanations import scale_in_words
 from ..fits import estimates
 from ..fits.described import member_in_words
 from ..fits.hierarchical import HierarchicalFit
 from ..results.shown import Rows
+from . import canvas
+from .densities import densities
 from .document import Picture, Section
-from .forest import Estimates
+from .forest import Estimates, is_scale, plot_groups
+from .posteriors import repair_heading
 from .report import Report
+
+if TYPE_CHECKING:
+    from arviz_plots import PlotCollection
 
 
 class GroupReport(Report):
@@ -36,20 +44,32 @@ class GroupReport(Report):
         if not self.fit.groups:
             return super().findings()
         found, interval = self._found, f"{percent(self.prob)} credible interval"
+        if self._scale and self._scale.function:
+            found = found.through(self._scale.function)
         (centre, around), (new, within) = _cells(found.centre), _cells(found.new)
         pooled = f"pooled {EFFECT}" if self._link.is_identity else f"typical group's {EFFECT}"
         spread = f"The groups' heterogeneity, the standard deviation tau of their {EFFECT}s"
-        spread += scale_in_words(self._link)
+        spread += " as they were fitted" if self._scale else scale_in_words(self._link)
         if "tau" in self.estimates.found:
             spread += f", is {self.estimates.phrase('tau')}."
         else:
             spread += f", is fixed at {number(self.fit.model.tau.median())}."
+        the = f"As {self._scale.name}, the" if self._scale else "The"
         return [
-            f"The {pooled} is {centre}, with a {interval} of {around}.",
-            spread,
-            f"The {EFFECT} in a new group is {new}, with a {interval} of "
-            f"{within}. These estimates are posterior medians.",
+            f"{the} {pooled} is {centre}, with a {interval} of {around}.",
+            f"{the} {EFFECT} in a new group is {new}, with a {interval} of {within}.",
+            f"{spread} These estimates are posterior medians.",
         ]
+
+    def functions(self) -> list[Psi]:
+        return [psi for psi in self._functions if psi is not self._scale]
+
+    @cached_property
+    def _scale(self) -> Psi | None:
+        """The first function of mu asked about that can show every effect, as a ratio can."""
+        usable = self.fit.groups and self._link.is_identity
+        each = (psi for psi in self._functions if usable and psi.arguments == ("mu",))
+        return next((psi for psi in each if is_scale(self.fit, psi, self._found)), None)
 
     def summary_pictures(self) -> list[Picture]:
         if not self.fit.groups:
@@ -57,7 +77,7 @@ class GroupReport(Report):
         about = (
             f"Each group's own estimate beside its shrunken one, then the {self._found.centre_name}"
         )
-        return [(about, partial(self.fit.plot, prob=self.prob))]
+        return [(about, partial(plot_groups, self.fit, self.prob, self._scale))]
 
     @property
     def _link(self) -> Link:
@@ -74,8 +94,13 @@ class GroupReport(Report):
         return estimates.Estimates.of(laws, self.fit, self.prob, 1, self.tails)
 
     def pictures(self) -> list[Picture]:
-        draw = partial(self.fit.plot, list(self.measured()), prob=self.prob)
-        return [("Belief before and after the data", draw)]
+        return [("Belief before and after the data", self._draw)]
+
+    @quiet
+    def _draw(self, **options: object) -> "PlotCollection":
+        fit, quantities = self.fit, map(self.fit.before.read, self.measured())
+        shown = [p for psi in quantities for p in densities(fit, psi, self.prob, tails=self.tails)]
+        return canvas.compose(shown, options, *repair_heading(fit))
 
     def model_pictures(self) -> list[Picture]:
         return [("Each group's p-value", self.verdicts.checks["model"].plot)]
@@ -93,6 +118,10 @@ class GroupReport(Report):
         section.sentences.append(
             f"mu is the centre of the groups' effects{scale}, and tau is how far they differ."
         )
+        if self._scale:
+            section.sentences.append(
+                f"The tables below give the effects as they were fitted, not as {self._scale.name}."
+            )
         return [section, self._groups()] if self.fit.groups else [section]
 
     def _groups(self) -> Section:

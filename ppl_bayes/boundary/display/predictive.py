@@ -57,7 +57,10 @@ def _row_by_row(ax: "Axes", fit: ModelFit, columns: Columns, prob: float) -> Non
     some = {name: column[rows] for name, column in columns.items()}
     draws = family.replicate(at, some, (len(next(iter(at.values()))), len(rows)), rng)
     means = family.law(at, some).mean().mean(axis=0) + np.zeros(len(rows))
-    _against_intervals(ax, x, rows, draws, means, prob)
+    place = _against_intervals(ax, x, rows, draws, means, prob)
+    if np.any(cut := np.asarray(some.get("censored", False), bool)):
+        label = "censored, which cuts its interval off"
+        ax.plot(place[cut], x[rows][cut], "^", color=GUIDE, mfc="white", label=label)
 
 
 def _some_rows(count: int, rng: np.random.Generator) -> Array:
@@ -94,7 +97,8 @@ def _look_alike(events: Array) -> bool:
 
 def _against_intervals(
     ax: "Axes", x: Array, rows: Array, draws: Array, means: Array, prob: float
-) -> None:
+) -> Array:
+    """Draw some rows against their intervals, and give their places along the axis."""
     low, high = np.quantile(draws, [(1 - prob) / 2, (1 + prob) / 2], axis=0)
     place, axis = means, "predictive mean"
     if np.ptp(place) == 0:
@@ -107,3 +111,4 @@ def _against_intervals(
     ax.plot(place, x[rows], ".", color=GUIDE, label=label)
     ax.set_ylabel("observation")
     canvas.finish(ax, axis, density=False)
+    return place

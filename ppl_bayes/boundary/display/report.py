@@ -11,6 +11,7 @@ from ...families.regression import Regression
 from ...numerics import quiet
 from ...numerics.estimate import mcse_of
 from ...numerics.text import chance, listed, number
+from ...updates.psi import Psi
 from ..fits.described import member_in_words
 from ..fits.estimates import MOST_QUANTITIES, Estimates, estimates_of, listed_values, probabilities
 from ..fits.fit import Fit
@@ -27,8 +28,10 @@ from .report_evidence import evidence_on, evidence_section
 
 if TYPE_CHECKING:
     from ..fits.any_model import PyMCFit
+    from ..models.regression import RegressionModel
 
-_MOST_SUMMARISED = 4
+_MOST_SUMMARISED = 4  # of many quantities
+_FEW = 10  # quantities, which are all summarised
 
 
 class Report(Document):
@@ -55,8 +58,8 @@ class Report(Document):
                     f"({fit.parameters[0]!r}, 0.5), for example. To save the report, call its "
                     "to_html(path)."
                 )
-        self._functions = list(dict.fromkeys(psi for psi, _ in hypotheses if callable(psi)))
         self._evidence = [evidence_on(fit, psi, value) for psi, value in hypotheses]
+        self._asked = [psi for psi, _ in hypotheses]
 
     @property
     def method(self) -> str:
@@ -116,12 +119,17 @@ class Report(Document):
             mass = chance(float(law.pdf(best := law.mode())))
             return [f"The most probable {name} is {best}, with a posterior probability of {mass}."]
         names = list(self.estimates.found)
+        left = [n for n in names[_MOST_SUMMARISED:] if len(names) > _FEW and n not in self._asked]
         each = [
             f"The estimate of {self._called(name)} is {self.estimates.phrase(name)}."
             for name in names
+            if name not in left
         ]
-        more = f"The section on inferences has {listed(names[_MOST_SUMMARISED:])}."
-        return each if len(each) <= _MOST_SUMMARISED + 1 else [*each[:_MOST_SUMMARISED], more]
+        return [*each, f"The section on inferences has {listed(left)}."] if left else each
+
+    def functions(self) -> list[Psi]:
+        """List the functions that the summary must estimate, besides the findings."""
+        return self._functions
 
     def summary_pictures(self) -> list[Picture]:
         """Give any picture that belongs with the summary."""
@@ -181,6 +189,10 @@ class Report(Document):
     # The rest.
 
     @cached_property
+    def _functions(self) -> list[Psi]:
+        return list(map(self.fit.before.read, dict.fromkeys(filter(callable, self._asked))))
+
+    @cached_property
     def _ingredients(self) -> Card:
         return self.fit.ingredients()
 
@@ -201,6 +213,10 @@ class Report(Document):
     def _repairs(self) -> dict[str, Repair]:
         return {name: fit.repaired for name, fit in self.parts.items() if fit.repaired}
 
+    @property
+    def _widened(self) -> bool:
+        return any(repair.changed for repair in self._repairs.values())
+
     @cached_property
     def alerts(self) -> list[Alert]:
         problems = [
@@ -218,7 +234,7 @@ class Report(Document):
             models = []
         data = [row for row in rows if row[0].startswith("data")]
         about = " ".join(f"{label[0].upper()}{label[1:]}: {text}." for label, text in data + models)
-        checks = self.verdicts.in_brief(any(repair.changed for repair in self._repairs.values()))
+        checks = self.verdicts.in_brief(self._widened)
         found = self._ranges() if self.fit.batch_shape else self.findings() + self._of_functions()
         asked = [answer.brief for answer in self._evidence]
         said = [about, *self.verdicts.caution("the results rest"), *found, *asked, checks]
@@ -240,7 +256,7 @@ class Report(Document):
     def _of_functions(self) -> list[str]:
         """Estimate each function that a hypothesis is about, as no table has it."""
         said = []
-        for psi in map(self.fit.before.read, self._functions):
+        for psi in self.functions():
             if (law := self.fit.after.of(psi)).parts().line:
                 found = Estimates.of({psi.name: law}, self.fit, self.prob, 1, tails=True)
                 error = mcse_of(found.found[psi.name][0].centre)
@@ -253,7 +269,12 @@ class Report(Document):
     def sections(self) -> list[Section]:
         verdicts = self.verdicts
         rows = sorted(self._ingredients.rows, key=lambda row: not row[0].startswith("data"))
+        if _is_regression(self.fit):
+            model = cast("RegressionModel", cast("ModelFit", self.fit).model)
+            rows[2:2] = model.baseline_rows()  # after the data and the model
         question = "Are the data surprising, if the parameters come from the prior?"
+        if self._widened:
+            question = f"This check comes after the repair, which sought to pass it. {question}"
         sections = [
             self._summary(),
             Section("Ingredients: the data, the model and the prior", rows=rows + self.implied()),

@@ -298,12 +298,18 @@ class RegressionModel(Model):
             own = own.rename({own.dims[0]: "row"})
         return rows, Labels.like(own + labels.positions if labels else own)
 
+    def baseline_rows(self) -> Rows:
+        """Name the category that each factor's coefficients are measured from."""
+        each = self._fixed.baselines.items()
+        return [(f"baseline of {name}", f"the category {level!r}") for name, level in each]
+
     def prior_rows(self) -> Rows:
         if not self._named or self.prior.batch_shape:
             return super().prior_rows()
         rows: Rows = []
         for name, terms in _covered(self._named, self._fixed).items():
-            covers = "" if terms == [name] else f", for each of {', '.join(terms) or 'no term'}"
+            each = "each of " * (len(terms) > 1)
+            covers = "" if terms == [name] else f", for {each}{', '.join(terms) or 'no term'}"
             rows.append((f"prior of {name}", f"{self._named[name].law!r}{covers}"))
             rows += elicited_as(self._named[name], name)
         return rows

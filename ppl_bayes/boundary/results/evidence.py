@@ -113,15 +113,21 @@ class Evidence(Result):
 
     def in_brief(self) -> str:
         """Give the verdict and the change in belief, with any probability that it has now."""
-        if self._verdict not in (_FOR, _AGAINST):
-            return f"{self._verdict} {self.hypothesis}."
-        said = f"The data are evidence {self._sides} {self.hypothesis}"
-        said += f": they {_change(float(self.log_ratio), 'at least ' * bool(self.bound))}"
-        if self.mcse:
-            said += f", a ratio of {_ratio_text(float(self.log_ratio), float(self.mcse))}"
+        said = f"{self._verdict} {self.hypothesis}"
+        if self._verdict in (_FOR, _AGAINST):
+            said = f"The data are evidence {self._sides} {self.hypothesis}"
+            said += f": they {_change(float(self.log_ratio), 'at least ' * bool(self.bound))}"
+            if self.mcse:
+                said += f", a ratio of {_ratio_text(float(self.log_ratio), float(self.mcse))}"
+        elif self._sides == "unclear":
+            return f"{said}."
         if not (self.bound or self._is_point):
             share = _share(float(self.strength), mcse_of(self.strength))
             return f"{said}. Its posterior probability is {share}."
+        known = not (self.bound or self._found.strength_is_most)
+        if known and self._verdict == _FOR and self.strength < 0.5:
+            share = _share(1 - float(self.strength), mcse_of(self.strength))
+            said += f". But values that they favour more have {share} of the posterior probability"
         return f"{said}."
 
     @property

@@ -59,13 +59,13 @@ class Bias(Result, Plotted):
         against, in_favor, mcse = (v.reshape(np.shape(n)) for v in question.biases(np.ravel(n)))
         method = "quadrature" if question.study.exact and question.value is None else _method(mcse)
         method = ", ".join(filter(None, [method, note]))
+        both: list[Answer] = [against, in_favor]
         if not np.ndim(n) and mcse:
-            own = question.estimates(float(n))
-            against, in_favor = (Estimate(each, mcse_of(each)) for each in own)
+            both = [Estimate(each, mcse_of(each)) for each in question.estimates(float(n))]
         return cls(
             n=_sizes(n),
-            against=against,
-            in_favor=in_favor,
+            against=both[0],
+            in_favor=both[1],
             mcse=mcse,
             method=method,
             question=question,

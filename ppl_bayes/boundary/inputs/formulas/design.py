@@ -137,6 +137,17 @@ class Design:
         coded = {name for name, (_, state) in states.items() if state.get("categories") is not None}
         return {f.expression.bare for f in self.predictors if f.expression.name in coded}
 
+    @property
+    def baselines(self) -> dict[str, str]:
+        """For each factor whose terms are differences, the category that they are measured from."""
+        found, terms = {}, ":".join(self.terms)
+        for name, (_, state) in self.spec.encoder_state.items():
+            if (levels := state.get("categories")) is not None:
+                left = [str(level) for level in levels if f"{name}[T.{level}]" not in terms]
+                if len(left) == 1 < len(levels):
+                    found[name] = left[0]
+        return found
+
 
 def _columns(expressions: Iterable[Expression]) -> list[str]:
     return list(dict.fromkeys(name for each in expressions for name in each.columns))
