@@ -24,9 +24,8 @@ from .shared import SharedRule
 
 _DRAWS = 4_000  # from each posterior that has no exact law
 _MANY_DRAWS = 400_000  # from the one posterior of real data
-# In units of the second arm's spread. Where an integral would be dear, many cuts stand in for it:
-# the middle of their bounds moves a simulated power by about a twentieth of its Monte Carlo error.
-_FEW_CUTS, _CUTS = np.linspace(-0.9, 0.9, 4), 0.8 * np.sinh(np.linspace(-3, 3, 64))
+# In units of the second arm's spread. Where an integral would be dear, finer cuts are tried first.
+_CUTS = np.linspace(-0.9, 0.9, 4), *(0.8 * np.sinh(np.linspace(-3, 3, k)) for k in (24, 128, 768))
 _SLACK = 1e-7  # more than any rounding in a bound
 _FEW_TRIALS = 1_000  # where each takes those draws
 
@@ -178,11 +177,14 @@ class Claim:
         if not simple or not all(study.continuous for study in studies):
             return np.tile(self.of_summaries(summaries), (2, 1))
         laws = [study.posteriors(s) for study, s in zip(studies, summaries, strict=True)]
-        shape = laws[0].batch_shape
-        low, high = found = self._by_cuts(laws, _FEW_CUTS)
-        if (near := np.flatnonzero(~(low > prob + _SLACK) & ~(high < prob - _SLACK))).size:
-            laws, dear = [law.take(shape, near) for law in laws], any(a.dear for a in self.arms)
-            found[:, near] = self._by_cuts(laws, _CUTS).mean(axis=0) if dear else self.of_laws(laws)
+        (count,) = laws[0].batch_shape
+        found, near = np.empty((2, count)), np.arange(count)
+        for cuts in _CUTS if any(arm.dear for arm in self.arms) else _CUTS[:1]:
+            low, high = found[:, near] = self._by_cuts(laws, cuts)
+            if not (left := np.flatnonzero(~(low > prob + _SLACK) & ~(high < prob - _SLACK))).size:
+                return found
+            laws, near = [law.take(near.shape, left) for law in laws], near[left]
+        found[:, near] = self.of_laws(laws)
         return found
 
     def _by_cuts(self, laws: Sequence[Univariate], cuts: Array) -> Array:
