@@ -67,3 +67,30 @@ def test_two_arms_whose_spread_is_all_but_known_have_the_exact_power(prior, even
     )
     assert 0.2 < exact.value < 0.95
     assert simulated.value == approx(exact.value, abs=4 * simulated.mcse)
+
+
+@pytest.mark.parametrize(("prob", "power"), [(0.69, 1), (0.72, 0)])
+def test_a_precise_arm_against_an_external_control_with_a_robust_prior(prob, power):
+    # The control's mean is below 1 with probability 0.705 or so, whatever the trial's data.
+    treated = pb.NormalModel({"mu": stats.laplace(), "sigma": SIGMA})
+    parts = [pb.NormalGamma(0, 1e-4, 30, 30), pb.NormalGamma(5, 1e4, 30, 30)]
+    control = pb.NormalModel(pb.Mixture(parts, [0.425, 0.575]))
+    trial = pb.Design(
+        (treated, control), (1000, 0), ("difference", (0, np.inf), prob), parameter="mu"
+    )
+    assert trial.power(at=({"mu": 1, "sigma": 1.5}, None)).value == approx(power)
+
+
+def test_two_arms_with_a_point_mass_on_each_mean():
+    prior = pb.Mixture([pb.Finite([0]), pb.Normal(0, 1)], [0.5, 0.5])
+    simulated, exact = (
+        pb.Design((model, model), (10, 10), ("difference", (0, np.inf), 0.8), parameter="mu").power(
+            at=(0.5, 0.0)
+        )
+        for model in (
+            pb.NormalModel({"mu": prior, "sigma": stats.lognorm(1e-3)}),
+            pb.NormalMeanModel(prior),
+        )
+    )
+    assert simulated.mcse < 0.016
+    assert simulated.value == approx(exact.value, abs=4 * simulated.mcse)

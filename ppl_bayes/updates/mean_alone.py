@@ -11,6 +11,9 @@ import numpy as np
 
 from ..families.moments import Moments
 from ..families.parameters import Parameter, Values
+from ..laws.built.mixture import parts_of
+from ..laws.formulas.continuous import Normal
+from ..laws.formulas.finite import Finite
 from ..laws.law import Law
 from ..numerics import Array
 from ..numerics.batches import Summary
@@ -51,7 +54,7 @@ class MeanLikelihood(Capped[Moments]):
         top = -s.n / 2 * np.log1p(misfit / s.squares)
         if not np.all(s.squares):
             top = np.where(s.squares > 0, top, log_rate_power(s.n / 2, s.n * variance / 2))
-        n = float(np.max(s.n))
+        n = float(np.max(s.n, initial=0))
         assert np.all(s.n == n)
         if not n:
             return np.zeros(variance.shape)
@@ -89,7 +92,10 @@ class MeanAlone(Update[MeanLikelihood, Law]):
 
     mean: Update[Any, Any]
 
-    cost = 40 * INTEGRAL
+    @property
+    def cost(self) -> int:
+        plain = all(isinstance(part, Normal | Finite) for part in parts_of(self.prior))
+        return INTEGRAL * (10 if plain else 40)
 
     def posterior(self, s: Summary) -> Law:
         return self.mean.posterior(s)
