@@ -94,3 +94,11 @@ def test_two_arms_with_a_point_mass_on_each_mean():
     )
     assert simulated.mcse < 0.016
     assert simulated.value == approx(exact.value, abs=4 * simulated.mcse)
+
+
+def test_the_bias_against_estimates_is_the_same_for_a_function_that_levels_off():
+    model = pb.NormalModel(pb.NormalGamma(0, 1, 3, 3))
+    bounded, plain = (
+        model.bias(psi, n=10, delta=0.2) for psi in (lambda mu: np.tanh(5 * mu), "mu")
+    )
+    assert bounded.against == approx(plain.against, abs=2 * plain.mcse)

@@ -108,3 +108,6 @@ def test_a_bias_that_rounding_would_decide_is_refused():
     model = pb.NormalModel({"mu": pb.Normal(0, 10), "precision": pb.Gamma(0.001, 0.001)})
     with pytest.raises(ValueError, match="less vague"):
         model.bias("mu", 0, n=20, delta=1)
+    for psi in "mu", "sigma":
+        with pytest.raises(ValueError, match="less vague"):
+            pb.NormalModel(pb.NormalGamma(0, 1, 0.001, 0.001)).bias(psi, n=20, delta=1)

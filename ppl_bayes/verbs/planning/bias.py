@@ -23,6 +23,7 @@ from .strata import Strata, greatest
 from .study import Study, held
 
 _FARTHER = (1, 1.5, 2.5, 5)  # the multiples of delta at which a simulation looks for the worst
+_MOST_LOST = 0.01
 _WIDER = 1.4  # than the prior, as the values in its tails may hold much of a bias
 
 
@@ -115,8 +116,9 @@ class Question:
             if listing:
                 return self._summed(held(value), listing)
             count = int(self.effort * study.count)
-            (against,), (favoured,) = self._simulated(held(value)[None], n, count, fixed())
-            return share_of(against, count), share_of(np.fmax.reduce(favoured, initial=0), count)
+            (logs,), (favoured,) = self._simulated(held(value)[None], n, count, fixed())
+            worst = np.fmax.reduce(favoured, initial=0)
+            return share_of(np.mean(logs <= TIE), count), share_of(worst, count)
 
         if self.value is not None:
             return at(self.value)
@@ -127,8 +129,16 @@ class Question:
             return list(map(Estimate, weights @ np.array(each, float), weights @ errors))
         layers, count = (100, 500) if study.count >= 10_000 else (20, 100)
         layers, count = max(int(self.effort * layers), 5), min(count, study.count // 10)
-        strata = Strata.of(layers, _WIDER)
-        against, favoured = self._simulated(study.prior.ppf(strata.levels), n, count, fixed())
+        # Far in a function's tails, its values may round to an end or be too rare to condition on.
+        strata = Strata.of(layers, 1 if study.psi.function else _WIDER)
+        logs, favoured = self._simulated(study.prior.ppf(strata.levels), n, count, fixed())
+        # Only rounding can rule out the value that gave the data.
+        if (lost := np.mean(strata.weights[:, None] * ~(logs > -np.inf))) > _MOST_LOST:
+            raise Unsure(
+                f"The prior must keep {study.psi.name} within floating point, but rounding loses "
+                f"it in {lost:.0%} of the data sets. Use a less vague prior, or pass a value."
+            )
+        against = np.mean(logs <= TIE, axis=1)
         return [strata.mean(shares, count) for shares in (against, greatest(favoured, count))]
 
     def _summed(self, value: Array, listing: Listing) -> tuple[float, float]:
@@ -147,12 +157,12 @@ class Question:
     def _simulated(
         self, values: Array, n: Array, count: int, rng: Generator
     ) -> tuple[Array, Array]:
-        """Give each value's bias against, and a row of its chances of being favoured when false.
+        """Give rows of each value's log ratios when true, and chances of being favoured when false.
 
-        The row has the worst along each path away from the value; nan where there is none.
+        The second has the worst along each path away from the value; nan where there is none.
         """
         seed = rng.integers(2**32)  # shared, so that the worst is not the luckiest
-        against, favoured = (self._logs(values, values, n, count, rng) <= TIE).mean(axis=1), []
+        true, favoured = self._logs(values, values, n, count, rng), []
         for path in self._paths(values):
             worst, own = np.full(len(values), np.nan), np.random.default_rng(seed)
             live = np.isnan(worst)
@@ -163,7 +173,7 @@ class Question:
                 worst[rows] = np.fmax(worst[rows], chances := (logs >= -TIE).mean(axis=1))
                 live[rows] = chances >= 0.5  # short of that, farther values are less like this one
             favoured.append(worst)
-        return against, np.reshape(favoured, (-1, len(values))).T
+        return true, np.reshape(favoured, (-1, len(values))).T
 
     def _logs(self, values: Array, truths: Array, n: Array, count: int, rng: Generator) -> Array:
         """Give a row of log ratios at each value, from data sets that are drawn at its truth."""
