@@ -77,6 +77,8 @@ class Tension:
         if replicates:
             gains, count = replicates.gains.clip(min=0), len(replicates.gains)
             p, how = _ranked(gain.value, size, replicates), "among its replicates"
+            if p < 1 / (1 + count):
+                how = "in a chi-square scaled to its replicates, as it is beyond them all"
         else:  # the error is then that of the prior's cost, which was scaled to its draws
             gains, count = self._rng.gamma(size / 2, size=_PICTURED), len(objective.pilot)
             p, how = _tail(gain.value, size), "in its chi-square approximation"
