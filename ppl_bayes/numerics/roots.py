@@ -7,6 +7,9 @@ import numpy as np
 from . import Array, Function, scalar
 from .batches import lead, pick
 
+# From five evenly spaced heights to the value and four derivatives at the middle one.
+_DERIVATIVES = np.linalg.inv(np.vander(np.arange(-2.0, 3), increasing=True) / [1, 1, 2, 6, 24])
+
 
 def root(
     f: Callable[..., Array], low: Array, high: Array, noise: float = 0.0, each: Array | None = None
@@ -30,7 +33,14 @@ def root(
     if not crosses.any():
         return nearer[()]
     if low.ndim == 0:  # brentq is 50 times quicker than find_root on one number
-        found = optimize.brentq(lambda x: tame(scalar(x)), low, high, xtol=1e-15, maxiter=500)
+        known = {float(low): at_low, float(high): at_high}
+        found = optimize.brentq(
+            lambda x: known[x] if x in known else tame(scalar(x)),
+            low,
+            high,
+            xtol=1e-15,
+            maxiter=500,
+        )
         return scalar(found)
 
     from scipy.optimize.elementwise import find_root
@@ -72,7 +82,11 @@ def summit(f: Function, left: Array, best: Array, right: Array, integer: bool = 
     """Close in on the maximum of ``f`` between ``left`` and ``right``, starting from ``best``."""
     step = (right - left) / 128
     shares = np.linspace(0, 1, 5).reshape(-1, *[1] * np.ndim(best))
-    for _ in range(250 if integer else 11):
+    for done in range(250 if integer else 11):
+        if done == 4 and not integer:  # by now the top is within a step
+            polished, smooth = _polished(f, best, step)
+            if smooth.all():
+                return polished
         if integer and np.all(right - left <= np.maximum(2, 1e-15 * np.abs(best))):
             return best
         # Whole numbers are rounded away from the best, so that it never has a twin.
@@ -84,8 +98,21 @@ def summit(f: Function, left: Array, best: Array, right: Array, integer: bool = 
         best = np.where(heights.max(0) > heights[4], pick(points, heights.argmax(0)), best)
         left = np.where(points < best, points, left).max(0)
         right = np.where(points > best, points, right).min(0)
-    # Heights fix a smooth peak to only half the digits. One Newton step gives the rest.
-    a, b, c, d, e = f(best + step * (4 * shares - 2))
-    polished = best - step * (a - 8 * b + 8 * d - e) / (16 * (b + d) - a - e - 30 * c)
-    sound = (np.abs(polished - best) < step) & (f(polished) >= c - 1e-10 * (1 + np.abs(c)))
-    return np.where(sound & (not integer), polished, best)
+    return best if integer else _polished(f, best, step)[0]
+
+
+def _polished(f: Function, best: Array, step: Array) -> tuple[Array, Array]:
+    """Move to the top of the quartic through five heights, and say where it is a close fit.
+
+    Heights alone fix a smooth peak to only half the digits.
+    """
+    heights = f(best + step * lead(np.arange(-2.0, 3), np.ndim(best)))
+    _, first, second, third, fourth = np.tensordot(_DERIVATIVES, heights - heights[2], 1)
+    t = np.zeros(first.shape)
+    for _ in range(3):
+        slope = first + t * (second + t * (third + t * fourth / 3) / 2)
+        t = t - slope / (second + t * (third + t * fourth / 2))
+    polished, top = best + t * step, heights[2]
+    sound = (np.abs(t) < 1) & (f(polished) >= top - 1e-10 * (1 + np.abs(top)))
+    close = (np.abs(third) < -1e-2 * second) & (np.abs(fourth) < -1e-3 * second)
+    return np.where(sound, polished, best), (sound & close) | (top >= 1e300)

@@ -159,8 +159,9 @@ class Compound(Dear):
     def p_value(self, y: Array) -> Array:
         if self.batch_shape:
             return Each.of(self.members(), self.batch_shape).p_value(y)
-        p = super().p_value(y)
-        if np.all(p > 1e-4) or self.method == "exact":
+        if self.method == "exact":
+            return super().p_value(y)
+        if np.min(self.tails(y)) > 1e-5 and np.all((p := super().p_value(y)) > 1e-4):
             return p
         # The usual grid stops where the probability is spent, which is too soon for this y.
         grid = np.concatenate(

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _NUDGE = 1e-5  # of the distance between two knots
 _SETTLED = 1e-7
+_NARROW = 1e-9  # knots so close, as beside a pole, place an edge by themselves
 
 
 def level_and_edges(
@@ -35,11 +36,13 @@ def level_and_edges(
         left, right = knots[at], knots[at + 1]
         chord = left + (right - left) * (level - scores[at]) / (scores[at + 1] - scores[at])
         u = u if np.array_equal(rising, above[at + 1]) else chord
-        u, rising = np.where((u >= left) & (u <= right), u, chord), above[at + 1]
-        nudge = _NUDGE * (right - left)
+        u, rising = np.clip(u, left, right), above[at + 1]
+        nudge = _NUDGE * np.maximum(right - left, _NARROW)
         x = law.warp.inverse(u + nudge * np.array([[0.0], [1.0]]))
         own, (below, beyond) = line.score(x), line.tails_beside(rest, x)
-        slope, gap = (own[1] - own[0]) / nudge, level - own[0]
+        placed = right - left < _NARROW
+        slope = np.where(placed, np.inf, (own[1] - own[0]) / nudge)
+        gap = np.where(placed, 0.0, level - own[0])
         gains = np.where(below[0] < beyond[0], below[1] - below[0], beyond[0] - beyond[1])
         sign = np.where(rising, 1, -1) * line.weight
         rate = sign * gains / nudge / slope  # of the mass below the level, as an edge's score rises
@@ -49,7 +52,7 @@ def level_and_edges(
         if not np.isfinite(step).all():
             return None
         u, was, level = u + step, level, level + rise
-        if np.all(np.abs(step) < _SETTLED * (right - left)) and np.abs(gap).max() < 1e-5:
+        if np.all(np.abs(step) < _SETTLED * (right - left) + 1e-14) and np.abs(gap).max() < 1e-5:
             others = np.append(scores, point_scores)
             slack = abs(level - was) + 10 * line.noise * (1 + abs(level))
             return (level, law.warp.inverse(u)) if np.abs(others - level).min() > slack else None
