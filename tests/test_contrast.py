@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import integrate, special, stats
 
 import ppl_bayes as pb
 
@@ -102,3 +102,58 @@ def test_a_batch_of_tests_has_each_ones_own_tails_and_quantiles(name):
     ):
         d, x = quantiles[1, i], np.linspace(*b.ppf([1e-12, 1 - 1e-12]), 200_001)
         assert np.trapezoid(b.pdf(x) * a.cdf(first(x, d)), x) == pytest.approx(0.025, abs=1e-8)
+
+
+def test_a_difference_keeps_its_far_tail_where_a_prior_ends():
+    model = pb.ExponentialModel(stats.uniform(0, 5))
+    found = pb.contrast(model.fit(n=40, total=100), model.fit(n=60, total=150), "rate")
+    a, b = stats.gamma(41, scale=1 / 100), stats.gamma(61, scale=1 / 150)
+
+    def log_density(d):
+        logs = a.logpdf((x := np.linspace(0, 5 - d, 20_001)) + d) + b.logpdf(x)
+        return np.log(integrate.simpson(np.exp(logs - logs.max()), x=x)) + logs.max()
+
+    points = np.linspace(4.5, 4.99, 60)
+    right = [log_density(d) for d in points]
+    assert found.posterior("difference").logpdf(points) == pytest.approx(right, abs=1e-6)
+    assert found.evidence("difference", 0).ratio == pytest.approx(5 * np.exp(log_density(0)))
+
+
+def test_a_ratio_has_its_risk_under_absolute_loss():
+    model = pb.PoissonModel(pb.Gamma(1.5, 1))
+    found = pb.contrast(model.fit(n=9, total=30), model.fit(n=4, total=0), "rate")
+    right = stats.betaprime(31.5, 1.5, scale=5 / 10)
+    middle = right.median()
+    risk = right.expect(lambda x: x - middle, lb=middle) - right.expect(
+        lambda x: x - middle, ub=middle
+    )
+    assert found.decide("ratio", "absolute").risk == pytest.approx(risk, rel=1e-7)
+
+
+def test_a_ratio_of_means_has_a_median_and_an_infinite_risk():
+    model = pb.NormalMeanModel(pb.Normal(0, 2))
+    found = pb.contrast(model.fit(n=40, mean=0.5), model.fit(n=60, mean=0.4), "mu")
+    decision = found.decide("ratio", "absolute")
+    assert decision.risk == np.inf
+    assert np.mean(found.posterior("ratio").rvs(40_000) < decision.action) == pytest.approx(
+        0.5, abs=0.012
+    )
+
+
+@pytest.mark.parametrize("successes", [12, 16, 21])
+def test_a_relative_belief_region_leaves_out_the_pole_of_jeffreys_prior(successes):
+    model = pb.BernoulliModel(pb.Beta(0.5, 0.5))
+    fits = model.fit(n=40, successes=successes), model.fit(n=60, successes=20)
+    region = pb.contrast(*fits, "theta").relative_belief("difference").region()
+    a, b = stats.beta(successes + 0.5, 40.5 - successes), stats.beta(20.5, 40.5)
+    x = np.linspace(0, 1, 4001)
+
+    def after(of, d):
+        return integrate.simpson(of(x + d) * b.pdf(x), x=x)
+
+    edges = np.ravel(region.intervals)
+    assert not np.any((edges[::2] <= 0) & (edges[1::2] >= 0))
+    assert np.diff([after(a.cdf, d) for d in edges])[::2].sum() == pytest.approx(0.95, abs=1e-7)
+    # The difference of two arcsine variables has an elliptic integral as its density.
+    ratios = [after(a.pdf, d) / special.ellipkm1(d**2) for d in edges if abs(d) > 1e-9]
+    assert ratios == pytest.approx(np.full(len(ratios), ratios[0]), rel=1e-6)

@@ -75,6 +75,7 @@ def integrate(
 
     def evaluate(owner: Array, left: Array, right: Array) -> Panels:
         u = (left + right)[:, None] / 2 + (right - left)[:, None] / 2 * NODES
+        u[:, 0], u[:, -1] = left, right  # so that neighbours see the same side of a jump
         logs = warped(warp.of(owner[:, None]).inverse(u), owner[:, None])
         logs = np.where(logs == np.inf, -np.inf, logs)  # a node on a pole has no width
         height = logs.max(axis=1, initial=-np.inf)

@@ -194,7 +194,20 @@ class Compared(Mapped):
         return self.each(of_ratio)
 
     def deviation(self) -> Array:
-        return super().deviation() if self.way.divides else self.each(Compared._mean_gap)
+        return self.each(Compared._mean_distance if self.way.divides else Compared._mean_gap)
+
+    def _mean_distance(self) -> Array:
+        """Give E|a / b - median| from the mean, so that the heavy upper tail needs no integral."""
+        if not np.isfinite(mean := self.mean()):
+            return scalar(np.inf)
+        median, cut = self.median(), self.base.median()
+
+        def log_shortfall(u: Array, _: Array) -> Array:
+            return np.log(np.maximum(median - self.map.forward(u), 0)) + self.base.logpdf(u)
+
+        marks = np.minimum(np.append(self.base.landmarks(), cut), cut)
+        shortfall = integrate(log_shortfall, self.base.warp, marks[None]).log_value
+        return mean - median + 2 * np.exp(shortfall[0])
 
     def _mean_gap(self) -> Array:
         """Give E|a - b - median|: the integral of the chance that x lies between the two."""

@@ -6,6 +6,7 @@ both densities, and its own antiderivative gives the inner tail. Where a density
 is a rule between each two. The error is absolute, below 1e-11.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from math import prod
@@ -15,8 +16,9 @@ import numpy as np
 from numpy.polynomial import legendre
 from scipy import special
 
-from ...numerics import Array, Shape
+from ...numerics import Array, Numbers, Shape
 from ...numerics.batches import chunks, lead
+from ...numerics.threads import one_thread
 from ..formulas.closed_form import ClosedForm
 from ..formulas.continuous import Normal
 from ..formulas.on_link import LogGamma, LogitBeta
@@ -30,6 +32,7 @@ _SIZES = 48, 128, 384  # nodes, each tried where the last could not vouch for it
 _TOLERANCE = 5e-12
 _NEGLIGIBLE = 1e-15  # as the weight of a pair of components
 _VALUES_AT_ONCE = 2**15
+_JOINED = LogitBeta, LogGamma, Normal
 
 
 class Overlap(NamedTuple):
@@ -47,20 +50,33 @@ class Overlap(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Component:
-    """One part of a group's law on the link's scale, with its weight in a row of members."""
+    """One part of a group's law on the link's scale, with its weight in a row of members.
+
+    Parts with one formula are laid end to end in that row, so that a single rule does them all.
+    """
 
     law: Univariate
     weight: Array
+    count: int = 1
 
     @classmethod
     def all_of(cls, law: Univariate, shape: Shape) -> list[Self]:
         """Take apart a law whose batch broadcasts to this shape."""
-        found, flat = [], (prod(shape),)
-        for part, log_weight in weighted_parts(law):
-            assert isinstance(part, Univariate)
-            own = part if part.batch_shape == flat else part.take(shape, np.arange(flat[0]))
-            found.append(cls(own, (np.exp(log_weight) + np.zeros(shape)).ravel()))
-        return found
+
+        def row(values: Sequence[Numbers]) -> Array:
+            return np.concatenate([np.broadcast_to(own, shape).ravel() for own in values])
+
+        parts, log_weights = zip(*weighted_parts(law), strict=True)
+        kind, flat = type(parts[0]), (prod(shape),)
+        if len(parts) > 1 and kind in _JOINED and all(type(part) is kind for part in parts):
+            joined = kind(*map(row, zip(*(part.fields.values() for part in parts), strict=True)))
+            return [cls(joined, np.exp(row(log_weights)), len(parts))]
+        spread = (p if p.batch_shape == flat else p.take(shape, np.arange(flat[0])) for p in parts)
+        return [cls(p, np.exp(row([log]))) for p, log in zip(spread, log_weights, strict=True)]
+
+    def places(self, members: Array) -> Array:
+        """Give where some members are in the row, for each part."""
+        return members + len(self.weight) // self.count * np.arange(self.count)[:, None]
 
     @cached_property
     def _marks(self) -> Array:
@@ -75,6 +91,15 @@ class Component:
             return np.empty(0)
         return corners(self.law, *self._marks[[0, -1], 0])
 
+    @property
+    def edges(self) -> list[Array]:
+        """Rows of corners, and of points that rounding cannot move across an end of the support."""
+        ends = np.array(np.broadcast_arrays(*self.law.support))
+        if np.isinf(ends).all():
+            return [self.corners]
+        step = 1e-13 * np.clip(np.abs(ends), 1, 1e300)
+        return [self.corners, ends - step, ends + step]
+
     def of(self, members: Array) -> "_Side":
         """Select some members."""
         law = self.law.take(self.weight.shape, members)
@@ -87,34 +112,35 @@ class _Side(NamedTuple):
     corners: Array
 
 
+@one_thread()
 def overlap(way: Way, a: list[Component], b: list[Component], d: Array, members: Array) -> Overlap:
     """Compare the components of two laws pair by pair, for some members, each at its own d."""
     found = np.zeros((3, len(d)))
     swapped = way.mirrored & (d < 0)
     for first, second, chosen, sign in ((a, b, ~swapped, 1), (b, a, swapped, -1)):
         for one, other in ((one, other) for one in first for other in second if chosen.any()):
-            weight = one.weight[members] * other.weight[members]
-            if (index := np.flatnonzero(chosen & (weight > _NEGLIGIBLE))).size:
-                own = _of_pair(way, one, other, sign * d[index], members[index], weight[index])
-                found[:, index] += weight[index] * own
+            in_one, in_other = one.places(members), other.places(members)
+            weights = one.weight[in_one][:, None] * other.weight[in_other]
+            i, j, index = np.nonzero(chosen & (weights > _NEGLIGIBLE))
+            places, weight = np.array([in_one[i, index], in_other[j, index]]), weights[i, j, index]
+            own = _of_pair(way, one, other, sign * d[index], places, weight)
+            found += [np.bincount(index, weight * row, len(d)) for row in own]
     above, density, error = found
     return Overlap(np.clip(np.where(swapped, 1 - above, above), 0, 1), density, error)
 
 
-def _of_pair(
-    way: Way, a: Component, b: Component, d: Array, members: Array, weight: Array
-) -> Array:
+def _of_pair(way: Way, a: Component, b: Component, d: Array, places: Array, weight: Array) -> Array:
     """Give the rows of an ``Overlap`` for two components, with more nodes where they are needed."""
     if type(way) is Way and isinstance(a.law, Normal) and isinstance(b.law, Normal):
-        everyone = np.zeros(len(a.weight))
-        mu, sigma = a.law.mu - b.law.mu + everyone, np.hypot(a.law.sigma, b.law.sigma) + everyone
-        gap = Normal(mu[members], sigma[members])
+        one, other = a.law.take(a.weight.shape, places[0]), b.law.take(b.weight.shape, places[1])
+        gap = Normal(one.mu - other.mu, np.hypot(one.sigma, other.sigma))
         return np.array([special.ndtr((gap.mu - d) / gap.sigma), np.exp(gap.logpdf(d)), 0 * d])
     found, unsure = np.empty((3, len(d))), np.arange(len(d))
     for size in _SIZES:
         for run in chunks(unsure.shape, _VALUES_AT_ONCE // size):
             some = unsure[run]
-            found[:, some] = _by_rule(way, a.of(members[some]), b.of(members[some]), d[some], size)
+            sides = a.of(places[0, some]), b.of(places[1, some])
+            found[:, some] = _by_rule(way, *sides, d[some], size)
         unsure = unsure[~(found[2, unsure] * weight[unsure] ** 0.5 < _TOLERANCE)]
     return found
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 from scipy import special
 
-from ...numerics import Array, Numbers, Shape
+from ...numerics import Array, Numbers, Shape, scalar
 from ...numerics.batches import chunks, lead, numbered, rows_of
 from ...numerics.quadrature import integrate
 from ...numerics.rules import Unsure
@@ -22,6 +22,7 @@ _EDGE = 1e129  # beyond this a heavy tail is a power law, and no shift matters
 _FAR = 1e-4  # a smaller tail would not get its relative precision from the fixed rule
 _LEVELS = special.ndtr(np.arange(-3.25, 3.3, 0.25))
 _TINY = np.array([1e-150, 1e-300])
+_TOWARD_A_POLE = 10.0 ** -np.array([1, 1.5, 2, 3, 4, 5, 6, 8, 10, 12, 14])  # of the spread
 _BEYOND = np.array([1.3, 1.7, 2.3, 3.0])
 
 
@@ -57,12 +58,12 @@ class Paired(Dear):
 
     @cached_property
     def _marks(self) -> list[Array]:
-        shape = self.batch_shape
-        rows = (
-            lead(rows_of([law.landmarks(), *(part.corners for part in parts)]), len(shape))
-            for law, parts in zip((self.a, self.b), self._components, strict=True)
-        )
-        return [np.broadcast_to(row, (len(row), *shape)).reshape(len(row), -1) for row in rows]
+        shape, found = self.batch_shape, []
+        for law, parts in zip((self.a, self.b), self._components, strict=True):
+            rows = lead(law.landmarks(), len(shape))
+            flat = np.broadcast_to(rows, (len(rows), *shape)).reshape(len(rows), -1)
+            found.append(rows_of([flat, *(rows for part in parts for rows in part.edges)]))
+        return found
 
     def _log_integrals(
         self, d: Array, members: Array, side: int | None, swapped: bool, rough: bool
@@ -246,6 +247,9 @@ class Paired(Dear):
         low, middle, high = warp.forward(inner[[0, len(inner) // 2, -1]])
         outer = [warp.inverse(middle + (end - middle) * lead(_BEYOND, ndim)) for end in (low, high)]
         rows = [inner, *outer, np.array([-1e-150, 1e-150])[: 2 * self.way.mirrored]]
+        if self.way.mirrored and np.any(self.logpdf(scalar(0)) == np.inf):
+            rungs = lead(_TOWARD_A_POLE, ndim) * self.bulk()[1]
+            rows += [-rungs, rungs]
         return np.clip(rows_of(rows), *self.inside())
 
     def draw(self, shape: Shape, rng: Generator) -> Array:
