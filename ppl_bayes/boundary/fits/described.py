@@ -108,7 +108,7 @@ def _(family: Geometric, s: Waits, columns: Columns | None) -> str:
 def _(family: PoissonCounts, s: Events, columns: Columns | None) -> str:
     text = _count(s.total, "event")
     if s.exposure == s.n:
-        return f"{text} in {_count(s.n, 'count')}"
+        return f"{_count(s.n, 'count')} with a total of {text}"
     text += f" in an exposure of {number(s.exposure, digits=6)}"
     return text + f", from {_count(s.n, 'count')}" * bool(s.n > 1)
 

@@ -19,6 +19,7 @@ from .rule import Rule
 
 _INWARD = np.array([-1, 0, 1, 2, 3, 4.5, 6])[:, None]
 _AROUND = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 5, 7, 10, 15, 25, 50, 100, 1e3, 1e4])[:, None]
+_MANY_LINES, _SCOUTS_APART = 2_000, 16
 _BESIDE = np.arange(-2, 3)[:, None]
 _NEAR = 10  # steps from where a cut is expected, within which it is sought whatever the truth
 
@@ -141,6 +142,8 @@ def _walk(rule: Rule, lines: Lines, whole: bool, side: int) -> _Walk:
     start = centre + sign * special.ndtri(rule.prob) * step
     low, high = window = _searched(claim, lines, start, step)
     score = _score(rule, lines, whole, sign)
+    if len(start) > _MANY_LINES:
+        start = _scouted(score, start, step, window, whole)
     near = np.clip(np.round(start) + _BESIDE, low, high)
     if (
         whole
@@ -151,6 +154,16 @@ def _walk(rule: Rule, lines: Lines, whole: bool, side: int) -> _Walk:
         score(near.ravel(), np.tile(np.arange(len(start)), len(near)))
     cut = crossing(score, start, step, (low, high), whole)
     return _Walk(sign > 0, cut, step, window)
+
+
+def _scouted(score: Score, start: Array, step: Array, window: Array, whole: bool) -> Array:
+    """Cut a few of the lines, and correct the others' starts by as much as theirs were off."""
+    lines = np.arange(len(start))
+    few = lines[::_SCOUTS_APART]
+    low, high = window[:, few]
+    cuts = crossing(lambda x, i: score(x, few[i]), start[few], step[few], (low, high), whole)
+    misses = np.nan_to_num(cuts + whole / 2 - start[few], posinf=0, neginf=0)
+    return start + np.interp(lines, few, misses)
 
 
 def _anywhere(rule: Rule, lines: Lines) -> Array:
