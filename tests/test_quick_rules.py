@@ -266,3 +266,20 @@ def test_a_mixture_has_quantiles_and_a_region_in_two_pieces():
     ends = np.ravel(law.hpd(0.9).intervals)
     assert blend("cdf", ends) @ [-1, 1, -1, 1] == approx(0.9, 1e-12)
     assert blend("pdf", ends) == approx(blend("pdf", ends[0]), 1e-10)
+
+
+def test_a_normal_prior_with_a_heavy_part_can_be_checked():
+    prior = pb.Mixture([pb.Normal(0, 1), stats.cauchy(0, 0.1)], [0.25, 0.75])
+    check = pb.NormalMeanModel(prior).fit(n=30, mean=0.3).check_prior()["mu"]
+    heavy = integrate.quad(special.voigt_profile, 0, 0.3, (30**-0.5, 0.1))[0]
+    light = stats.norm(0, np.sqrt(1 + 1 / 30)).cdf(0.3) - 0.5
+    assert check.p_value == approx(1 - 2 * (0.25 * light + 0.75 * heavy), 1e-8)
+
+
+def test_a_far_conflict_under_a_mixture_counts_both_tails():
+    prior = pb.Mixture([pb.Gamma(30, 10), stats.gamma(30, scale=0.1)], [0.35, 0.65])
+    sizes, totals = np.array([200, 100]), np.array([0, 3000])
+    found = pb.PoissonModel(prior).fit(n=sizes, total=totals).check_prior()["rate"].p_value
+    for n, total, p in zip(sizes, totals, found, strict=True):
+        masses = stats.nbinom(30, 10 / (10 + n)).pmf(np.arange(20_000))
+        assert p == approx(masses[masses <= masses[total]].sum(), rel=1e-8, abs=0)

@@ -59,8 +59,6 @@ class Univariate(Law):
     where it has a formula.
     """
 
-    reach: ClassVar[float] = 300.0
-    """How far beyond the bulk, in the warped coordinate, a scan of the density goes."""
     deepest: ClassVar[float] = -1e9
     """The least log density whose slope can be trusted."""
 
@@ -73,6 +71,11 @@ class Univariate(Law):
     def noise(self) -> float:
         """The relative rounding error of the log density, within which values are tied."""
         return 1e-12
+
+    @property
+    def reach(self) -> float:
+        """How far beyond the bulk, in the warped coordinate, a scan of the density goes."""
+        return 300.0
 
     @property
     def support(self) -> Ends:
@@ -363,6 +366,14 @@ class Univariate(Law):
         x = np.broadcast_to(x, shape).ravel()
         parts = [self.take(shape, i).p_value(x[i]) for i in chunks(shape)]
         return np.concatenate(parts).reshape(shape)
+
+    def far_p_value(self, x: Array) -> Array:
+        """Give it for one law with no point masses, whose usual scan stops too soon for this x."""
+        outer = np.append(self.outward(np.append(self.body(), x), 12.0), x)
+        if np.isinf(self.support).all():
+            outer = np.append(outer, 2 * self.bulk()[0] - outer)
+        line = Line.scanned(self, self.logpdf, np.append(self.grid(), outer))
+        return Ordering(line).at_most(self.logpdf(x))
 
     def mode(self) -> Array:
         """Give the value of greatest density; the least of them where several tie."""

@@ -11,7 +11,6 @@ from scipy import special
 from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import Batched, lead, pick, stack
 from ...numerics.estimate import fixed
-from ..level_sets.ordering import Line, Ordering
 from ..univariate import Ends, Univariate
 from .each import Each
 from .expectation import expectation
@@ -163,13 +162,7 @@ class Compound(Dear):
             return super().p_value(y)
         if np.min(self.tails(y)) > 1e-5 and np.all((p := super().p_value(y)) > 1e-4):
             return p
-        # The usual grid stops where the probability is spent, which is too soon for this y.
-        grid = np.concatenate(
-            [self.grid(), self.outward(np.append(self.near, y), 12.0), np.ravel(y)]
-        )
-        if np.isinf(self.support).all():
-            grid = np.append(grid, 2 * self.bulk()[0] - grid[-np.size(y) - 14 :])
-        return Ordering(Line.scanned(self, self.logpdf, grid)).at_most(self.logpdf(y))
+        return self.far_p_value(y)
 
     def mean(self) -> Array:
         if self.batch_shape:

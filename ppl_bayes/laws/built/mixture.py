@@ -20,6 +20,7 @@ from ..formulas.finite import Finite, choose_rows, normalised
 from ..joint import Joint, Powers
 from ..law import Law
 from ..univariate import Parts, Univariate
+from .each import Each
 
 
 class Mixture[L: Law](Law):
@@ -260,14 +261,23 @@ class UnivariateMixture(Mixture[Univariate], Univariate):
     def body(self) -> Array:
         return self._gathered(lambda law: law.body())
 
+    @cached_property
+    def reach(self) -> float:
+        """No farther than each component's density can be found."""
+        return min(law.reach for law in self.components)
+
     def grid(self) -> Array:
+        if self.reach < super().reach:
+            return super().grid()
         return self._gathered(lambda law: law.grid())
 
-    def outward(self, body: Array, reach: float) -> Array:
-        """Go no farther than each component's density can be found."""
-        for law in parts_of(self):
-            reach = min(reach, cast("Univariate", law).reach)
-        return super().outward(body, reach)
+    def p_value(self, x: Array) -> Array:
+        p = super().p_value(x)
+        if self.reach == super().reach or self.parts().atoms or np.all(p > 1e-4):
+            return p
+        if self.batch_shape:
+            return Each.of(self.members(), self.batch_shape).p_value(x)
+        return self.far_p_value(x)
 
     def mean(self) -> Array:
         return self.blend(lambda law: law.mean())
