@@ -376,3 +376,18 @@ class TestTranslation:
         for impostor in (Normal(0, 1), Shifted(name="norm")()):
             with pytest.raises(TypeError, match="cannot be translated"):
                 pb.NormalMeanModel(impostor).to_pymc([1.0])
+
+
+@pytest.mark.parametrize(("mu", "sigma"), [(0.3, 0.1), (0.35, 0.15), (0.7, 0.3), (0.1, 0.07)])
+def test_a_normal_cut_to_the_unit_interval_may_round_past_its_ends(mu, sigma):
+    prior = stats.truncnorm((0 - mu) / sigma, (1 - mu) / sigma, mu, sigma)
+    posterior = pb.BernoulliModel(prior).fit(n=24, successes=14).posterior("theta")
+    x = np.linspace(0, 1, 20_001)
+    weights = stats.norm(mu, sigma).pdf(x) * stats.binom.pmf(14, 24, x)
+    assert posterior.mean() == pytest.approx(np.average(x, weights=weights), rel=1e-9)
+
+
+@pytest.mark.parametrize("shape", [0.2, 0.5])
+def test_a_prior_with_two_poles_ties_no_successes_with_no_failures(shape):
+    fit = pb.BernoulliModel(stats.beta(shape, shape)).fit(n=5000, successes=0)
+    assert fit.check_prior()["theta"].p_value == pytest.approx(1, abs=1e-9)

@@ -15,7 +15,7 @@ from scipy import special
 
 from ...numerics import Array, Function, Shape, scalar
 from ...numerics.batches import lead
-from ...numerics.quadrature import integrate
+from ...numerics.quadrature import Integrand, integrate
 from ...numerics.warp import Warp
 from ..built.mapped import unlinked
 from ..built.tabulated import Kernel, Tabulated
@@ -88,6 +88,13 @@ class Verified(External):
 
     def body(self) -> Array:
         return np.append(self._tabulated.body(), np.clip(self._steps, *self.support))
+
+    def log_expect(self, log_f: Integrand, count: int, hints: Array | None = None) -> Array:
+        ends = np.array(self.support)
+        if not np.any(self.logpdf(ends[ends != 0]) == np.inf):
+            return super().log_expect(log_f, count, hints)
+        # Floats are too coarse beside such a pole, and on the link's scale they do not run out.
+        return unlinked(self.linked(self.link), self.link).log_expect(log_f, count, hints)
 
     # The log density, as far as it goes.
 

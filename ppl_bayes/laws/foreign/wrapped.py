@@ -107,8 +107,12 @@ class External(Univariate):
     @cached_property
     def _ends(self) -> tuple[Array, Array]:
         support = self.source.support
-        lower, upper = support() if callable(support) else support
-        return np.asarray(lower, float), np.asarray(upper, float)
+        lower, upper = np.broadcast_arrays(*(support() if callable(support) else support))
+        # SciPy scales and shifts a standard law's ends, so a cut at 0 or 1 may round past it.
+        shift = parameters_of(self.source).get("loc", 0) if hasattr(self.source, "kwds") else 0
+        ends, whole = np.array([lower, upper], float), np.array([np.ceil(lower), np.floor(upper)])
+        lower, upper = np.where(np.isclose(ends, whole, 5e-16, 1e-15 * np.abs(shift)), whole, ends)
+        return np.asarray(lower), np.asarray(upper)
 
     @cached_property
     def support(self) -> tuple[float, float]:
@@ -133,10 +137,10 @@ class External(Univariate):
         )
 
     def ppf(self, p: Array) -> Array:
-        return self._call("ppf", p)
+        return np.clip(self._call("ppf", p), *self._ends)
 
     def isf(self, q: Array) -> Array:
-        return self._call("isf", q)
+        return np.clip(self._call("isf", q), *self._ends)
 
     def mean(self) -> Array:
         return np.asarray(self._method("mean")(), float)[()]
