@@ -283,3 +283,18 @@ def test_a_far_conflict_under_a_mixture_counts_both_tails():
     for n, total, p in zip(sizes, totals, found, strict=True):
         masses = stats.nbinom(30, 10 / (10 + n)).pmf(np.arange(20_000))
         assert p == approx(masses[masses <= masses[total]].sum(), rel=1e-8, abs=0)
+
+
+@pytest.mark.parametrize("spread", [0, 0.1])
+def test_a_mean_between_two_distant_peaks_counts_the_valley(spread):
+    peaks = [pb.Normal(mu, spread) if spread else pb.Finite([mu]) for mu in (-10, 10)]
+    check = pb.NormalMeanModel(pb.Mixture(peaks, [0.5, 0.5])).fit(n=1, mean=1).check_prior()
+    right = 2 * stats.norm(10, np.hypot(1, spread)).cdf(1)
+    assert check["mu"].p_value == approx(right, rel=1e-7, abs=0)
+
+
+def test_a_count_between_two_listed_rates_counts_the_valley():
+    fit = pb.BernoulliModel(pb.Finite([0.1, 0.9])).fit(n=500, successes=[150, 200])
+    masses = stats.binom.pmf(np.arange(501), 500, [[0.1], [0.9]]).mean(axis=0)
+    right = [masses[k : 501 - k].sum() for k in (150, 200)]
+    assert fit.check_prior()["theta"].p_value == approx(right, rel=1e-9, abs=0)

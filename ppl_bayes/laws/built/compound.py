@@ -129,6 +129,15 @@ class Compound(Dear):
             small[chosen] = np.minimum(np.exp(logs), 1.0)
         return np.where(low, small, 1 - small), np.where(low, 1 - small, small)
 
+    def between(self, a: Array, b: Array) -> Array:
+        if self.method != "exact":
+            return super().between(a, b)
+        # Between two distant values of x, the difference of y's tails would cancel to nothing.
+        a, b = np.broadcast_arrays(a, b)
+        places = np.arange(a.size).reshape(a.shape)
+        logs = self.log_average(lambda law, i: np.log(law.between(a.flat[i], b.flat[i])), places)
+        return np.minimum(np.exp(logs), 1.0)
+
     def points(self, law: Univariate) -> Array:
         """Give points that resolve the features of some of y's laws."""
         rows = law.body() if self.integer else law.ppf(lead(_LEVELS, 1))

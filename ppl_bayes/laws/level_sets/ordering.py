@@ -189,6 +189,11 @@ class Line:
         if len(edges) > 2:
             below[1:-1], beyond[1:-1] = self.law.tails(edges[1:-1])
         gaps = np.where(below[1:] < beyond[:-1], below[1:] - below[:-1], beyond[:-1] - beyond[1:])
+        # In a deep valley both tails are large, and a mixture's parts know more than their sum.
+        lost = (gaps < 1e-7 * np.minimum(below[1:], beyond[:-1])) & (edges[1:] > edges[:-1])
+        if lost.any():
+            inner = self.law.between(edges[1:-2] + self.law.integer, edges[2:-1])
+            gaps[1:-1] = np.where(lost[1:-1], inner, gaps[1:-1])
         return np.maximum(gaps, 0.0) * self.weight
 
     def tails_beside(self, rest: float, x: Array) -> tuple[Array, Array]:
