@@ -1,5 +1,7 @@
 """The short rules that serve batches and planning, against slower ways to the same numbers."""
 
+from itertools import pairwise
+
 import mpmath as mp
 import numpy as np
 import pandas as pd
@@ -298,3 +300,43 @@ def test_a_count_between_two_listed_rates_counts_the_valley():
     masses = stats.binom.pmf(np.arange(501), 500, [[0.1], [0.9]]).mean(axis=0)
     right = [masses[k : 501 - k].sum() for k in (150, 200)]
     assert fit.check_prior()["theta"].p_value == approx(right, rel=1e-9, abs=0)
+
+
+STEPS = np.array([1, 3, 5, 2, 6, 2, 1])
+ROULETTE = stats.rv_histogram((STEPS, np.linspace(0, 1, 8))).freeze()
+
+
+def test_a_contrast_under_a_histogram_prior_matches_a_sum_over_its_bins():
+    model, edges = pb.BernoulliModel(ROULETTE), np.linspace(0, 1, 8)
+    law = pb.contrast(*(model.fit(n=10, successes=k) for k in (3, 6))).posterior("difference")
+
+    def density(u, k):
+        shape = stats.beta(k + 1, 11 - k)
+        return ROULETTE.pdf(u) * shape.pdf(u) / (STEPS @ np.diff(shape.cdf(edges)) / STEPS.mean())
+
+    def both(u, d):
+        return density(u + d, 3) * density(u, 6)
+
+    for d in np.linspace(-0.7, 0.3, 11):
+        cuts = np.unique(np.clip([edges, edges - d], 0, 1))
+        right = sum(integrate.fixed_quad(both, *ends, (d,), 20)[0] for ends in pairwise(cuts))
+        assert law.pdf(d) == approx(right, rel=3e-10)
+
+
+@pytest.mark.parametrize("prior", [stats.triang(0.3), stats.trapezoid(0.2, 0.6)])
+def test_a_batch_of_contrasts_under_a_prior_with_corners_equals_its_members(prior):
+    model, sizes, first, second = pb.BernoulliModel(prior), [0, 10, 20], [0, 3, 5], [0, 5, 11]
+
+    def strength(n, a, b):
+        fits = (model.fit(n=n, successes=k) for k in (a, b))
+        return pb.contrast(*fits).evidence("odds_ratio", 1).strength
+
+    each = list(map(strength, sizes, first, second))
+    assert each[0] == approx(1, abs=1e-12)
+    assert strength(sizes, first, second) == approx(each, abs=1e-9)
+
+
+def test_with_no_data_every_value_of_a_contrast_ties():
+    empty = pb.NormalModel({"mu": pb.Normal(0, 1), "sigma": stats.halfnorm()}).fit()
+    found = pb.contrast(empty, empty, psi="mu").evidence("difference", 0.7)
+    assert (found.ratio, found.strength) == approx((1, 1), abs=1e-12)

@@ -16,7 +16,7 @@ from ..laws.built.each import Each
 from ..laws.draws.draws import Draws, Simulated
 from ..laws.law import Improper
 from ..laws.univariate import Univariate
-from ..numerics import Shape
+from ..numerics import NONE, Array, Shape
 from ..numerics.estimate import fixed
 from .posterior import FUNCTION_DRAWS, Posterior
 from .psi import Psi
@@ -29,10 +29,15 @@ class TwoGroups(Posterior):
     _signed = False
 
     def __init__(
-        self, names: tuple[Hashable, ...], a: Univariate | None, b: Univariate | None, shape: Shape
+        self,
+        names: tuple[Hashable, ...],
+        a: Univariate | None,
+        b: Univariate | None,
+        shape: Shape,
+        unmoved: Array = NONE,
     ) -> None:
         """A law is None under a prior that is improper."""
-        self.names, self.batch_shape, self._sides = names, shape, (a, b)
+        self.names, self.batch_shape, self._sides, self.unmoved = names, shape, (a, b), unmoved
         self._laws: dict[Hashable, Univariate] = {}
 
     def described(self, meanings: Mapping[Hashable, str], signed: bool) -> Self:
@@ -100,7 +105,8 @@ class TwoGroups(Posterior):
 
     def member(self, shape: Shape, position: int) -> Self:
         a, b = (side and side.take(shape, position) for side in self._sides)
-        return type(self)(self.names, a, b, ()) if shape else self
+        unmoved = np.broadcast_to(self.unmoved, shape).flat[position]
+        return type(self)(self.names, a, b, (), unmoved) if shape else self
 
     def neutral(self, psi: Psi) -> float | None:
         return None if psi.function else float(COMPARISONS[str(psi.arguments[0])].divides)

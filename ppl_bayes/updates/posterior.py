@@ -20,7 +20,7 @@ from ..laws.draws.draws import Draws, Simulated
 from ..laws.joint import DRAWS, Assembled
 from ..laws.law import Improper, Law, NoPrior
 from ..laws.univariate import Univariate
-from ..numerics import Array, Function, Shape
+from ..numerics import NONE, Array, Function, Shape
 from ..numerics.estimate import fixed
 from ..numerics.functions import Elementwise, arguments_of, describe
 from ..numerics.text import show
@@ -44,6 +44,8 @@ class Posterior(ABC):
     vectors: tuple[str, ...] = ()
     """Further arguments that a function may take."""
     batch_shape: Shape = ()
+    unmoved: Array = NONE
+    """The members that have seen no data, and so are still the prior."""
 
     @abstractmethod
     def marginal(self, name: Hashable) -> Univariate:
@@ -201,8 +203,9 @@ class Known(Posterior):
         space: Space,
         law: Law,
         ratio: Callable[[], tuple[Function, Array] | None] | None = None,
+        unmoved: Array = NONE,
     ) -> None:
-        self.space, self.law, self._ratio = space, law, ratio
+        self.space, self.law, self._ratio, self.unmoved = space, law, ratio, unmoved
         self.names, self.vectors, self.batch_shape = (
             space.names,
             tuple(space.vectors),
@@ -226,7 +229,8 @@ class Known(Posterior):
         return self.space.named(self.space.draw(self.law, (count,), rng)), (count,)
 
     def member(self, shape: Shape, position: int) -> Self:
-        return type(self)(self.space, self.law.take(shape, position))
+        unmoved = np.broadcast_to(self.unmoved, shape).flat[position]
+        return type(self)(self.space, self.law.take(shape, position), unmoved=unmoved)
 
     def likelihood(self) -> tuple[Function, Array] | None:
         return self._ratio() if self._ratio else None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -35,21 +35,22 @@ def belief_of(
 ) -> AnyBelief | None:
     """Pair psi's prior and posterior; None for a batch that must be taken member by member."""
     prior, posterior, likelihood = before.argument(psi), after.argument(psi), after.likelihood()
+    exact = partial(Belief, unmoved=after.unmoved)
     if prior and posterior and not psi.function:
-        return Belief(prior, posterior, likelihood)
+        return exact(prior, posterior, likelihood)
     function = psi.function and prior and posterior and Piecewise.on(psi.function, prior, posterior)
     if prior and posterior and function and function.monotone:
         ratio = likelihood if psi.arguments[0] == before.names[0] else None
-        return Belief(
+        return exact(
             function.image(prior), function.image(posterior), ratio, function.monotone.function.link
         )
     if after.batch_shape:
         return None
     if prior and posterior and function:
-        return Belief(function.image(prior), function.image(posterior))
+        return exact(function.image(prior), function.image(posterior))
     prior, posterior = before.of(psi, count), after.of(psi, count)
     simulated = isinstance(prior, Simulated) or isinstance(posterior, Simulated)
-    return SimulatedBelief(prior, posterior) if simulated else Belief(prior, posterior)
+    return SimulatedBelief(prior, posterior) if simulated else exact(prior, posterior)
 
 
 class _Densities(NamedTuple):
@@ -67,12 +68,14 @@ class Belief:
     The ratio does not change under a one-to-one map, so that of the densities is taken on the
     link's scale. ``likelihood`` is the log ratio and its peak, where the parameter is one number.
     ``link`` is given where the quantity is a monotone function of a parameter with that link.
+    Members that are ``unmoved`` have a ratio of 1, whose ties no integral's rounding may break.
     """
 
     prior: Univariate
     posterior: Univariate
     likelihood: tuple[Function, Array] | None = None
     link: Link | None = None
+    unmoved: Array | bool = False
 
     @property
     def method(self) -> str:
@@ -102,7 +105,8 @@ class Belief:
         odds = self.prior.parts().log_odds, self.posterior.parts().log_odds
         shares = special.log_expit(-odds[1]) - special.log_expit(-odds[0])
         before, after = (law.logpdf(u) for law in self._densities[:2])
-        log = np.where((before > _LOST) | (before == -np.inf), shares + after - before, np.nan)
+        log = np.where(self.unmoved, 0.0, shares + after - before)
+        log = np.where((before > _LOST) | (before == -np.inf), log, np.nan)
         return np.where(after > -np.inf, log, -np.inf)
 
     def _of_masses(self, x: Array) -> Array:

@@ -88,7 +88,11 @@ class Contrast(Fit, Portable):
     @cached_property
     def after(self) -> TwoGroups:
         a, b = self._laws(lambda fit: fit.after)
-        return TwoGroups(self.before.names, a, b, self.batch_shape)
+        first, second = (
+            np.broadcast_to(fit.after.unmoved, fit.batch_shape).ravel()[at]
+            for fit, at in zip(self.groups, self._places, strict=True)
+        )
+        return TwoGroups(self.before.names, a, b, self.batch_shape, first & second)
 
     @property
     def method(self) -> str:

@@ -65,7 +65,7 @@ class ExactFit(ModelFit):
         one_peak = proper and isinstance(update.likelihood, OneStatistic)
         ratio = partial(log_ratio_of, update, s) if one_peak else None
         with naming(self.labels):
-            return Known(update.likelihood.space, update.posterior(s), ratio)
+            return Known(update.likelihood.space, update.posterior(s), ratio, s.n == 0)
 
     @property
     def method(self) -> str:

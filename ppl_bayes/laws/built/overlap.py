@@ -86,24 +86,27 @@ class Component:
 
     @cached_property
     def corners(self) -> Array:
-        """Those of a density that all the members share, unless it has a formula."""
-        if self.law.batch_shape or isinstance(self.law, ClosedForm | LogitBeta | LogGamma):
-            return np.empty(0)
-        return corners(self.law, *self._marks[[0, -1], 0])
+        """Rows of the places where each member's density has one, unless it has a formula."""
+        everyone = np.zeros(len(self.weight))
+        if isinstance(self.law, ClosedForm | LogitBeta | LogGamma):
+            return np.empty((0, len(everyone)))
+        ends = self._marks[[0, -1], : prod(self.law.batch_shape)]
+        return corners(self.law, *ends) + everyone
 
     @property
     def edges(self) -> list[Array]:
         """Rows of corners, and of points that rounding cannot move across an end of the support."""
         ends = np.array(np.broadcast_arrays(*self.law.support))
+        rows = [self.corners] if self.corners.size else []
         if np.isinf(ends).all():
-            return [self.corners]
+            return rows
         step = 1e-13 * np.clip(np.abs(ends), 1, 1e300)
-        return [self.corners, ends - step, ends + step]
+        return [*rows, ends - step, ends + step]
 
     def of(self, members: Array) -> "_Side":
         """Select some members."""
         law = self.law.take(self.weight.shape, members)
-        return _Side(law, self._marks[:, members], self.corners[:, None] + np.zeros(len(members)))
+        return _Side(law, self._marks[:, members], self.corners[:, members])
 
 
 class _Side(NamedTuple):
