@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import tracemalloc
+from itertools import cycle
 
 import arviz as az
 import matplotlib
@@ -21,6 +22,7 @@ matplotlib.use("agg")
 rng = np.random.default_rng(0)
 NORMAL, COIN = pb.NormalModel(pb.NormalGamma(0, 2, 3, 4)), pb.BernoulliModel(pb.Beta(2, 8))
 BATCH, PART = 100_000, 2_000  # a peer that loops is timed on a part, and scaled up
+SIZES = cycle(rng.permutation(range(10, 80)))  # more than the model check remembers its laws for
 
 
 def trials(size=None):
@@ -28,10 +30,11 @@ def trials(size=None):
     return n, rng.binomial(n, rng.beta(2, 8, size))
 
 
-def workflow(y):
-    from ppl_bayes.families.misfit.residuals import _from_a_mean
+def of_a_new_size():
+    return measurements(next(SIZES))
 
-    _from_a_mean.cache_clear()  # as if this sample size had never been seen
+
+def workflow(y):
     fit = NORMAL.fit(y)
     regions = [fit.posterior(name).hpd() for name in ("mu", "sigma")]
     return (
@@ -149,10 +152,10 @@ def stated():
 # The task, its peer, the target ratio, new data, ours, the peer's, and the share that it does.
 TASKS = [
     (
-        "Normal workflow, n about 30",
+        "Normal workflow, n from 10 to 80",
         "PyMC and ArviZ, warm",
         50,
-        measurements,
+        of_a_new_size,
         workflow,
         peer_workflow,
         1,

@@ -14,7 +14,8 @@ import pymc as pm
 from check_power import N, autoregressive, noise, rng, run, study
 from scipy import optimize, special, stats
 
-from ppl_bayes.boundary.results.checks import Checks, check_of
+from ppl_bayes.boundary.results.check import check_of
+from ppl_bayes.boundary.results.checks import Checks
 from ppl_bayes.updates.sampling import graphs
 from ppl_bayes.verbs.pymc_checks.predictive import residuals_of
 

@@ -79,35 +79,40 @@ def compare(task, ours, peer, theirs, new=history):
     row(task, written(time), peer, written(theirs), f"{ratio:,.{0 if ratio >= 10 else 1}f}×")
 
 
-machine()
-shapes = history()
-assert np.isclose(walked(shapes), binary(shapes, (1000, 500)).power((0.3, 0.25)).value, 0, 1e-9)
-walk, sample = seconds(walked, history), seconds(pm_sample, history)
-kept = binary(shapes, (1000, 500))
+if __name__ == "__main__":
+    machine()
+    shapes = history()
+    assert np.isclose(walked(shapes), binary(shapes, (1000, 500)).power((0.3, 0.25)).value, 0, 1e-9)
+    walk, sample = seconds(walked, history), seconds(pm_sample, history)
+    kept = binary(shapes, (1000, 500))
 
-header("Task", "Time", "Peer", "Peer's time", "Ratio")
-for task, ours in {
-    "Power at 1,000:500": lambda s: binary(s, (1000, 500)).power((0.3, 0.25)),
-    "The same design at another truth": lambda _: kept.power((rng.uniform(0.25, 0.35), 0.25)),
-    "Assurance at 1,000:500": lambda s: binary(s, (1000, 500)).power(),
-}.items():
-    compare(task, ours, "SciPy walk", walk)
-for task, ours in {
-    "Power at 100,000:100,000": lambda s: binary(s, (10**5, 10**5)).power((0.255, 0.25)),
-    "Five looks to 500:500": lambda s: binary(s, FIVE, LITTLE).power((0.33, 0.25)),
-    "The same, for assurance": lambda s: binary(s, FIVE, LITTLE).power(),
-    "The same, for normal means": lambda s: normal(s, FIVE).power((15, 0)),
-    "`sample_size`, near 240:120": lambda s: binary(s, (2, 1)).sample_size(0.9, (0.4, 0.25)),
-    "`sample_size`, near 900:450": lambda s: binary(s, (2, 1)).sample_size(0.9, (0.33, 0.25)),
-    "`sample_size`, three looks": lambda s: binary(s, [(2, 1), (4, 2), (6, 3)], LITTLE).sample_size(
-        0.8, (0.45, 0.25)
-    ),
-    "`threshold` at 1,000:500, 11 truths": lambda s: binary(s, (1000, 500)).threshold(
-        0.025, (NULLS, NULLS)
-    ),
-    "`threshold`, five looks": lambda s: binary(s, FIVE, LITTLE).threshold(0.025, (0.25, 0.25)),
-}.items():
-    compare(task, ours, "`pm.sample`", sample)
-compare(
-    "`sample_size`, with `new_effect` as a prior", borrowing, "`pm.sample`", sample, from_history
-)
+    header("Task", "Time", "Peer", "Peer's time", "Ratio")
+    for task, ours in {
+        "Power at 1,000:500": lambda s: binary(s, (1000, 500)).power((0.3, 0.25)),
+        "The same design at another truth": lambda _: kept.power((rng.uniform(0.25, 0.35), 0.25)),
+        "Assurance at 1,000:500": lambda s: binary(s, (1000, 500)).power(),
+    }.items():
+        compare(task, ours, "SciPy walk", walk)
+    for task, ours in {
+        "Power at 100,000:100,000": lambda s: binary(s, (10**5, 10**5)).power((0.255, 0.25)),
+        "Five looks to 500:500": lambda s: binary(s, FIVE, LITTLE).power((0.33, 0.25)),
+        "The same, for assurance": lambda s: binary(s, FIVE, LITTLE).power(),
+        "The same, for normal means": lambda s: normal(s, FIVE).power((15, 0)),
+        "`sample_size`, near 240:120": lambda s: binary(s, (2, 1)).sample_size(0.9, (0.4, 0.25)),
+        "`sample_size`, near 900:450": lambda s: binary(s, (2, 1)).sample_size(0.9, (0.33, 0.25)),
+        "`sample_size`, three looks": lambda s: binary(
+            s, [(2, 1), (4, 2), (6, 3)], LITTLE
+        ).sample_size(0.8, (0.45, 0.25)),
+        "`threshold` at 1,000:500, 11 truths": lambda s: binary(s, (1000, 500)).threshold(
+            0.025, (NULLS, NULLS)
+        ),
+        "`threshold`, five looks": lambda s: binary(s, FIVE, LITTLE).threshold(0.025, (0.25, 0.25)),
+    }.items():
+        compare(task, ours, "`pm.sample`", sample)
+    compare(
+        "`sample_size`, with `new_effect` as a prior",
+        borrowing,
+        "`pm.sample`",
+        sample,
+        from_history,
+    )

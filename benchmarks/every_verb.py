@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from functools import partial
+from statistics import median
 from typing import NamedTuple
 
 import matplotlib
@@ -215,9 +216,9 @@ def stop(*_):
     raise Stopped
 
 
-def time_of(new_call):
-    """Time a slow call once, and a quick one several times; inf if it had to be stopped."""
-    call, start = new_call(), time.perf_counter()
+def time_once(call):
+    """Give inf if it had to be stopped."""
+    start = time.perf_counter()
     signal.signal(signal.SIGALRM, stop)
     signal.alarm(PATIENCE)
     try:
@@ -226,8 +227,12 @@ def time_of(new_call):
         return np.inf
     finally:
         signal.alarm(0)
-    first = time.perf_counter() - start
-    return first if first > 0.1 else seconds(lambda call: call(), new_call, 0.02, 1)
+    return time.perf_counter() - start
+
+
+def time_of(new_call):
+    """Give the median of three calls, so that a pause to collect garbage decides nothing."""
+    return median(time_once(new_call()) for _ in range(3))
 
 
 def cell(took, slow):
