@@ -21,7 +21,7 @@ _FARTHEST = 1e130
 _NODES, _WEIGHTS = legendre.leggauss(12)
 _TO_SERIES = legendre.legvander(_NODES, 11) * _WEIGHTS[:, None] * (np.arange(12) + 0.5)
 _POWERS = np.linspace(0, 1, 4)
-_AROUND = np.array([-1.0, 0.0, 1.0])
+_AROUND = np.array([[-1.0], [0.0], [1.0]])  # first in memory, as short loops are slow
 
 
 def _heights(f: Integrand, x: Array, owner: Array) -> Array:
@@ -43,7 +43,7 @@ def peaks(f: Integrand, start: Array, scale: Array) -> Peaks:
     narrowed = np.zeros(len(centre), bool)
     for _ in range(300):
         x, s = centre[live], scale[live]
-        left, middle, right = _heights(f, x[:, None] + s[:, None] * _AROUND, live).T
+        left, middle, right = _heights(f, (x + s * _AROUND).T, live).T
         bend = 2 * middle - left - right
         step = np.where(bend > 0, (right - left) / (2 * bend), 2 * np.sign(right - left))
         bend /= np.maximum(1, 1e-12 * np.abs(middle))  # below that it is rounding

@@ -89,9 +89,9 @@ class Chart:
             leaves[own], places[:, own] = found - 1, 2 * (points - corners) - 1
             if not (deeper := np.flatnonzero(found < 0)).size:
                 break
-            live, points = live[deeper], 2 * points[:, deeper]
+            live, points = live[deeper], 2 * points.take(deeper, axis=1)
             corners = np.floor(points)
-            slots = (2 ** np.arange(self._axes) @ (corners % 2)).astype(int) - found[deeper]
+            slots = (2 ** np.arange(self._axes) @ (corners.astype(int) & 1)) - found[deeper]
         return leaves, places
 
     def _cells(self, points: Array) -> Iterator[tuple[Array, Array, Array | None]]:
@@ -102,7 +102,7 @@ class Chart:
         leaves, places = self._locate(points)
         narrow = leaves.astype(np.min_scalar_type(len(self._series)))  # which sorts by counting
         order, direct = np.argsort(narrow, kind="stable"), []
-        basis, leaves = chebyshev.chebvander(places[:, order], TERMS - 1), leaves[order]
+        basis, leaves = chebyshev.chebvander(places.take(order, axis=1), TERMS - 1), leaves[order]
         starts = np.flatnonzero(np.diff(leaves, prepend=-1)).tolist()
         for start, end in zip(starts, [*starts[1:], len(leaves)], strict=False):
             if (series := self._series[leaves[start]]) is None:

@@ -90,10 +90,19 @@ def log_odds_kernel(u: Array, a: Array, b: Array) -> Array:
     """Give ``beta_kernel`` at the log odds u, however near to 0 or 1 that puts x."""
     total, rarer = a + b, np.minimum(a, b)
     share = np.maximum(rarer, 1e-3) / total  # any share would do; this one loses no digits
-    step = np.where(a <= b, 1.0, -1.0) * u - special.logit(share)
-    held = np.minimum(step, 600.0)
-    constant = np.where(rarer > 0, 0.0, total * np.log1p(-share))
-    return rarer * step - total * (np.log1p(share * np.expm1(held)) + (step - held)) + constant
+    # In place, as each new array would cost more than its arithmetic.
+    step = np.asarray(np.where(a <= b, 1.0, -1.0) * u)
+    step -= special.logit(share)
+    rise = np.asarray(np.minimum(step, 600.0))
+    np.expm1(rise, out=rise)
+    rise *= share
+    np.log1p(rise, out=rise)
+    if np.any(step > 600):
+        rise += np.maximum(step - 600, 0)
+    rise *= total
+    step *= rarer
+    step -= rise
+    return step if np.all(rarer) else step + np.where(rarer > 0, 0.0, total * np.log1p(-share))
 
 
 def log_rate_kernel(u: Array, events: Array, time: Array) -> Array:

@@ -46,7 +46,10 @@ class Averages:
         """Give the log integrand, but for the normal law's constant."""
         z = distance + (self.anchor[row] - self.mu[row])
         z /= self.tau[row]
-        return self.log_likelihood(self.anchor[row] + distance, self.group[row]) - 0.5 * z * z
+        z *= z
+        z *= -0.5
+        z += self.log_likelihood(self.anchor[row] + distance, self.group[row])
+        return z
 
     def where(self, index: Array) -> "Averages":
         """Select some integrals."""
@@ -96,13 +99,14 @@ def averages(
 
 def _ends(f: Averages, centre: Array, scale: Array, height: Array) -> Array:
     """Give the two points beyond which each concave log integrand is spent."""
-    reach, live = scale[:, None] * np.array([-6.7, 6.7]), np.arange(len(centre))
+    reach, live = scale * np.array([[-6.7], [6.7]]), np.arange(len(centre))
     while live.size:
-        drop = height[live, None] - f(centre[live, None] + reach[live], live[:, None])
+        drop = height[live] - f(centre[live] + reach.take(live, axis=1), live[None])
         wanted = np.where(drop < _DEPTH, _DEPTH / np.maximum(drop, 1e-9), 1.0)
-        reach[live] *= np.minimum(wanted, 1.5)  # it falls at least as fast as its chord does
-        live = live[(wanted > 1.5).any(axis=1) & (np.abs(reach[live]).max(axis=1) < 1e140)]
-    return centre[:, None] + reach
+        reach[:, live] *= np.minimum(wanted, 1.5)  # it falls at least as fast as its chord does
+        live = live[(wanted > 1.5).any(axis=0)]
+        live = live[np.abs(reach[:, live]).max(axis=0) < 1e140]
+    return centre + reach
 
 
 class _Stretch(NamedTuple):
@@ -134,9 +138,10 @@ def _trapezoids(f: Integrand, low: Array, high: Array, fewest: Array, height: Ar
     for steps in _STEPS:
         if (rows := np.flatnonzero(np.isnan(found) & (fewest <= steps))).size:
             k, width = np.arange(steps) + 0.5, (high - low)[rows] / steps
-            terms = f(low[rows, None] + width[:, None] * k, rows[:, None]) - height[rows, None]
+            terms = f(low[rows] + width * k[:, None], rows[None])
+            terms -= height[rows]
             waves = np.array([np.ones(steps), np.cos(2.7 * k), np.sin(2.7 * k)])
-            total, real, imaginary = waves @ np.exp(terms, out=terms).T
+            total, real, imaginary = waves @ np.exp(terms, out=terms)
             sound = np.hypot(real, imaginary) < 5e-4 * total
             found[rows] = np.where(sound, height[rows] + np.log(total * width), np.nan)
     return found
@@ -150,7 +155,7 @@ def _of_concave(f: Averages) -> Array:
     """
     centre, scale, height = peaks(f, np.zeros(len(f.mu)), f.spread)
     rounding = np.abs(height) > 1e12  # there the digits of the integrand are gone
-    low, high = _ends(f, centre, scale, np.where(rounding, np.inf, height)).T
+    low, high = _ends(f, centre, scale, np.where(rounding, np.inf, height))
     cliff = f.estimate - f.anchor
     near = (cliff + 4 * f.error > low) & (cliff - 4 * f.error < high) & (high - low > 16 * f.error)
     fewest = np.where(rounding, np.inf, np.where(near, (high - low) / (0.33 * f.error), 0.0))

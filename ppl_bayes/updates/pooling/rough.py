@@ -23,7 +23,7 @@ class Curves(NamedTuple):
 
     def logpdf(self, x: Array) -> Array:
         """Give their log densities."""
-        return -((x - self.mean) ** 2 / self.variance + np.log(2 * np.pi * self.variance)) / 2
+        return (x - self.mean) ** 2 / (-2 * self.variance) - np.log(2 * np.pi * self.variance) / 2
 
 
 @dataclass(frozen=True, eq=False)
