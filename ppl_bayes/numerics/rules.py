@@ -51,6 +51,9 @@ FINITE = Rule("finite", np.isfinite, "Correct or remove that value.")
 POSITIVE = Rule("positive and finite", lambda x: (x > 0) & (x < np.inf), "Pass a value above 0.")
 PROPER = POSITIVE._replace(remedy="A prior must be proper; elicit one if in doubt.")
 NONNEGATIVE = Rule("finite and at least 0", lambda x: (x >= 0) & (x < np.inf), "Check its sign.")
+FACTOR = Rule(
+    "finite and at least 1", lambda x: (x >= 1) & (x < np.inf), "Pass 2 to double the spread."
+)
 COUNT = whole(0)
 SIZE = whole(1, "Pass how many there should be.")
 _AS_SHARE = "Write a percentage as a share: 0.95 for 95%."

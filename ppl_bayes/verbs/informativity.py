@@ -83,16 +83,23 @@ def _of_draws(base: Sequence[Law], other: Sequence[Law], level: float) -> Estima
     """Give the degree from replicates, where a p-value is the greatest that some laws give."""
     draws = np.sort(cast("Simulated", base[-1]).values, axis=None)  # in order, they rank sooner
 
-    def p_values(law: Law) -> Array:
-        assert isinstance(law, Univariate)
-        if not isinstance(law, Simulated):
-            return law.p_value(draws)
-        ranks = np.sort(law.rank(np.sort(law.values, axis=None)))
-        return np.searchsorted(ranks, law.rank(draws), "right") / len(ranks)
+    first, second = (np.max([ranked(law, draws) for law in laws], axis=0) for laws in (base, other))
+    return of_p_values(first, second, level)
 
-    first, second = (np.max(list(map(p_values, laws)), axis=0) for laws in (base, other))
+
+def ranked(law: Law, values: Array) -> Array:
+    """Give the p-values of many values at once, with no Monte Carlo error of their own."""
+    assert isinstance(law, Univariate)
+    if not isinstance(law, Simulated):
+        return law.p_value(values)
+    ranks = np.sort(law.rank(np.sort(law.values, axis=None)))
+    return np.searchsorted(ranks, law.rank(values), "right") / len(ranks)
+
+
+def of_p_values(first: Array, second: Array, level: float) -> Estimate:
+    """Give the degree from both priors' p-values, on data sets drawn under the first."""
     x = np.quantile(first, level, method="inverted_cdf")
-    return _simulated(np.mean(second <= x), float(np.mean(first <= x)), len(draws))
+    return _simulated(np.mean(second <= x), float(np.mean(first <= x)), len(first))
 
 
 def _least_p_value(law: Univariate, level: float) -> float:

@@ -13,7 +13,7 @@ from ...laws.law import Law
 from ...laws.widening import obstacle, pieces, widened
 from ...numerics import Array, Shape, quiet
 from ...numerics.estimate import Estimate
-from ...numerics.rules import COUNT, NUMBER, Rule, Unsure
+from ...numerics.rules import COUNT, FACTOR, NUMBER, Unsure
 from ...numerics.text import show
 from ..inputs.arguments import (
     checked,
@@ -36,9 +36,6 @@ if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
 _HOLDERS: dict[type[Law], type["Distribution"]] = {}
-_FACTOR = Rule(
-    "finite and at least 1", lambda x: (x >= 1) & (x < np.inf), "Pass 2 to double the spread."
-)
 
 
 class Distribution(Pointwise):
@@ -223,7 +220,7 @@ class Distribution(Pointwise):
                 f"widen needs a proper continuous prior, but {why}: it is {self.law!r}. State "
                 "another prior."
             )
-        factors, own = checked("factor", factor, _FACTOR)
+        factors, own = checked("factor", factor, FACTOR)
         shape, labels, (mine, places) = join(
             ("the prior", self.batch_shape, self.labels), ("factor", factors.shape, own)
         )

@@ -1,7 +1,6 @@
 """The usual verbs for any PyMC model."""
 
 from collections.abc import Collection, Hashable, Sequence
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,7 +9,7 @@ import xarray as xr
 
 from ...laws.built.each import Each
 from ...numerics import Array, quiet
-from ...numerics.rules import one_of, whole
+from ...numerics.rules import one_of
 from ...updates.sampling import groups as trees
 from ...updates.sampling.adoption import (
     observed_data,
@@ -21,12 +20,9 @@ from ...updates.sampling.adoption import (
 from ...updates.sampling.new_rows import bambi_predictions, predictions
 from ...updates.sampling.transforms import restricted
 from ...updates.sampling.wording import statements
-from ...verbs.pymc_checks.conflict import prior_conflict
-from ...verbs.pymc_checks.findings import FEWEST, Found
 from ...verbs.pymc_checks.predictive import predictive_checks, residual_pictures
-from ...verbs.pymc_checks.repair import Checked, Climb
 from ..distributions.distribution import Distribution, predicted
-from ..inputs.arguments import probability, single
+from ..inputs.arguments import probability
 from ..inputs.discrepancies import Statistics, level_and_discrepancies
 from ..inputs.kinds import Seed, Table
 from ..inputs.labels import Labels
@@ -37,20 +33,17 @@ from ..results.shown import Card
 from .datatree import POINTWISE, read_groups, require_room
 from .described import observed_in_words
 from .pymc_data import labels_of, new_data, row_labels
-from .pymc_laws import PyMCLaws
-from .pymc_repair import changes, checked, prior_checks
-from .repairing import concluded
+from .pymc_priors import PyMCPriors
 
 if TYPE_CHECKING:
     from arviz_plots import PlotCollection
 
     from .exact_pymc import ExactPyMCFit
 
-_REPLICATES = 1000
 _MOST_PLOTTED_CELLS = 5 * 10**6
 
 
-class PyMCFit(PyMCLaws):
+class PyMCFit(PyMCPriors):
     """A user's PyMC model with its data. It samples the posterior only when a verb needs it.
 
     ``psi`` may name a free variable, a deterministic or an element such as ``"b[0]"``, or be a
@@ -99,54 +92,7 @@ class PyMCFit(PyMCLaws):
 
         return ExactPyMCFit(self).remembering(self.repairing)
 
-    def check_prior(
-        self, level: float = 0.05, invariant: bool = False, draws: int = _REPLICATES
-    ) -> Checks:
-        """Give a p-value for each free variable that has a prior of its own, with no MCMC.
-
-        A prior conflicts with the data if the fit gains more from freeing it than it does on data
-        drawn from that prior. ``draws`` is the number of such replicates for a close verdict.
-        ``level`` is the chance of a false alarm, which the checks share. ``invariant`` must be
-        False.
-
-        >>> import pymc as pm
-        >>> import ppl_bayes as pb
-        >>> with pm.Model() as model:
-        ...     _ = pm.Normal("y", pm.Normal("mu", 0, 5), 1, observed=[1.2, 0.3, 2.1, 1.5, 0.9])
-        >>> pb.from_pymc(model, seed=1).check_prior()["mu"].passed
-        True
-        """
-        level = probability("level", level)
-        if invariant:
-            raise ValueError(
-                "invariant must be False for a PyMC model, but it is True. That correction needs "
-                "a known sufficient statistic."
-            )
-        draws = int(single("draws", draws, whole(FEWEST, "1,000 is usual.")))
-        return prior_checks(self._conflicts(draws), level)
-
-    def _conflicts(self, draws: int) -> dict[str, Found]:
-        known = vars(self).setdefault("_found", {})
-        if draws not in known:
-            known[draws] = prior_conflict(self.model, draws, self._rng(2))
-        return dict(known[draws])
-
-    def repair(self, level: float = 0.05) -> "PyMCFit":
-        level = probability("level", level)
-
-        def check(model: pm.Model) -> Checked:
-            return checked(model, prior_conflict(model, _REPLICATES, self._rng(2)), level)
-
-        if not (first := checked(self.model, self._conflicts(_REPLICATES), level)).failed:
-            return self
-        climb, fit = Climb(first, check), self
-        if climb.factors:
-            fit = self._under(climb.now.model)
-            vars(fit)["_found"] = {_REPLICATES: climb.now.found}
-        return concluded(fit, self, changes(first, climb), level)
-
     def _under(self, model: pm.Model) -> "PyMCFit":
-        """Give the same kind of fit to another model of the same data."""
         fit = PyMCFit(model, None, None, dict(self._options))
         vars(fit).update(_bambi=self._bambi, _seed=self._seed)
         return fit
@@ -304,10 +250,6 @@ class PyMCFit(PyMCLaws):
             found["log_prior"] = pm.stats.compute_log_prior(self.idata, **options)
         given = {k: group for k, group in found.items() if k in wanted and group}
         return self._noted(xr.DataTree.from_dict(given))
-
-    @cached_property
-    def _size(self) -> int:
-        return sum(values.size for values in observed_data(self.model).values())
 
     def ingredients(self) -> Card:
         lines = statements(self.model, 20)

@@ -58,7 +58,7 @@ class ExactPyMCFit(PyMCFit):
     def exact(self) -> "ExactPyMCFit":
         return self
 
-    def _under(self, model: pm.Model) -> PyMCFit:
+    def _under(self, model: pm.Model) -> "ExactPyMCFit":
         return ExactPyMCFit(super()._under(model))
 
     @property

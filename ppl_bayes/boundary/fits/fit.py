@@ -228,8 +228,9 @@ class Fit(Inferring):
         {'mu': 3.0, 'precision': 0.375}
         """
         raise TypeError(
-            f"map needs a joint density that is known, but a {type(self).__name__} has none. Use "
-            "posterior(name).mode() for each parameter."
+            f"map needs the fit of one of the library's models, but this is a "
+            f"{type(self).__name__}. Use posterior(name).mode() for each parameter, or for a PyMC "
+            "model pm.find_MAP(model=fit.model)."
         )
 
     def likelihood(self, values: Container) -> Answer:

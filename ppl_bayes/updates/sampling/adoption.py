@@ -27,7 +27,7 @@ _MINIBATCH = "is observed in minibatches. Pass all the data, without total_size.
 _DIMS = "is written with pymc.dims, which is not supported. Use pymc's own distributions."
 
 
-def private_copy(model: UserModel) -> pm.Model:
+def private_copy(model: UserModel, name: str = "model") -> pm.Model:
     """Copy a PyMC model, or the one that Bambi built, since PyMC's samplers reseed what they get.
 
     Labels that a sampler or a file cannot hold, such as tuples, become text.
@@ -35,7 +35,7 @@ def private_copy(model: UserModel) -> pm.Model:
     built = getattr(getattr(model, "backend", None), "model", model)
     if not isinstance(built, pm.Model):
         raise TypeError(
-            f"model must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, "
+            f"{name} must be a pymc.Model, but it is a {type(model).__name__}. For a Bambi model, "
             "call model.build() first."
         )
     copy = cloudpickle.loads(cloudpickle.dumps(built))  # Model.copy refuses initial values

@@ -1,5 +1,6 @@
 """Check each prior of a PyMC model for conflict with the data."""
 
+from collections.abc import Iterable
 from typing import Protocol
 
 import pymc as pm
@@ -9,7 +10,7 @@ from pytensor.tensor import TensorVariable
 
 from ...families.capabilities import Discrepancy
 from ...laws.law import NoPrior
-from ...numerics import quiet
+from ...numerics import Array, quiet
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import can_draw, require_drawable, require_evaluable
 from ...updates.sampling.structure import Roles, find_roles
@@ -26,6 +27,12 @@ class PriorCheck(Protocol):
 
     def rank(self, data: DataSets, draws: int) -> list[Found]:
         """Check each prior against one data set."""
+
+    def p_values(self, sets: Iterable[DataSets], draws: int) -> Array:
+        """Give a row of p-values for each data set of some batches; nan where its fit failed.
+
+        They are all ranked among the same ``draws`` prior predictive replicates.
+        """
 
 
 def prior_check(objective: ModelObjective, rng: Generator) -> PriorCheck:

@@ -6,7 +6,7 @@ in a variable, its score is an affine function of the sufficient statistic, and 
 Elsewhere the maximum likelihood estimate stands in.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 
 import numpy as np
@@ -18,15 +18,16 @@ from ...laws.draws.draws import Draws
 from ...numerics import Array
 from ...numerics.angles import direction, unwrap
 from ...numerics.estimate import estimated, mcse_of
-from ...numerics.progress import progress_bar
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import can_draw
 from ...updates.sampling.forward import Simulator
 from ...updates.sampling.structure import Roles, is_discrete
 from ...updates.sampling.terms import upstream
 from ...updates.sampling.transforms import is_angle
+from ..informativity import ranked
 from .estimation import DataSets, Estimator, Problems
 from .findings import FEWEST, IMPOSSIBLE, UNSETTLED, Found, are_enough, estimate_among, too_few
+from .replicates import in_batches
 
 # Extra replicates sharpen the density of a sufficient statistic. Their number follows from the
 # size of the model and never from the clock, so that a seed fixes the result.
@@ -84,13 +85,9 @@ class Direct:
 
     def _rank(self, index: int, seen: Array, pool: Array, kept: int, failed: int) -> Found:
         """Rank one variable's statistic. The pool's first `kept` rows are shown."""
-        rv, column, how = self._checked[index], index, "maximum likelihood estimate"
-        if index in self._scored:
-            column, how = len(self._checked) + self._scored.index(index), "sufficient statistic"
-        ranked, value = pool[:, column], seen[column]
-        if column == index and is_angle(self._model, rv):
-            ranked, value = (unwrap(x, direction(ranked, 0)) for x in (ranked, value))
-        p = Draws.of(ranked).p_value(value)
+        rv, (among, value) = self._checked[index], self._statistic(index, pool, seen)
+        how = "sufficient statistic" if index in self._scored else "maximum likelihood estimate"
+        p = Draws.of(among).p_value(value)
         if p < 1 / (1 + kept):  # the extra replicates sharpen a p-value, but set no new floor
             p = estimated(1 / (1 + kept), np.hypot(mcse_of(p), 1 / kept))
         note = f"ranking the {how} by density among prior predictive replicates"
@@ -98,6 +95,29 @@ class Direct:
         return Found(
             estimate_among(found, self._model, rv, pool[:kept, index], seen[index]), seen[index]
         )
+
+    def p_values(self, sets: Iterable[DataSets], draws: int) -> Array:
+        """Give a row of p-values for each data set of some batches; nan where its fit failed."""
+        pool, kept = self._pool(draws)
+        parts = [self._summarise(each, self._fit(each)) for each in map(self._freed, sets)]
+        seen = np.vstack([pool[:0], *parts])
+        found = np.full((len(seen), len(self._checked)), np.nan)
+        if are_enough(kept, draws) and (rows := ~np.isnan(seen[:, 0])).any():
+            for i, column in enumerate(found.T):
+                among, values = self._statistic(i, pool, seen[rows])
+                column[rows] = ranked(Draws.of(among), values)
+        return found
+
+    def _statistic(self, index: int, pool: Array, seen: Array) -> tuple[Array, Array]:
+        """Pick a variable's statistic from the pool's summaries, and from those of some data."""
+        if index in self._scored:
+            column = len(self._checked) + self._scored.index(index)
+            return pool[:, column], seen[..., column]
+        among, values = pool[:, index], seen[..., index]
+        if is_angle(self._model, self._checked[index]):
+            middle = direction(among, 0)
+            return unwrap(among, middle), unwrap(values, middle)
+        return among, values
 
     def _freed(self, data: DataSets) -> Problems:
         return Problems(np.zeros((len(data[0]), len(self._checked))), data)
@@ -152,10 +172,7 @@ class Direct:
         return np.vstack([first, self._summaries(wanted - draws, fit)]), len(first)
 
     def _batches(self, draws: int) -> Iterator[Problems]:
-        size = graphs.batch_size(self._objective.elements)
-        for start in progress_bar(range(0, draws, size), "Prior predictive replicates"):
-            if data := self._simulate(min(size, draws - start)):
-                yield self._freed(data)
+        return map(self._freed, in_batches(self._simulate, draws, self._objective.elements))
 
 
 def _is_affine(pair: Array) -> bool:

@@ -4,7 +4,7 @@ The variable is drawn from its prior. The others stay where the real data put th
 replicate is as tame as those data, however vague their own priors are.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,16 +12,25 @@ import pytensor.tensor as pt
 from numpy.random import Generator
 
 from ...numerics import Array
+from ...numerics.progress import progress_bar
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import can_draw
-from ...updates.sampling.forward import surviving
+from ...updates.sampling.forward import Simulator, surviving
 from ...updates.sampling.terms import upstream
-from .estimation import Estimator, Problems
+from .estimation import DataSets, Estimator, Problems
 from .findings import are_enough
 from .objective import unconstrained
 from .search import Gain
 
 _TOLERANCE = 1e-3
+
+
+def in_batches(simulate: Simulator, count: int, elements: int) -> Iterator[DataSets]:
+    """Draw so many prior predictive data sets, less those that fail, as memory allows."""
+    size = graphs.batch_size(elements)
+    for start in progress_bar(range(0, count, size), "Prior predictive replicates"):
+        if data := simulate(min(size, count - start)):
+            yield data
 
 
 class Replicates(NamedTuple):

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from ...numerics import Array
-from .estimation import DataSets, Estimator
+from .estimation import DataSets, Estimator, Problems
 
 type Freed = frozenset[int]  # positions among the checked variables
 type Starts = Sequence[tuple[Freed, Array]]
@@ -17,6 +17,7 @@ _LEAPS = np.array([12, -12, 4, -4, 7, -7, 24, -24])  # in units of the prior's s
 _SPARE_ELEMENTS = 300_000  # for the starts that only a small model can afford
 _LEAP_PRICE = 6  # a distant hill must be this much higher, since replicates do not look for one
 _ROUNDS = 8
+_ROUGHLY = 1e-3
 _NOTABLE = 0.01  # a prior whose gain is rarer than this is freed while the others are judged
 _SETTLED = 0.05  # what one more round may add to a gain, besides 2% of it
 
@@ -47,6 +48,55 @@ class Gain(NamedTuple):
     rivals: list[int]
 
 
+def _prices(estimator: Estimator) -> Array:
+    """Give the gain above which each prior is freed while the others are judged."""
+    objective = estimator.objective
+    sizes = np.array([objective.size_of(rv) for rv in objective.roles.checked])
+    return special.gammainccinv(sizes / 2, _NOTABLE)
+
+
+def gains_of_many(estimator: Estimator, data: DataSets) -> Array:
+    """Give a row of gains for each of many data sets; nan where one does not settle.
+
+    This is the search cut short: each fit starts from its neighbour's, and at most one other prior
+    is freed.
+    """
+    prices = _prices(estimator)
+    problems = Problems(np.ones((len(data[0]), len(prices))), data)
+    x = estimator.first_points(problems)
+    gains, points = _one_freed(estimator, problems, x)
+    excess = np.nan_to_num(gains - prices, nan=-1)
+    if len(prices) > 1 and (rows := np.flatnonzero(excess.max(axis=1) > 0)).size:
+        worst, again, each = excess[rows].argmax(axis=1), problems.take(rows), np.arange(len(rows))
+        again.held[each, worst] = 0
+        beside = _one_freed(estimator, again, points[rows, worst])[0]
+        gains[rows] = np.where(again.held > 0, beside, gains[rows])
+    return gains
+
+
+def _one_freed(estimator: Estimator, problems: Problems, x: Array) -> tuple[Array, Array]:
+    """Give each row's gain from freeing each prior, and its best point then."""
+    x, held = _at_rest(estimator, problems, x)
+    each = [
+        _at_rest(estimator, problems._replace(held=problems.held * kept), x)
+        for kept in 1 - np.eye(problems.held.shape[1])
+    ]
+    points, free = (np.stack(part, axis=1) for part in zip(*each, strict=True))
+    return (held[:, None] - free).clip(min=0), points
+
+
+def _at_rest(estimator: Estimator, problems: Problems, x: Array) -> tuple[Array, Array]:
+    """Fit each row until its value stops falling. That is nan where it never does."""
+    x, values = estimator.fit(problems, x, _ROUGHLY)
+    rows = np.flatnonzero(np.isfinite(values))
+    for _ in range(_ROUNDS):
+        before = values[rows]
+        x[rows], values[rows] = estimator.fit(problems.take(rows), x[rows], _ROUGHLY)
+        rows = rows[before - values[rows] > _SETTLED]
+    values[rows] = np.nan
+    return x, np.where(np.isinf(values), np.nan, values)
+
+
 class Search:
     """A local search among sets of freed priors, in which each fit starts from its neighbours'."""
 
@@ -56,7 +106,7 @@ class Search:
         self._spans = [objective.spans[rv] for rv in objective.roles.checked]
         self._every = range(len(self._spans))
         self._sizes = np.array([span.stop - span.start for span in self._spans])
-        self._prices = special.gammainccinv(self._sizes / 2, _NOTABLE)
+        self._prices = _prices(estimator)
         self._units = np.where(objective.whole, objective.pilot.std(axis=0).clip(min=1), 1)
         self._best: dict[Freed, Best] = {}
 

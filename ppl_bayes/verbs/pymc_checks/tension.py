@@ -4,7 +4,8 @@ Twice the gain is the likelihood ratio statistic for the agreement of the prior 
 is nearly chi-square whatever the other variables are. So a vague prior elsewhere costs no power.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -13,11 +14,13 @@ from scipy import special
 from ...families.capabilities import Discrepancy
 from ...laws.draws.draws import SizeRanked
 from ...laws.draws.tally import HUGE
+from ...numerics import Array
 from ...numerics.estimate import estimated
+from ...updates.sampling.forward import Simulator
 from .estimation import DataSets, Estimator
-from .findings import IMPOSSIBLE, UNSETTLED, Found, assumed, estimate_among
-from .replicates import Replicates, Replicator
-from .search import Gain, Search
+from .findings import IMPOSSIBLE, UNSETTLED, Found, are_enough, assumed, estimate_among
+from .replicates import Replicates, Replicator, in_batches
+from .search import Gain, Search, gains_of_many
 
 _FIRST = 40, 300  # the least and the most replicates that each variable starts with
 _FIRST_ELEMENTS = 40_000  # in those of all the variables together
@@ -41,6 +44,19 @@ class Tension:
         gains = Search(self._estimator, data).gains()
         replicates = self._replicates(gains, draws)
         return [self._found(i, gain, replicates.get(i), data) for i, gain in enumerate(gains)]
+
+    def p_values(self, sets: Iterable[DataSets], draws: int) -> Array:
+        """Give a row of p-values for each data set of some batches; nan where its fit failed."""
+        objective, gains = self._objective, partial(gains_of_many, self._estimator)
+        simulate = Simulator(objective.model, objective.model.observed_RVs, self._rng)
+        seen = np.vstack([np.empty((0, len(self._sizes))), *map(gains, sets)])
+        pool = np.vstack([seen[:0], *map(gains, in_batches(simulate, draws, objective.elements))])
+        found = np.full(seen.shape, np.nan)
+        for own, among, column in zip(seen.T, np.sort(pool, axis=0).T, found.T, strict=True):
+            if are_enough(kept := int(np.isfinite(among).sum()), draws):
+                rank = (1 + kept - np.searchsorted(among[:kept], own)) / (1 + kept)
+                column[:] = np.maximum(rank, special.gammaincc(0.5, own))
+        return found
 
     def _replicates(self, gains: Sequence[Gain], draws: int) -> dict[int, Replicates]:
         """Draw ever more for each variable, until its verdict is clear.
