@@ -38,6 +38,15 @@ def test_a_slope_has_the_degree_of_its_normal_estimate(slope_sd):
     assert ("removes" if slope_sd > 1 else "more informative") in str(found)
 
 
+def test_a_prior_that_gives_wild_data_does_not_change_the_degree_of_another():
+    with pm.Model() as model:
+        rho, sigma = pm.Normal("rho", [0.5, 0], 0.4), pm.HalfNormal("sigma")
+        pm.AR("y", rho, sigma, init_dist=pm.Normal.dist(), observed=np.sin(np.arange(100)))
+    fit = pb.from_pymc(model, seed=0)
+    found = fit.weak_informativity(fit.widen({"rho": 2}), draws=600)
+    assert found.value["sigma"] == pytest.approx(0, abs=0.5)
+
+
 def test_widening_gives_a_new_model_in_which_only_the_named_priors_change():
     fit = pb.from_pymc(line()).exact()
     named, every = fit.widen({"b": 4}), fit.widen(2)

@@ -31,7 +31,7 @@ class PriorCheck(Protocol):
     def p_values(self, sets: Iterable[DataSets], draws: int) -> Array:
         """Give a row of p-values for each data set of some batches; nan where its fit failed.
 
-        They are all ranked among the same ``draws`` prior predictive replicates.
+        They are all ranked among the same replicates, of which there are about ``draws``.
         """
 
 

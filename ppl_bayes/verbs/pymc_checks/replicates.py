@@ -82,15 +82,20 @@ class Replicator:
     ) -> list[Replicates]:
         """Give so many replicates for each wanted variable."""
         owners, most = np.repeat(wanted, count), graphs.batch_size(self._objective.elements)
-        parts = [self._refit(gains, owners[i : i + most]) for i in range(0, len(owners), most)]
+        points, held = np.array([g.point for g in gains]), np.array([g.held for g in gains])
+        lots = (owners[i : i + most] for i in range(0, len(owners), most))
+        parts = [self.refit(points[lot], held[lot], lot) for lot in lots]
         owners, values, estimates = map(np.concatenate, zip(*parts, strict=True))
         each = [np.isfinite(values) & (owners == i) for i in wanted]
         return [Replicates(values[rows], estimates[rows], count) for rows in each]
 
-    def _refit(self, gains: Sequence[Gain], owners: Array) -> tuple[Array, Array, Array]:
-        """Give the owner, the gain and the first element's estimate for each replicate."""
+    def refit(self, points: Array, freer: Array, owners: Array) -> tuple[Array, Array, Array]:
+        """Give the owner, the gain and the first element's estimate for each replicate.
+
+        Each starts from some data's best point with its owner's prior freed, and the priors held.
+        """
         estimator, objective = self._estimator, self._objective
-        x, freer = self._truths(gains, owners), np.array([gains[i].held for i in owners])
+        x = self._truths(points, owners)
         truths = objective.values(x, freer)
         given = [np.arange(len(x)), *(np.asarray(truths[rv], rv.dtype) for rv in self._given)]
         if not (drawn := surviving(*self._draw, len(x), given)):
@@ -108,9 +113,9 @@ class Replicator:
         firsts = np.array([found[rv].reshape(len(x), -1)[:, 0] for rv in objective.roles.checked])
         return owners, before - after, firsts[owners, each]
 
-    def _truths(self, gains: Sequence[Gain], owners: Array) -> Array:
+    def _truths(self, points: Array, owners: Array) -> Array:
         """Give the data's best points, with each owner and its parents drawn from the prior."""
-        objective, x = self._objective, np.array([gains[i].point for i in owners])
+        objective, x = self._objective, points.copy()
         drawn = objective.pilot[self._rng.integers(len(objective.pilot), size=len(x))]
         for i in np.unique(owners):
             for rv in upstream(objective.model, [objective.roles.checked[i]]):

@@ -55,34 +55,40 @@ def _prices(estimator: Estimator) -> Array:
     return special.gammainccinv(sizes / 2, _NOTABLE)
 
 
-def gains_of_many(estimator: Estimator, data: DataSets) -> Array:
-    """Give a row of gains for each of many data sets; nan where one does not settle.
+class Gains(NamedTuple):
+    """What ``Gain`` holds, with a first axis of data sets and a second of priors."""
+
+    values: Array
+    held: Array
+    points: Array
+
+
+def gains_of_many(estimator: Estimator, data: DataSets) -> Gains:
+    """Give the gains of many data sets; nan where one does not settle.
 
     This is the search cut short: each fit starts from its neighbour's, and at most one other prior
     is freed.
     """
     prices = _prices(estimator)
     problems = Problems(np.ones((len(data[0]), len(prices))), data)
-    x = estimator.first_points(problems)
-    gains, points = _one_freed(estimator, problems, x)
-    excess = np.nan_to_num(gains - prices, nan=-1)
+    gains = _one_freed(estimator, problems, estimator.first_points(problems))
+    excess = np.nan_to_num(gains.values - prices, nan=-1)
     if len(prices) > 1 and (rows := np.flatnonzero(excess.max(axis=1) > 0)).size:
-        worst, again, each = excess[rows].argmax(axis=1), problems.take(rows), np.arange(len(rows))
-        again.held[each, worst] = 0
-        beside = _one_freed(estimator, again, points[rows, worst])[0]
-        gains[rows] = np.where(again.held > 0, beside, gains[rows])
+        worst = excess[rows].argmax(axis=1)
+        again = problems.take(rows)._replace(held=gains.held[rows, worst])
+        row, other = np.nonzero(again.held)
+        beside = _one_freed(estimator, again, gains.points[rows, worst])
+        for whole, part in zip(gains, beside, strict=True):
+            whole[rows[row], other] = part[row, other]
     return gains
 
 
-def _one_freed(estimator: Estimator, problems: Problems, x: Array) -> tuple[Array, Array]:
-    """Give each row's gain from freeing each prior, and its best point then."""
-    x, held = _at_rest(estimator, problems, x)
-    each = [
-        _at_rest(estimator, problems._replace(held=problems.held * kept), x)
-        for kept in 1 - np.eye(problems.held.shape[1])
-    ]
-    points, free = (np.stack(part, axis=1) for part in zip(*each, strict=True))
-    return (held[:, None] - free).clip(min=0), points
+def _one_freed(estimator: Estimator, problems: Problems, x: Array) -> Gains:
+    x, before = _at_rest(estimator, problems, x)
+    held = problems.held[:, None] * (1 - np.eye(problems.held.shape[1]))
+    each = [_at_rest(estimator, problems._replace(held=own), x) for own in held.swapaxes(0, 1)]
+    points, after = (np.stack(part, axis=1) for part in zip(*each, strict=True))
+    return Gains((before[:, None] - after).clip(min=0), held, points)
 
 
 def _at_rest(estimator: Estimator, problems: Problems, x: Array) -> tuple[Array, Array]:

@@ -5,7 +5,6 @@ is nearly chi-square whatever the other variables are. So a vague prior elsewher
 """
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 
 import numpy as np
 from numpy.random import Generator
@@ -16,10 +15,9 @@ from ...laws.draws.draws import SizeRanked
 from ...laws.draws.tally import HUGE
 from ...numerics import Array
 from ...numerics.estimate import estimated
-from ...updates.sampling.forward import Simulator
 from .estimation import DataSets, Estimator
 from .findings import IMPOSSIBLE, UNSETTLED, Found, are_enough, assumed, estimate_among
-from .replicates import Replicates, Replicator, in_batches
+from .replicates import Replicates, Replicator
 from .search import Gain, Search, gains_of_many
 
 _FIRST = 40, 300  # the least and the most replicates that each variable starts with
@@ -46,27 +44,43 @@ class Tension:
         return [self._found(i, gain, replicates.get(i), data) for i, gain in enumerate(gains)]
 
     def p_values(self, sets: Iterable[DataSets], draws: int) -> Array:
-        """Give a row of p-values for each data set of some batches; nan where its fit failed."""
-        objective, gains = self._objective, partial(gains_of_many, self._estimator)
-        simulate = Simulator(objective.model, objective.model.observed_RVs, self._rng)
-        seen = np.vstack([np.empty((0, len(self._sizes))), *map(gains, sets)])
-        pool = np.vstack([seen[:0], *map(gains, in_batches(simulate, draws, objective.elements))])
-        found = np.full(seen.shape, np.nan)
-        for own, among, column in zip(seen.T, np.sort(pool, axis=0).T, found.T, strict=True):
-            if are_enough(kept := int(np.isfinite(among).sum()), draws):
-                rank = (1 + kept - np.searchsorted(among[:kept], own)) / (1 + kept)
-                column[:] = np.maximum(rank, special.gammaincc(0.5, own))
+        """Give a row of p-values for each data set of some batches; nan where its fit failed.
+
+        Each data set adds one replicate for each variable, to a pool that they all are ranked in.
+        """
+        seen = [np.empty((0, len(self._sizes)))]
+        pools: dict[int, list[Array]] = {i: [] for i in self._replicated}
+        for data in sets:
+            gains = gains_of_many(self._estimator, data)
+            seen.append(gains.values)
+            for i, pool in pools.items():
+                if (rows := np.flatnonzero(np.isfinite(gains.values[:, i]))).size:
+                    starts = gains.points[rows, i], gains.held[rows, i], np.full(len(rows), i)
+                    pool.append(self._replicator.refit(*starts)[1])
+        values = np.vstack(seen)
+        found = special.gammaincc(np.divide(self._sizes, 2), values)
+        for i, pool in pools.items():
+            among = np.concatenate([np.empty(0), *pool])
+            if are_enough(len(among := np.sort(among[np.isfinite(among)])), draws):
+                beyond = len(among) - np.searchsorted(among, values[:, i])
+                rank = (1 + beyond) / (1 + len(among))
+                found[:, i] = np.maximum(rank, special.gammaincc(0.5, values[:, i]))
         return found
+
+    @property
+    def _replicated(self) -> list[int]:
+        """The variables that need replicates, and can have them. Ample data need none."""
+        objective = self._objective
+        regular = not (objective.roles.latent or self._estimator.steps)
+        ample = sum(x.size for x in objective.data) >= _AMPLE * self._estimator.size
+        return [] if regular and ample else self._replicator.able
 
     def _replicates(self, gains: Sequence[Gain], draws: int) -> dict[int, Replicates]:
         """Draw ever more for each variable, until its verdict is clear.
 
-        Ample data need none, and where they are dear, nor does a gain that is plainly ordinary.
+        Where they are dear, a gain that is plainly ordinary needs none.
         """
-        objective, wanted = self._objective, [i for i in self._replicator.able if gains[i].settled]
-        regular = not (objective.roles.latent or self._estimator.steps)
-        if regular and sum(x.size for x in objective.data) >= _AMPLE * self._estimator.size:
-            return {}
+        objective, wanted = self._objective, [i for i in self._replicated if gains[i].settled]
         if (first := _FIRST_ELEMENTS // (objective.elements * len(gains))) < _FIRST[0] / 2:
             wanted = [i for i in wanted if _tail(gains[i].value, 1) <= _UNREMARKABLE]
         count, tried = min(draws, int(np.clip(first, *_FIRST))), 0
