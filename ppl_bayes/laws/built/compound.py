@@ -105,13 +105,17 @@ class Compound(Dear):
         points, batch, given = np.broadcast_to(y, shape).ravel(), self.batch_shape, self.given
         if not points.size:
             return np.zeros(shape)
+        places = np.arange(points.size)
+        if not batch:  # integrals side by side ask about the same points
+            points, places = np.unique(points, return_inverse=True)
 
         def log_term(x: Array, i: Array) -> Array:
             own = given.take(batch, i % prod(batch)) if isinstance(given, Batched) else given
             return log_f(own(x), points[i])
 
         hints = self.hints(points) if self.hints else None
-        return self.mixing.spread(batch).log_expect(log_term, points.size, hints).reshape(shape)
+        logs = self.mixing.spread(batch).log_expect(log_term, points.size, hints)
+        return logs[places].reshape(shape)
 
     def logpdf(self, y: Array) -> Array:
         return self.log_average(lambda law, y: law.logpdf(y), y)

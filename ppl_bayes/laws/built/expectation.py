@@ -39,7 +39,8 @@ def expectation(law: Univariate, f: Function) -> Array:
 
     def log_part(u: Array, owner: Array) -> Array:
         sign, log_size = growth.continued(u)
-        if (np.isnan(log_size) & (base.logpdf(u) + np.log(base.warp.slope(u)) > -25)).any():
+        lost = u[np.isnan(log_size)]
+        if lost.size and np.any(base.logpdf(lost) + np.log(base.warp.slope(lost)) > -25):
             raise Unsure(
                 "The function must have a value wherever the quantity has mass, but some of that "
                 "lies where it is nan, or beyond floating point with no plain trend. Ask for a "
@@ -144,6 +145,9 @@ class Growth(Batched):
             margin = noise * abs(log_density[0] - log_density[1])  # which rounding cannot make
             return bool(log_size[0] > -np.inf and not outer < inner - margin)
 
+        # Each density may be an integral, so every 16th rung shows first how far to go.
+        if (seen := np.flatnonzero(usable(ladder[::16]))).size:
+            ladder = ladder[: 16 * seen[-1] + 17]
         rungs = np.flatnonzero(usable(ladder))
         if len(rungs) < 2 or not rising(ladder[rungs[[-1, -2]]]):
             return False
