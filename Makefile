@@ -3,14 +3,18 @@ RECENT := import sys; sys.exit(sys.version_info < (3, 12))
 PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3,$(shell $(p) -c '$(RECENT)' 2>/dev/null && echo $(p))))
 BIN := .venv/bin
 FLOORS ?= .venv/floors
+MARKS ?= not slow
 
-.PHONY: demo test lint suite floors lab bench notebooks constraints clean
+.PHONY: demo test test-all lint suite floors lab bench notebooks constraints clean
 
 demo: .venv/base  ## The whole workflow on Michelson's measurements; writes to output/
 	$(BIN)/python models/speed_of_light.py output
 
 test: .venv/dev  ## Lint, types and tests, side by side
 	$(MAKE) --no-print-directory --jobs 2 --keep-going lint suite
+
+test-all:  ## The same, with the tests that are marked slow
+	$(MAKE) --no-print-directory test MARKS=
 
 lint: .venv/dev  ## Style, the import contract and types
 	$(BIN)/ruff check .
@@ -19,7 +23,7 @@ lint: .venv/dev  ## Style, the import contract and types
 	$(BIN)/mypy
 
 suite: .venv/dev  ## The tests alone
-	$(BIN)/pytest -n 2 --dist loadgroup --durations 10
+	$(BIN)/pytest -n 2 --dist loadgroup --durations 10 -m "$(MARKS)"
 
 floors: $(BIN)/uv  ## The tests again, on the oldest versions that pyproject.toml allows
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(FLOORS)

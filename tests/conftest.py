@@ -12,7 +12,7 @@ import pytest
 from hypothesis import settings
 
 # Compilers keep millions of objects alive, which the collector would search far too often.
-gc.set_threshold(50_000, 20, 20)
+gc.set_threshold(50_000, 1000, 1000)
 
 # A shell starts a background job deaf to Ctrl-C, but some tests press it.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -25,6 +25,10 @@ settings.load_profile("seeded")
 def data():
     folder = Path(__file__).parents[1] / "data"
     return lambda name: pd.read_csv(folder / f"{name}.csv")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_make_parametrize_id(val):

@@ -23,6 +23,7 @@ def test_a_right_model_passes_and_a_mismatched_one_fails():
     assert max(wrong.p_values.values()) < 1e-4
 
 
+@pytest.mark.slow
 def test_the_test_holds_its_level_and_finds_a_shift_and_a_wrong_width():
     """The data say nothing of b, so each of its elements is a run of its own against N(0, 1)."""
     counts, faults = [600, 60, 60, 60], [(0, 1), (0.4, 1), (0, 1.5), (0, 1 / 1.5)]
@@ -47,6 +48,7 @@ def test_ties_are_broken_evenly():
     assert stats.chisquare(np.bincount(result.ranks["theta"], minlength=5)).pvalue > 0.001
 
 
+@pytest.mark.slow
 def test_a_function_may_simulate_and_its_failures_are_counted():
     values = iter([0.0, np.nan, *[1.0] * 8])
 

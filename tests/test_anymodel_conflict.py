@@ -49,6 +49,7 @@ def assert_exact(model, data, laws):
 
 
 @pytest.mark.parametrize(("alpha", "beta"), [(2, 9), (1, 1)])
+@pytest.mark.slow
 def test_bernoulli_matches_the_exact_check(alpha, beta):
     with pm.Model() as model:
         pm.Bernoulli("y", pm.Beta("theta", alpha, beta), observed=np.zeros(20))
@@ -66,6 +67,7 @@ def test_poisson_matches_the_exact_check():
 
 
 @pytest.mark.parametrize("unit", [1e-6, 4.8e6])
+@pytest.mark.slow
 def test_exponential_matches_the_exact_check_in_any_units(unit):
     with pm.Model() as model:
         pm.Exponential("y", pm.Gamma("rate", 3, 2 * unit), observed=np.ones(10))
@@ -82,6 +84,7 @@ def test_normal_mean_matches_the_exact_check_whatever_the_spread():
     assert_exact(model, data, {"mu": (stats.norm(1, np.sqrt(1.25)), means)})
 
 
+@pytest.mark.slow
 def test_normal_gamma_matches_the_exact_checks():
     with pm.Model() as model:
         tau = pm.Gamma("tau", 3, 2)
@@ -116,6 +119,7 @@ def test_student_t_names_the_prior_at_fault():
 
 @pytest.mark.parametrize("centred", [True, False])
 @pytest.mark.parametrize("scale", [5, 0.01])
+@pytest.mark.slow
 def test_eight_schools_checks_the_hyperparameters(centred, scale):
     with pm.Model() as model:
         mu, tau = pm.Normal("mu", 0, 5), pm.HalfNormal("tau", scale)
@@ -139,6 +143,7 @@ def test_separation_conflicts_only_with_a_narrow_prior(spread, expected):
     assert not expected or "the data put it above" in results["slope"].finding
 
 
+@pytest.mark.slow
 def test_false_alarms_stay_at_the_level():
     x = np.random.default_rng(1).normal(size=(40, 2))
     with pm.Model() as model:
@@ -151,6 +156,7 @@ def test_false_alarms_stay_at_the_level():
     assert 0.25 < np.mean(p_values) < 0.8
 
 
+@pytest.mark.slow
 def test_data_beyond_a_bound_of_the_prior_are_blamed_on_it():
     x = standard(40)
     with pm.Model() as model:

@@ -38,6 +38,7 @@ def test_a_slope_has_the_degree_of_its_normal_estimate(slope_sd):
     assert ("removes" if slope_sd > 1 else "more informative") in str(found)
 
 
+@pytest.mark.slow
 def test_a_prior_that_gives_wild_data_does_not_change_the_degree_of_another():
     with pm.Model() as model:
         rho, sigma = pm.Normal("rho", [0.5, 0], 0.4), pm.HalfNormal("sigma")

@@ -99,6 +99,7 @@ def test_bounds_may_depend_on_other_variables():
     assert [*fit.prior("x[0]").ppf([0, 1]), *fit.prior("x[1]").ppf([0, 1])] == [1, 7, 2, 7]
 
 
+@pytest.mark.slow
 def test_the_diagonal_of_a_covariance_is_positive():
     scales = pm.Exponential.dist(1)
     packed = fit_of(lambda: pm.LKJCholeskyCov("x", n=2, eta=2, sd_dist=scales, compute_corr=False))
@@ -125,6 +126,7 @@ def test_evidence_at_the_end_of_a_uniform_prior():
         ({"transform": tr.ordered, "shape": 2}, [-1, 1], [2, -2]),
     ],
 )
+@pytest.mark.slow
 def test_data_that_a_transform_rules_out_conflict_with_the_prior(options, fine, ruled_out):
     for means, passes in [(fine, True), (ruled_out, False)]:
         with pm.Model() as model:
@@ -132,6 +134,7 @@ def test_data_that_a_transform_rules_out_conflict_with_the_prior(options, fine, 
         assert pb.from_pymc(model, seed=1).check_prior(draws=300).passed == passes
 
 
+@pytest.mark.slow
 def test_calibration_draws_the_restricted_prior():
     with pm.Model() as model:
         x = pm.Normal("x", pm.Normal("m"), transform=POSITIVE, initval=1)

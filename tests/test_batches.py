@@ -316,6 +316,7 @@ def test_lazy_estimates_under_the_reference_prior():
     np.testing.assert_allclose(fit.posterior().cdf(2), stats.norm([1, 5], [3, 2]).cdf(2))
 
 
+@pytest.mark.slow
 def test_dask_summaries_run_on_a_cluster():
     n = xr.DataArray(np.arange(10, 50), coords={"site": [f"s{i}" for i in range(40)]})
     options = {

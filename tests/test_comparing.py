@@ -124,6 +124,7 @@ def test_a_factor_at_zero_is_the_model_without_it(frame, shift):
     assert ("at most" in str(fit.evidence("g", 0))) == bool(shift)
 
 
+@pytest.mark.slow
 def test_the_joint_ratio_and_its_strength_under_a_conjugate_prior(frame):
     fit = pb.RegressionModel("y ~ x + g", pb.NormalGamma([0] * 4, [5, 2, 1, 1], 2, 2)).fit(frame)
     design = np.column_stack([np.ones(24), frame.x, frame.g == "b", frame.g == "c"])

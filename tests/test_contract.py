@@ -18,14 +18,18 @@ DERIVED = ("sigma2", "precision", "scale")
 compiles = pytest.mark.xdist_group("pymc")
 
 
-def each(rows):
-    return pytest.mark.parametrize("row", rows.values(), ids=list(rows))
+def case(name, *values, slow):
+    return pytest.param(*values, id=name, marks=[pytest.mark.slow] * (name in slow))
 
 
-def each_and_mixtures(rows):
+def each(rows, slow=()):
+    return pytest.mark.parametrize("row", [case(*item, slow=slow) for item in rows.items()])
+
+
+def each_and_mixtures(rows, slow=()):
     """Take each row, and each family again under a mixture of priors."""
-    plain = [pytest.param(row, False, id=name) for name, row in rows.items()]
-    mixed = [pytest.param(row, True, id=f"{name} mixture") for name, row in FAMILIES.items()]
+    plain = [case(name, row, False, slow=slow) for name, row in rows.items()]
+    mixed = [case(f"{name} mixture", row, True, slow=slow) for name, row in FAMILIES.items()]
     return pytest.mark.parametrize(("row", "mixed"), plain + mixed)
 
 
@@ -52,7 +56,7 @@ def robust(row):
     return with_prior(row, pb.Mixture([other.prior(), other.posterior()], [0.3, 0.7]))
 
 
-@each(EVERY)
+@each(EVERY, slow=[*REFERENCE, *BY_NAME, "multinomial", "own family"])
 def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
     x = row.data()
     model = row.model.to_pymc(**row.given(x))
@@ -68,7 +72,7 @@ def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
 
 
 @compiles
-@each_and_mixtures(EVERY)
+@each_and_mixtures(EVERY, slow=[*REFERENCE, "regression by name", "regression mixture"])
 def test_sampled_fit_agrees_with_the_exact_one(row, mixed):
     fit = row.fit(row.data(n=14), robust(row) if mixed else row.model)
     sampled, psi = fit.sample(seed=1), row.psi
@@ -160,7 +164,7 @@ def test_log_marginal_is_the_prior_mean_of_the_likelihood(row):
     assert ratios.mean() == pytest.approx(1, abs=4 * stats.sem(ratios))
 
 
-@each(PROPER)
+@each(PROPER, slow=[*BY_NAME, "table", "geometric", "regression", "own family"])
 def test_regions_cover_and_p_values_are_uniform(row):
     rng, count = np.random.default_rng(3), row.studies
     model, covered, contents, p_values = row.planned, [], [], {}
@@ -244,7 +248,7 @@ def test_arviz_takes_the_datatree(row, tmp_path):
     assert az.from_netcdf(tmp_path / "fit.nc").posterior.dataset.equals(tree.posterior.dataset)
 
 
-@each(FAMILIES | BY_NAME)
+@each(FAMILIES | BY_NAME, slow=["regression", "own family"])
 def test_planning_matches_simulated_studies(row):
     model, psi, rng, count = row.planned, row.psi, np.random.default_rng(4), row.studies * 6 // 5
     cut = model.fit().prior(psi).ppf(0.6)

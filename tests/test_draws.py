@@ -197,6 +197,7 @@ def test_evidence_at_a_flat_stretch_is_that_of_its_event():
     assert close(found.bayes_factor, right.bayes_factor)
 
 
+@pytest.mark.slow
 def test_a_small_strength_is_right_or_a_bound():
     found = TEN.evidence(lambda mu, sigma: mu / sigma, 0)
     assert found.strength == approx(0.00107, rel=0.35)  # by quadrature

@@ -322,6 +322,7 @@ def test_a_simulated_ratio_is_honest_under_heavy_tailed_priors(prior):
         assert found.mcse < 0.3 * found.ratio
 
 
+@pytest.mark.slow
 def test_a_risk_in_a_heavy_tail():
     def risk(shape):
         return pb.ExponentialModel(pb.Gamma(shape, 1)).risk(lambda rate: 1 / rate, n=3).value

@@ -147,6 +147,7 @@ def test_names_that_resemble_one_another_stay_apart():
         fit.posterior(0)
 
 
+@pytest.mark.slow
 def test_any_labels_can_be_sampled_and_saved_with_the_constant_data(tmp_path):
     cells = pd.MultiIndex.from_tuples([("a", 1), ("b/c", 2)], names=["site", "wave"])
     others = {
@@ -186,6 +187,7 @@ def test_random_seed_is_the_seed(model):
 
 
 @pytest.mark.parametrize("caller", ["from_pymc", "calibrate", "library", "metropolis"])
+@pytest.mark.slow
 def test_ctrl_c_stops_the_sampler(model, caller, monkeypatch):
     """The interrupt comes once the sampler is under way, on a run that would take minutes."""
     timer, real, long = threading.Timer(0.3, _thread.interrupt_main), nutpie.sample, 10**6

@@ -95,6 +95,7 @@ def test_one_group_has_no_spread_and_no_others():
     assert [check.passed for check in fit.check_prior().values()] == [None, True]
 
 
+@pytest.mark.slow
 def test_both_checks_keep_their_level():
     rng, model, prior = np.random.default_rng(2), [], []
     for study in range(60):

@@ -11,6 +11,7 @@ import ppl_bayes as pb
 pytestmark = pytest.mark.xdist_group("hierarchical")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("study", STUDIES.values(), ids=list(STUDIES))
 def test_exact_fit_agrees_with_mcmc_on_the_plain_model(study):
     model, fit = study.model().to_pymc(**study.given), study.fit()

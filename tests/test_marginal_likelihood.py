@@ -53,6 +53,7 @@ PRIORS = {
 
 
 @pytest.mark.parametrize("prior", PRIORS)
+@pytest.mark.slow
 def test_every_prior_is_normalised(prior):
     assert agrees(pb.from_pymc(normal_mean(PRIORS[prior]), seed=SEED).log_marginal, LOG_M)
 
@@ -92,6 +93,7 @@ def vector_effects():
 
 
 @pytest.mark.parametrize("effects", [scalar_effects, vector_effects])
+@pytest.mark.slow
 def test_so_are_funnels_of_other_laws(effects, monkeypatch):
     monkeypatch.setattr(pm, "sample", None)
     assert agrees(pb.from_pymc(normal_mean(effects), seed=SEED).log_marginal, LOG_M, 0.06)
@@ -129,6 +131,7 @@ def test_data_in_large_units_and_a_model_with_no_parameter():
     assert pb.from_pymc(fixed).log_marginal == pytest.approx(stats.norm.logpdf(Y).sum())
 
 
+@pytest.mark.slow
 def test_the_error_is_that_of_repeated_runs():
     with pm.Model() as model:
         pm.Poisson("y", pm.Gamma("rate", 0.5, 1, shape=3), observed=[0, 1, 4])
@@ -273,6 +276,7 @@ def test_a_ratio_that_falls_to_zero_at_the_end_of_a_range_has_a_close_bound():
     assert found.ratio < 1e-12
 
 
+@pytest.mark.slow
 def test_evidence_that_groups_do_not_differ():
     unsampled, whole, at_zero = schools(5.0)
     rng, shape = np.random.default_rng(SEED), (4, 500)

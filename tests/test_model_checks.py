@@ -89,6 +89,7 @@ LARGE = {
 
 
 @pytest.mark.parametrize("simulate", LARGE.values(), ids=list(LARGE))
+@pytest.mark.slow
 def test_large_sample_laws_keep_their_level(simulate):
     rng, count = np.random.default_rng(1), 400
     checks = [simulate(rng, 1200).check_model() for _ in range(count)]
@@ -254,6 +255,7 @@ def by_group(sizes):
     return lambda y: model.fit({"g": labels, "y": y}).check_model()
 
 
+@pytest.mark.slow
 def test_high_leverage_raises_no_false_alarms():
     rng, check = np.random.default_rng(0), by_group([1, 2] * 50 + [851])
     alarms = sum(not check(rng.normal(size=1001)).passed for _ in range(80))
@@ -340,6 +342,7 @@ STOPS = {
     ],
     ids=["gamma", "mixture", "finite"],
 )
+@pytest.mark.slow
 def test_the_prior_check_keeps_its_level_under_censoring(prior, count, stop):
     rng = np.random.default_rng(0)
     lives = rng.exponential(1 / prior.rvs((count, 1), seed=1), (count, 40))

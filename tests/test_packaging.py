@@ -22,7 +22,7 @@ def uv(*arguments):
     subprocess.run([sys.executable, "-m", "uv", "--quiet", *arguments], check=True)
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", ["wheel", pytest.param("git", marks=pytest.mark.slow)])
 def test_an_installed_copy_runs_the_main_job(source, tmp_path):
     if source == "wheel":
         uv("build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path, ROOT)

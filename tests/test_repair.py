@@ -196,6 +196,7 @@ def test_a_sampled_fit_is_repaired_and_keeps_saying_so():
 @pytest.mark.parametrize(
     "prior", [stats.halfnorm(0, 3), stats.triang(0.2, 1, 4), pz.StudentT(3, 1, 2)]
 )
+@pytest.mark.slow
 def test_pymc_stretches_each_quantile_of_a_prior_as_the_exact_path_does(prior):
     wide = taken(prior).widen(3)
     model = pb.NormalMeanModel(wide).to_pymc([3.0])

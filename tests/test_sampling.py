@@ -187,6 +187,7 @@ def test_a_contrast_of_sampled_fits_is_not_fooled_by_a_shared_seed():
     [HARD["one observation"], HARD["certain"], HARD["grid"], HARD["distant modes"]],
     ids=["heavy", "skewed", "discrete", "gap"],
 )
+@pytest.mark.slow
 def test_right_draws_are_rarely_called_wrong(fit):
     name = fit.parameters[0]
     draws = fit.posterior(name).rvs((150, 4, 250), seed=1)
@@ -210,6 +211,7 @@ def test_wrong_draws_are_caught():
         pb.compare(fit, tree(other=right))
 
 
+@pytest.mark.slow
 def test_a_point_mass_needs_no_discrete_variable_in_pymc():
     x = [1] * 13 + [0] * 7
     model = SPIKE.to_pymc(x)
@@ -258,6 +260,7 @@ PRIORS = [
 @pytest.mark.parametrize(
     "prior", PRIORS, ids=lambda prior: str(getattr(prior, "dist", prior).__class__.__name__)
 )
+@pytest.mark.slow
 def test_translated_priors_have_the_same_quantiles(prior):
     variable = pb.NormalMeanModel(prior).to_pymc([1.0])["mu"]
     with warnings.catch_warnings():
@@ -342,6 +345,7 @@ def test_an_estimate_is_one_observation_in_pymc():
     assert found == pytest.approx(stats.norm(0.5, 0.4).logpdf(1.2))
 
 
+@pytest.mark.slow
 def test_calibration_passes_a_model_and_fails_a_mismatch():
     model = pb.NormalMeanModel(pb.Normal(0, 1))
     right = pb.calibrate(model, n=5, simulations=100, draws=200, seed=1)
