@@ -56,7 +56,7 @@ def robust(row):
     return with_prior(row, pb.Mixture([other.prior(), other.posterior()], [0.3, 0.7]))
 
 
-@each(EVERY, slow=[*REFERENCE, *BY_NAME, "multinomial", "own family"])
+@each(EVERY, slow=[*REFERENCE, *BY_NAME, "multinomial", "regression", "own family"])
 def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
     x = row.data()
     model = row.model.to_pymc(**row.given(x))
@@ -102,7 +102,7 @@ def test_sampled_fit_agrees_with_the_exact_one(row, mixed):
 
 
 @compiles
-@each(EVERY)
+@each(EVERY, slow=[*REFERENCE, "regression by name"])
 def test_sampling_never_uses_the_exact_answer(row, monkeypatch):
     fit = row.fit(row.data(n=14))
     family = type(fit.model.family)
