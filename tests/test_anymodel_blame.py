@@ -118,6 +118,7 @@ def test_a_growth_curve_keeps_its_positive_scale_positive():
 
 
 @pytest.mark.parametrize("seed", [0, 1])
+@pytest.mark.slow
 def test_a_likelihood_that_levels_off_is_not_climbed_in_its_rounding(seed):
     counts, rng = RNG(seed).binomial(12, 0.5, 200), RNG(seed)
 

@@ -15,6 +15,7 @@ def regression(sigma):
     return model
 
 
+@pytest.mark.slow
 def test_a_right_model_passes_and_a_mismatched_one_fails():
     right = pb.calibrate(regression(1), simulations=60, draws=200, seed=0, level=0.001)
     wrong = pb.calibrate(regression(1), simulations=60, draws=200, seed=0, simulator=regression(3))

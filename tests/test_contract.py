@@ -56,7 +56,7 @@ def robust(row):
     return with_prior(row, pb.Mixture([other.prior(), other.posterior()], [0.3, 0.7]))
 
 
-@each(EVERY, slow=[*REFERENCE, *BY_NAME, "multinomial", "regression", "own family"])
+@each(EVERY, slow=EVERY.keys() - {"bernoulli", "normal", "poisson"})
 def test_exact_fit_agrees_with_mcmc_on_the_plain_model(row):
     x = row.data()
     model = row.model.to_pymc(**row.given(x))

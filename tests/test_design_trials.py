@@ -191,6 +191,7 @@ def holds(kind, posteriors, psi, interval, prob):
 
 
 @pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.slow
 def test_exact_chances_match_simulated_trials(name):
     kind, priors, n, success, futility, at = DESIGNS[name]
     rng, cells = np.random.default_rng(5), (kind.edges[1:] + kind.edges[:-1]) / 2

@@ -143,6 +143,7 @@ def test_groups_with_several_rows_however_they_are_written(style):
 
 
 @pytest.mark.parametrize("law", ["t", "laplace", "two humps"])
+@pytest.mark.slow
 def test_effects_of_any_law(law):
     y = np.array([-3.0, 0.5, 9.0])
     build_effects, density = {

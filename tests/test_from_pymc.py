@@ -102,6 +102,7 @@ def test_a_flat_prior_has_a_posterior_but_no_prior_check():
     assert "flat prior" in " ".join(str(fit.report()).split())
 
 
+@pytest.mark.slow
 def test_bambis_draws_are_put_back_in_the_models_own_terms(data):
     cars = data("cars")
     model = bmb.Model("dist ~ speed", cars)
@@ -123,6 +124,7 @@ def test_bambis_draws_are_put_back_in_the_models_own_terms(data):
 
 
 @pytest.mark.parametrize("name", ["rate_unobserved", "y_unobserved", "precision", "a[0]", "a b"])
+@pytest.mark.slow
 def test_a_name_is_only_a_name(name):
     with pm.Model() as model:
         pm.Poisson("y_observed", pm.Gamma(name, 50, 1), observed=[1, 0, 2])

@@ -18,6 +18,7 @@ GALLERY = Path(__file__).parents[1] / "models"
 # the gallery makes about twenty comparisons. This bound keeps it from failing by chance.
 MOST_ERRORS = 5
 
+SLOW = {"multinomial_applicants", "priors_by_name", "regression_cars"}
 FINDINGS = {
     "bernoulli_shrinkage": ["worth 10 trials", "weight on the data 0.800, posterior mean 0.360"],
     "contrast_admissions": [
@@ -85,7 +86,9 @@ def test_every_script_is_tested():
     assert {path.stem for path in GALLERY.glob("*.py")} == {*FINDINGS, "speed_of_light"}
 
 
-@pytest.mark.parametrize("name", FINDINGS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.slow] * (name in SLOW)) for name in FINDINGS]
+)
 def test_script_prints_its_findings(run, name):
     printed = run(name)
     for finding in FINDINGS[name]:

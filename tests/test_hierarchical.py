@@ -85,6 +85,7 @@ PRIORS = {
 
 
 @pytest.mark.parametrize(("priors", "rules"), PRIORS.values(), ids=list(PRIORS))
+@pytest.mark.slow
 def test_any_priors_agree_with_plain_sums(priors, rules):
     study = STUDIES["binomial"]
     agrees(study.fit(**priors), Grid(study, **rules), study.unlink)
@@ -163,6 +164,7 @@ HARD = {
 
 
 @pytest.mark.parametrize(("family", "tau", "sizes", "counts"), HARD.values(), ids=list(HARD))
+@pytest.mark.slow
 def test_a_new_effect_as_a_prior_gives_the_joint_fit(family, tau, sizes, counts):
     """The two are equal by Bayes' theorem (Schmidli and others, 2014), and are found apart."""
     names = ("n", "successes") if family is pb.BernoulliModel else ("exposure", "total")
@@ -177,6 +179,7 @@ def test_a_new_effect_as_a_prior_gives_the_joint_fit(family, tau, sizes, counts)
     assert joint.log_marginal == pytest.approx(others.log_marginal + first.log_marginal, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_moments_that_rest_on_the_tail_of_tau():
     study = STUDIES["poisson"]
     light = stats.halfnorm(scale=0.3)

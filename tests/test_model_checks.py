@@ -268,6 +268,7 @@ def test_high_leverage_raises_no_false_alarms():
     [[1, 2] * 50 + [850], [1, 2] * 50 + [851], [2] * 200 + [610], [3] * 340, [1] * 300 + [2] * 355],
     ids=["simulated", "matched", "pairs", "triples", "few left"],
 )
+@pytest.mark.slow
 def test_shape_of_residuals_within_groups(sizes):
     z = np.random.default_rng(5).normal(size=(3000, sum(sizes)))
     means = np.add.reduceat(z, np.cumsum(sizes) - sizes, axis=1) / sizes

@@ -112,6 +112,7 @@ def test_a_familys_constants_enter_the_compiled_sampler_as_data(monkeypatch):
         monkeypatch.setattr(nutpie, "compile_pymc_model", None)
 
 
+@pytest.mark.slow
 def test_a_scale_that_is_a_rate_in_pymc():
     fit = pb.NormalMeanModel(pz.AsymmetricLaplace(kappa=1, mu=0, b=5)).fit(n=4, mean=2)
     assert fit.sample(seed=1).posterior("mu").mean() == pytest.approx(1.95, abs=0.05)
@@ -295,6 +296,7 @@ def test_translated_priors_have_the_same_quantiles(prior):
     ],
     ids=["beta", "shifted", "normal-gamma", "dirichlet"],
 )
+@pytest.mark.slow
 def test_a_mixture_is_marginalised_in_pymc(model, point):
     built = pm.model.transform.conditioning.remove_value_transforms(model.to_pymc([1, 0]))
     assert {rv.name for rv in built.free_RVs} == set(point)
