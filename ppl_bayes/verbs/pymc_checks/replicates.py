@@ -12,6 +12,7 @@ import pytensor.tensor as pt
 from numpy.random import Generator
 
 from ...numerics import Array
+from ...numerics.batches import chunks
 from ...numerics.progress import progress_bar
 from ...updates.sampling import graphs
 from ...updates.sampling.adoption import can_draw
@@ -20,16 +21,14 @@ from ...updates.sampling.terms import upstream
 from .estimation import DataSets, Estimator, Problems
 from .findings import are_enough
 from .objective import unconstrained
-from .search import Gain
-
-_TOLERANCE = 1e-3
+from .search import GAIN_TOLERANCE, Gain
 
 
 def in_batches(simulate: Simulator, count: int, elements: int) -> Iterator[DataSets]:
     """Draw so many prior predictive data sets, less those that fail, as memory allows."""
-    size = graphs.batch_size(elements)
-    for start in progress_bar(range(0, count, size), "Prior predictive replicates"):
-        if data := simulate(min(size, count - start)):
+    runs = chunks((count,), graphs.batch_size(elements))
+    for run in progress_bar(runs, "Prior predictive replicates"):
+        if data := simulate(len(run)):
             yield data
 
 
@@ -83,7 +82,7 @@ class Replicator:
         """Give so many replicates for each wanted variable."""
         owners, most = np.repeat(wanted, count), graphs.batch_size(self._objective.elements)
         points, held = np.array([g.point for g in gains]), np.array([g.held for g in gains])
-        lots = (owners[i : i + most] for i in range(0, len(owners), most))
+        lots = (owners[rows] for rows in chunks(owners.shape, most))
         parts = [self.refit(points[lot], held[lot], lot) for lot in lots]
         owners, values, estimates = map(np.concatenate, zip(*parts, strict=True))
         each = [np.isfinite(values) & (owners == i) for i in wanted]
@@ -107,8 +106,8 @@ class Replicator:
             x[:, span] = objective.in_units(effects.reshape(len(x), -1), span)
         held = freer.copy()
         held[each, owners] = 1
-        x, before = estimator.fit(Problems(held, data), x, _TOLERANCE)
-        x, after = estimator.fit(Problems(freer, data), x, _TOLERANCE)
+        x, before = estimator.fit(Problems(held, data), x, GAIN_TOLERANCE)
+        x, after = estimator.fit(Problems(freer, data), x, GAIN_TOLERANCE)
         found = objective.values(x, freer)
         firsts = np.array([found[rv].reshape(len(x), -1)[:, 0] for rv in objective.roles.checked])
         return owners, before - after, firsts[owners, each]

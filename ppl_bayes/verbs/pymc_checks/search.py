@@ -17,7 +17,7 @@ _LEAPS = np.array([12, -12, 4, -4, 7, -7, 24, -24])  # in units of the prior's s
 _SPARE_ELEMENTS = 300_000  # for the starts that only a small model can afford
 _LEAP_PRICE = 6  # a distant hill must be this much higher, since replicates do not look for one
 _ROUNDS = 8
-_ROUGHLY = 1e-3
+GAIN_TOLERANCE = 1e-3  # of the many fits whose gains are ranked among one another
 _NOTABLE = 0.01  # a prior whose gain is rarer than this is freed while the others are judged
 _SETTLED = 0.05  # what one more round may add to a gain, besides 2% of it
 
@@ -93,11 +93,11 @@ def _one_freed(estimator: Estimator, problems: Problems, x: Array) -> Gains:
 
 def _at_rest(estimator: Estimator, problems: Problems, x: Array) -> tuple[Array, Array]:
     """Fit each row until its value stops falling. That is nan where it never does."""
-    x, values = estimator.fit(problems, x, _ROUGHLY)
+    x, values = estimator.fit(problems, x, GAIN_TOLERANCE)
     rows = np.flatnonzero(np.isfinite(values))
     for _ in range(_ROUNDS):
         before = values[rows]
-        x[rows], values[rows] = estimator.fit(problems.take(rows), x[rows], _ROUGHLY)
+        x[rows], values[rows] = estimator.fit(problems.take(rows), x[rows], GAIN_TOLERANCE)
         rows = rows[before - values[rows] > _SETTLED]
     values[rows] = np.nan
     return x, np.where(np.isinf(values), np.nan, values)

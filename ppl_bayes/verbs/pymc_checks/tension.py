@@ -58,13 +58,13 @@ class Tension:
                     starts = gains.points[rows, i], gains.held[rows, i], np.full(len(rows), i)
                     pool.append(self._replicator.refit(*starts)[1])
         values = np.vstack(seen)
-        found = special.gammaincc(np.divide(self._sizes, 2), values)
+        found = _tail(values, np.array(self._sizes))
         for i, pool in pools.items():
             among = np.concatenate([np.empty(0), *pool])
-            if are_enough(len(among := np.sort(among[np.isfinite(among)])), draws):
-                beyond = len(among) - np.searchsorted(among, values[:, i])
-                rank = (1 + beyond) / (1 + len(among))
-                found[:, i] = np.maximum(rank, special.gammaincc(0.5, values[:, i]))
+            among = among[np.isfinite(among)]
+            if are_enough(len(among), draws):
+                rank = (1 + _beyond(values[:, i], among)) / (1 + len(among))
+                found[:, i] = np.maximum(rank, _tail(values[:, i], 1))
         return found
 
     @property
@@ -96,7 +96,7 @@ class Tension:
     def _is_clear(self, i: int, gain: float, replicates: Replicates) -> bool:
         if not replicates.suffice or _tail(gain, 1) > _UNREMARKABLE:
             return True
-        beyond = np.sum(replicates.gains >= gain)
+        beyond = _beyond(gain, replicates.gains)
         return bool(beyond >= _ENOUGH or _ranked(gain, self._sizes[i], replicates) < _DECISIVE)
 
     def _found(self, i: int, gain: Gain, replicates: Replicates | None, data: DataSets) -> Found:
@@ -111,7 +111,7 @@ class Tension:
                 how = "in a chi-square scaled to its replicates, as it is beyond them all"
         else:  # the error is then that of the prior's cost, which was scaled to its draws
             gains, count = self._rng.gamma(size / 2, size=_PICTURED), len(objective.pilot)
-            p, how = _tail(gain.value, size), "in its chi-square approximation"
+            p, how = float(_tail(gain.value, size)), "in its chi-square approximation"
         p = max(p, _DECISIVE)
         found = Discrepancy(
             SizeRanked.of(gains, (0, np.inf)),
@@ -136,15 +136,20 @@ class Tension:
 def _ranked(gain: float, size: int, replicates: Replicates) -> float:
     """Give the gain's rank. Beyond every replicate, a chi-square is scaled up to them."""
     gains = replicates.gains
-    beyond = int(np.sum(gains >= gain))
+    beyond = int(_beyond(gain, gains))
     p = (1 + beyond) / (1 + len(gains))
     if not beyond:
         scale = max(1, 2 * gains.mean() / size, gains.max() / (size + 5))
-        p = min(p, _tail(gain / scale, size))
+        p = min(p, float(_tail(gain / scale, size)))
     # Replicates that say next to nothing of a variable must not make a slight gain look rare.
-    return max(p, _tail(gain, 1))
+    return max(p, float(_tail(gain, 1)))
 
 
-def _tail(gain: float, size: int) -> float:
+def _beyond(gain: Array | float, among: Array) -> Array:
+    """Count the replicates that gain at least as much."""
+    return np.asarray(len(among) - np.searchsorted(np.sort(among), gain))
+
+
+def _tail(gain: Array | float, size: Array | int) -> Array:
     """Give the chance that a chi-square on so many degrees of freedom exceeds twice the gain."""
-    return float(special.gammaincc(size / 2, gain))
+    return np.asarray(special.gammaincc(size / 2, gain))
